@@ -1,0 +1,12 @@
+add_executable(
+  needle
+  command.cpp
+  console.cpp
+  main.cpp)
+target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(
+  needle
+  PRIVATE CLI11::CLI11
+          needle::formats
+          needle::kernels
+          spdlog::spdlog)

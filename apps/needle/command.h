@@ -1,0 +1,80 @@
+// How a subcommand declares its options. This is a narrow view of CLI11, whose header costs each
+// file that includes it ten seconds of compiling and more of clang-tidy.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace needle::cli {
+
+enum class Exit {
+  done = 0,
+  bad_input = 1,  // what an Error becomes
+  bad_usage = 2,
+  answer_is_no = 3,
+};
+
+// Thrown for a command line that parses and still makes no sense.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Option {
+ public:
+  explicit Option(CLI::Option* option) : option_(option) {}
+
+  Option& value_name(const std::string& name);
+  Option& required();
+  Option& excludes(const Option& other);
+  Option& needs(const Option& other);
+  Option& one_of(const std::vector<std::string>& choices);
+  Option& range(double least, double most);
+
+ private:
+  CLI::Option* option_;
+};
+
+class Command {
+ public:
+  // The action of whichever subcommand is chosen is left in `chosen`.
+  Command(CLI::App& app, std::function<Exit()>& chosen) : app_(&app), chosen_(&chosen) {}
+
+  // `example` is one or more command lines, shown at the end of --help.
+  Command subcommand(const std::string& name, const std::string& summary,
+                     const std::string& example);
+
+  // A name without dashes is positional. T is std::string, std::size_t or double, an optional of
+  // one, or a vector of strings. Numbers are decimal, and a count is never negative.
+  template <typename T>
+  Option option(const std::string& names, T& target, const std::string& help);
+
+  Option flag(const std::string& names, bool& target, const std::string& help);
+
+  // Returns the options to fill in, which `action` is given if this subcommand is chosen.
+  template <typename Options>
+  Options& runs(Exit (*action)(const Options&)) {
+    auto options = std::make_shared<Options>();
+    set_action([options, action] { return action(*options); });
+    return *options;
+  }
+
+ private:
+  void set_action(const std::function<Exit()>& action);
+
+  CLI::App* app_;
+  std::function<Exit()>* chosen_;
+};
+
+}  // namespace needle::cli

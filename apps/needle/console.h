@@ -1,0 +1,39 @@
+// Results go to stdout through print(); everything else goes to stderr through spdlog.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace needle::cli {
+
+// Points spdlog at stderr, as "needle: warning: text". Colour is for terminals, without NO_COLOR.
+void start_logging();
+
+// Writes to stdout at once. A closed pipe ends the program quietly; any other failure is an Error.
+void print(std::string_view text);
+void print_line(std::string_view text);
+
+// `text` with control characters spelled out, so that a name from a file stays on its line and
+// cannot drive the terminal.
+std::string printable(std::string_view text);
+
+bool stdin_is_terminal();
+
+// A bar on stderr, drawn only on a terminal and erased at the end.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string label);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void show(double fraction);
+
+ private:
+  std::string label_;
+  bool visible_;
+  std::chrono::steady_clock::time_point next_draw_;
+};
+
+}  // namespace needle::cli

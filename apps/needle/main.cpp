@@ -1,0 +1,85 @@
+#include <csignal>
+#include <new>
+
+#include <CLI/CLI.hpp>
+#include <spdlog/spdlog.h>
+
+#include "console.h"
+#include "subcommands.h"
+
+namespace needle::cli {
+namespace {
+
+void add_subcommands([[maybe_unused]] Command& needle) {
+  // add_build(needle);
+
+  // add_generate(needle);
+
+  // add_check(needle);
+
+  // add_pull(needle);
+}
+
+void add_verbosity(CLI::App& app) {
+  app.add_flag_callback(
+      "-q,--quiet", [] { spdlog::set_level(spdlog::level::err); }, "Log errors only");
+  app.add_flag_callback(
+      "-v,--verbose", [] { spdlog::set_level(spdlog::level::debug); }, "Log details and timings");
+}
+
+std::string version() { return "needle " NEEDLE_VERSION; }
+
+Exit run(int argc, char** argv) {
+  CLI::App app("Builds, inspects and runs Needle tool-calling models.", "needle");
+  app.footer(
+      "Example, on the built-in demo (a toy that knows five tools):\n"
+      "  needle generate --prompt \"turn on the kitchen light\"");
+  app.set_version_flag("--version", version, "Print the version and the usable kernel sets");
+  app.require_subcommand(0, 1);
+
+  std::function<Exit()> chosen;
+  Command needle(app, chosen);
+  add_subcommands(needle);
+  add_verbosity(app);
+  for (CLI::App* subcommand : app.get_subcommands({})) add_verbosity(*subcommand);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {  // --help or --version
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return Exit::done;
+  } catch (const CLI::ParseError& error) {
+    const auto named = app.get_subcommands();
+    throw UsageError(fmt::format("{} (see needle {}--help)", error.what(),
+                                 named.empty() ? "" : named.front()->get_name() + " "));
+  }
+  if (!chosen) throw UsageError("no command given (see needle --help)");
+  return chosen();
+}
+
+Exit run_and_report(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const UsageError& error) {
+    spdlog::error("{}", error.what());
+    return Exit::bad_usage;
+  } catch (const std::bad_alloc&) {
+    spdlog::error("out of memory");
+  } catch (const std::exception& error) {
+    spdlog::error("{}", error.what());
+  }
+  return Exit::bad_input;
+}
+
+}  // namespace
+}  // namespace needle::cli
+
+int main(int argc, char** argv) {
+  // As errors from write(), these can be reported and cleaned up after.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  needle::cli::start_logging();
+  return static_cast<int>(needle::cli::run_and_report(argc, argv));
+}

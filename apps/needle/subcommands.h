@@ -1,0 +1,16 @@
+// Each is defined in the file of its name.
+#pragma once
+
+#include "command.h"
+
+namespace needle::cli {
+
+// void add_build(Command& needle);
+
+// void add_generate(Command& needle);
+
+// void add_check(Command& needle);
+
+// void add_pull(Command& needle);
+
+}  // namespace needle::cli

@@ -1,0 +1,64 @@
+#include "needle/kernels/cq.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "needle/kernels/hadamard.h"
+
+namespace needle::kernels {
+
+Levels levels_of(std::size_t width, std::size_t group, std::span<const float> codebooks) {
+  const double root = std::sqrt(static_cast<double>(group));
+  if (width == kTernary) {
+    const auto level = static_cast<float>(1.2240064 / root);
+    return {0, level, 0, -level};
+  }
+  if (width == 1) {
+    const auto level = static_cast<float>(std::sqrt(2 / std::numbers::pi) / root);
+    return {-level, level};
+  }
+  Levels levels{};
+  const std::size_t count = std::size_t{1} << width;  // 4, 8 and 16 levels lie end to end
+  std::ranges::copy(codebooks.subspan(count - 4, count), levels.begin());
+  return levels;
+}
+
+CqMatrix CqMatrix::view(const std::uint8_t* blob, std::size_t rows, std::size_t cols,
+                        std::size_t group, std::size_t width, std::span<const float> codebooks) {
+  CqMatrix matrix{.codes = blob,
+                  .rows = rows,
+                  .cols = cols,
+                  .group = group,
+                  .bits = width == kTernary ? 2 : width,
+                  .levels = levels_of(width, group, codebooks)};
+  matrix.norms = reinterpret_cast<const Half*>(blob + rows * matrix.row_bytes());
+  return matrix;
+}
+
+unsigned CqMatrix::code(std::size_t row, std::size_t col) const {
+  const std::uint8_t* byte = codes + row * row_bytes() + col * bits / 8;
+  const std::size_t shift = col * bits % 8;
+  const unsigned window = shift + bits > 8 ? byte[0] | byte[1] << 8 : byte[0];
+  return window >> shift & ((1U << bits) - 1);
+}
+
+CqMatrix CqMatrix::slice(std::size_t first_row, std::size_t row_count) const {
+  CqMatrix part = *this;
+  part.codes += first_row * row_bytes();
+  part.norms += first_row * groups();
+  part.rows = row_count;
+  return part;
+}
+
+void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
+  for (std::size_t g = 0; g < matrix.groups(); ++g) {
+    const float norm = to_float(matrix.norms[row * matrix.groups() + g]);
+    const std::span<float> values = out.subspan(g * matrix.group, matrix.group);
+    for (std::size_t i = 0; i < matrix.group; ++i)
+      values[i] = norm * matrix.levels[matrix.code(row, g * matrix.group + i)];
+    hadamard(values);
+  }
+}
+
+}  // namespace needle::kernels

@@ -1,0 +1,49 @@
+// Codebook-quantised (CQ) matrices, as an archive stores them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "needle/kernels/half.h"
+
+namespace needle::kernels {
+
+// The value of each stored code, already divided by sqrt(group). Unused codes are 0.
+using Levels = std::array<float, 16>;
+
+// The directory's `bits` for ternary weights, whose codes take two bits.
+inline constexpr std::size_t kTernary = 5;
+
+// `width` is the directory's `bits`. `codebooks` are the archive's 28 levels, which ternary and
+// 1-bit weights do not use.
+Levels levels_of(std::size_t width, std::size_t group, std::span<const float> codebooks);
+
+// Each group of a row is stored Hadamard-rotated, as its length and a code for each element. So a
+// product rotates its input once, and never rebuilds the weights.
+struct CqMatrix {
+  const std::uint8_t* codes = nullptr;  // [rows, row_bytes()], lowest bit first
+  const Half* norms = nullptr;          // [rows, groups()]
+  std::size_t rows = 0;
+  std::size_t cols = 0;   // before padding to whole groups
+  std::size_t group = 0;  // a power of two, 8 or more
+  std::size_t bits = 0;   // of one code: 1 to 4
+  Levels levels{};
+
+  // `blob` is the tensor's bytes in an archive, at an even address.
+  static CqMatrix view(const std::uint8_t* blob, std::size_t rows, std::size_t cols,
+                       std::size_t group, std::size_t width, std::span<const float> codebooks);
+
+  std::size_t groups() const { return (cols + group - 1) / group; }
+  std::size_t padded_cols() const { return groups() * group; }
+  std::size_t row_bytes() const { return padded_cols() * bits / 8; }
+
+  unsigned code(std::size_t row, std::size_t col) const;
+  CqMatrix slice(std::size_t first_row, std::size_t row_count) const;
+};
+
+// Rebuilds one row's weights. `out` holds padded_cols() values.
+void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out);
+
+}  // namespace needle::kernels

@@ -1,0 +1,103 @@
+#include "needle/kernels/thread_team.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace needle::kernels {
+namespace {
+
+// Longer than the serial stretches of a decode step, and far shorter than a time slice.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+// Returns false if kSpinTime passes first.
+template <typename Condition>
+bool spin_until(const Condition& holds) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kPollsPerClockRead = 64;
+  Clock::time_point deadline{};
+  for (;;) {
+    for (int poll = 0; poll < kPollsPerClockRead; ++poll) {
+      if (holds()) return true;
+      relax();
+    }
+    const Clock::time_point now = Clock::now();
+    if (deadline == Clock::time_point{}) deadline = now + kSpinTime;
+    if (now > deadline) return false;
+  }
+}
+
+}  // namespace
+
+ThreadTeam::ThreadTeam(std::size_t threads)
+    : shares_(std::clamp<std::size_t>(threads, 1, kMaxThreads)) {
+  try {
+    for (std::size_t thread = 1; thread < size(); ++thread)
+      workers_.emplace_back([this, thread] { work(thread); });
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+ThreadTeam::~ThreadTeam() { stop(); }
+
+void ThreadTeam::stop() {
+  stopping_ = true;
+  ++loop_;
+  loop_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadTeam::dispatch(std::size_t tasks, const void* body, Call call) {
+  body_ = body;
+  call_ = call;
+  unfinished_.store(tasks, std::memory_order_relaxed);
+  for (std::size_t thread = 0; thread < size(); ++thread) {
+    const std::uint64_t first = tasks * thread / size();
+    const std::uint64_t end = tasks * (thread + 1) / size();
+    shares_[thread].range.store(first << 32 | end, std::memory_order_release);
+  }
+  ++loop_;
+  loop_.notify_all();
+
+  take_tasks(0);
+  while (!spin_until([this] { return unfinished_.load(std::memory_order_acquire) == 0; }))
+    std::this_thread::yield();
+}
+
+void ThreadTeam::take_tasks(std::size_t thread) {
+  std::size_t finished = 0;
+  for (std::size_t offset = 0; offset < size(); ++offset) {
+    std::atomic<std::uint64_t>& range = shares_[(thread + offset) % size()].range;
+    std::uint64_t left = range.load(std::memory_order_relaxed);
+    while (left >> 32 < (left & 0xFFFFFFFF)) {
+      if (!range.compare_exchange_weak(left, left + (std::uint64_t{1} << 32),
+                                       std::memory_order_acquire, std::memory_order_relaxed))
+        continue;
+      call_(body_, left >> 32, thread);
+      ++finished;
+      left = range.load(std::memory_order_relaxed);
+    }
+  }
+  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+}
+
+void ThreadTeam::work(std::size_t thread) {
+  for (std::uint32_t seen = 0;;) {
+    if (!spin_until([&] { return loop_.load(std::memory_order_relaxed) != seen; }))
+      loop_.wait(seen);
+    seen = loop_;
+    if (stopping_) return;
+    take_tasks(thread);
+  }
+}
+
+}  // namespace needle::kernels

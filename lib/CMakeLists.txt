@@ -1,0 +1,9 @@
+add_subdirectory(text)
+
+add_subdirectory(grammar)
+
+add_subdirectory(export)
+
+add_subdirectory(model)
+
+add_subdirectory(chat)

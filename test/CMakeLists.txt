@@ -1,0 +1,31 @@
+find_package(Catch2 REQUIRED)
+
+add_library(needle_test_main STATIC support/main.cpp)
+target_include_directories(needle_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(needle_test_main PUBLIC Catch2::Catch2)
+# Catch2's runner takes a minute to optimise, and gains nothing by it.
+target_compile_options(needle_test_main PRIVATE -O0)
+
+add_library(needle_test_support STATIC support/files.cpp)
+target_link_libraries(needle_test_support PUBLIC needle_test_main needle::formats)
+target_compile_definitions(needle_test_support PRIVATE NEEDLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# needle_test(NAME SOURCES ... LIBRARIES ... [LABELS ...]) makes the program and the test NAME.
+# A program that ends with 77 lacked ../shared, and shows as skipped.
+function(needle_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES})
+  target_compile_options(test_${name} PRIVATE -O1)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${arg_LABELS}")
+endfunction()
+
+add_subdirectory(formats)
+add_subdirectory(kernels)
+add_subdirectory(text)
+add_subdirectory(grammar)
+add_subdirectory(export)
+add_subdirectory(model)
+add_subdirectory(chat)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "needle/formats/json.h"
+#include "needle/grammar/tool_list.h"
+
+namespace needle {
+
+namespace grammar {
+struct Rules;
+}
+
+// How many calls a list may hold.
+struct CallLimits {
+  std::size_t least = 0;
+  std::size_t most = SIZE_MAX;
+};
+
+// A keyword that decoding does not enforce. The Validator catches what it lets through.
+struct Unenforced {
+  std::string tool;     // empty in the grammar of one schema
+  std::string pointer;  // of the schema that holds the keyword
+  std::string keyword;
+};
+
+// The compact JSON texts that a model may write. Every start of one can be finished. Constant,
+// cheap to copy, and safe to share between threads.
+class Grammar {
+ public:
+  // A list of {"name":...,"arguments":{...}}. A tool that no value satisfies is left out, and it
+  // is an Error if that leaves none. With no tools at all, the only text is [].
+  static Grammar for_tools(std::span<const Tool> tools, CallLimits limits = {});
+
+  // One instance of the schema. If there can be none, the grammar is empty.
+  static Grammar for_schema(const Json& schema);
+
+  bool is_empty() const;
+  const std::vector<Unenforced>& unenforced() const { return unenforced_; }
+  const std::vector<std::string>& left_out() const { return left_out_; }  // names of tools
+  // The two lists above and any other remarks, a line each.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  friend class Matcher;
+  Grammar() = default;
+
+  std::shared_ptr<const grammar::Rules> rules_;
+  std::vector<Unenforced> unenforced_;
+  std::vector<std::string> left_out_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace needle

@@ -1,0 +1,61 @@
+#include "needle/grammar/schema/keywords.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace needle::schema {
+namespace {
+
+constexpr auto kTypeWords = std::to_array<std::pair<std::string_view, Types>>({
+    {"string", kString},
+    {"str", kString},
+    {"object", kObject},
+    {"dict", kObject},
+    {"integer", kInteger},
+    {"int", kInteger},
+    {"long", kInteger},
+    {"number", kNumber},
+    {"float", kNumber},
+    {"double", kNumber},
+    {"boolean", kBoolean},
+    {"bool", kBoolean},
+    {"array", kArray},
+    {"list", kArray},
+    {"tuple", kArray},
+    {"null", kNull},
+    {"none", kNull},
+    {"any", kAnyType},
+});
+
+constexpr auto kHolders = std::to_array<std::string_view>(
+    {"properties", "patternProperties", "additionalProperties", "propertyNames", "items",
+     "additionalItems", "contains", "not", "if", "then", "else", "$defs", "definitions",
+     "dependencies", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"});
+
+}  // namespace
+
+std::optional<Types> types_named(std::string_view word) {
+  std::string lower(word.substr(0, word.find('[')));
+  for (char& letter : lower)
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  for (const auto& [name, types] : kTypeWords)
+    if (name == lower) return types;
+  return std::nullopt;
+}
+
+Types types_of(const Json& type) {
+  if (type.is_string()) return types_named(type.as_string()).value_or(kAnyType);
+  if (!type.is_array()) return kAnyType;
+  Types types = 0;
+  for (const Json& word : type.as_array()) types |= types_of(word);
+  return types;
+}
+
+bool is_keyword(std::string_view key) {
+  return key == "type" || key == "format" || key == "title" || key == "description";
+}
+
+bool holds_schemas(std::string_view key) { return std::ranges::count(kHolders, key) > 0; }
+
+}  // namespace needle::schema

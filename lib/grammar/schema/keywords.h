@@ -1,0 +1,35 @@
+// The words of JSON Schema, from draft 3 to 2020-12.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "needle/formats/json.h"
+
+namespace needle::schema {
+
+// A set of the bits below.
+using Types = std::uint8_t;
+inline constexpr Types kNull = 1;
+inline constexpr Types kBoolean = 2;
+inline constexpr Types kInteger = 4;
+inline constexpr Types kFraction = 8;  // a number that is not whole
+inline constexpr Types kString = 16;
+inline constexpr Types kArray = 32;
+inline constexpr Types kObject = 64;
+inline constexpr Types kNumber = kInteger | kFraction;
+inline constexpr Types kAnyType = 127;
+
+// Takes JSON Schema's names in any letter case, and Python's: "dict", "float", "List[str]".
+std::optional<Types> types_named(std::string_view word);
+
+// The value of a "type" keyword. A word that names no type allows any.
+Types types_of(const Json& type);
+
+bool is_keyword(std::string_view key);
+
+// Whether the keyword's value can be a schema, or an object of schemas.
+bool holds_schemas(std::string_view key);
+
+}  // namespace needle::schema

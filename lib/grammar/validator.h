@@ -1,0 +1,46 @@
+// Validation against the schemas as they were written. It shares no automaton with the grammar.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "needle/formats/json.h"
+#include "needle/grammar/tool_list.h"
+
+namespace needle {
+
+namespace schema {
+class Document;
+}
+
+struct Violation {
+  std::string pointer;  // into the instance
+  std::string keyword;
+  std::string message;  // one line that says it all, with the pointer and the keyword
+};
+
+// Drafts 4 to 2020-12. Constant, cheap to copy, and safe to share between threads.
+class Validator {
+ public:
+  // A schema that cannot be read is an Error.
+  explicit Validator(const Json& schema);
+
+  // The first violation, if there is one.
+  std::optional<Violation> validate(const Json& instance) const;
+
+  // The values inside a valid `instance`, by address, that an enum or a const fixes. What lies
+  // inside a fixed array or object is not listed again.
+  std::vector<const Json*> fixed_values(const Json& instance) const;
+
+ private:
+  std::shared_ptr<const schema::Document> document_;
+};
+
+// Checks that `calls` is an array of {"name", "arguments"}, that each names one of `tools`, and
+// that its arguments fit. Only the schemas of the tools that are called are read.
+std::optional<Violation> validate_calls(const Json& calls, std::span<const Tool> tools);
+
+}  // namespace needle

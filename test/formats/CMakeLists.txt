@@ -1,0 +1,1 @@
+needle_test(line_reader SOURCES line_reader_test.cpp LIBRARIES needle_test_support)

@@ -1,0 +1,31 @@
+// Where `needle pull` leaves files, and where everything else finds them.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace needle {
+
+// A file of a Hugging Face repository.
+struct HubFile {
+  std::string repository;  // "Cactus-Compute/needle3"
+  std::string path;        // "tokenizer/tokenizer.model"
+};
+
+// `generation` is 2 or 3.
+HubFile published_archive(int generation);
+HubFile published_tokenizer(int generation);
+
+// $XDG_CACHE_HOME/needle/OWNER/REPO/FILE, or under ~/.cache, whether or not it has been pulled.
+// It is an Error if neither variable names a folder.
+std::filesystem::path store_path(const HubFile& file);
+
+// Empty unless the file has been pulled.
+std::optional<std::filesystem::path> pulled_archive(int generation);
+std::optional<std::filesystem::path> pulled_tokenizer(int generation);
+
+// The highest generation whose archive has been pulled.
+std::optional<int> newest_pulled_generation();
+
+}  // namespace needle

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,11 @@ class Error : public std::runtime_error {
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+inline void check_range(std::string_view name, std::uint64_t value, std::uint64_t least,
+                        std::uint64_t most) {
+  if (value < least || value > most) fail("{} is {}; expected {} to {}", name, value, least, most);
 }
 
 // Returns body(). An Error from it gains "place: " in front.

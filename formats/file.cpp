@@ -21,10 +21,6 @@ constexpr std::size_t kMaxStreamBytes = std::size_t{512} << 20;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-std::string input_name(const fs::path& path) {
-  return path == "-" ? "standard input" : path.string();
-}
-
 class Input {
  public:
   explicit Input(const fs::path& path)
@@ -84,6 +80,10 @@ int open_unnamed([[maybe_unused]] const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string input_name(const fs::path& path) {
+  return path == "-" ? "standard input" : path.string();
+}
 
 Blob map_file(const fs::path& path) {
   return within(input_name(path), [&] { return Input(path).load(SIZE_MAX, kMaxStreamBytes); });

@@ -12,6 +12,9 @@ namespace needle {
 // The most that is read as one text: a prompt, a tool list, a schema, a line of JSON Lines.
 inline constexpr std::size_t kMaxTextBytes = std::size_t{64} << 20;
 
+// What messages call the file.
+std::string input_name(const std::filesystem::path& path);
+
 // Maps a regular file, and reads anything else, such as a pipe. "-" is standard input.
 // Errors name the file.
 Blob map_file(const std::filesystem::path& path);

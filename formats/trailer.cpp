@@ -1,0 +1,48 @@
+#include "needle/formats/trailer.h"
+
+#include "needle/formats/crc32.h"
+#include "needle/formats/file.h"
+
+namespace needle {
+namespace {
+
+constexpr std::string_view kMagic = "NDLTOOLS";
+constexpr std::uint32_t kVersion = 1;
+
+}  // namespace
+
+Bytes make_trailer(std::string_view tools) {
+  check_range("the length of the tool list", tools.size(), 0, kMaxTextBytes);
+  Bytes out;
+  append_bytes(out, bytes_of(kMagic));
+  append_value(out, kVersion);
+  append_value(out, static_cast<std::uint32_t>(tools.size()));
+  append_bytes(out, bytes_of(tools));
+  append_value(out, crc32(out));
+  return out;
+}
+
+std::string_view read_trailer(ByteSpan bytes) {
+  if (!kMagic.starts_with(text_of(bytes).substr(0, kMagic.size())))
+    fail("found {} more bytes; expected the end of the file, or a trailer that starts with {}",
+         bytes.size(), kMagic);
+
+  ByteReader reader(bytes);
+  reader.take(kMagic.size(), "the trailer's magic number");
+  const auto version = reader.read<std::uint32_t>("the trailer's version");
+  if (version != kVersion) fail("the trailer has version {}; expected {}", version, kVersion);
+  const auto length = reader.read<std::uint32_t>("the trailer's length");
+  check_range("the length of the stored tools", length, 0, kMaxTextBytes);
+  const ByteSpan tools = reader.take(length, "the stored tool list");
+
+  const std::uint32_t computed = crc32(bytes.first(reader.offset()));
+  const auto stored = reader.read<std::uint32_t>("the trailer's checksum");
+  if (stored != computed)
+    fail("the stored tools are damaged: their checksum is {:08x}, and the trailer says {:08x}",
+         computed, stored);
+  if (reader.remaining() != 0)
+    fail("{} bytes follow the trailer; expected the end of the file", reader.remaining());
+  return text_of(tools);
+}
+
+}  // namespace needle

@@ -8,7 +8,21 @@ target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   needle
   PRIVATE CLI11::CLI11
+          needle::chat
           needle::formats
           needle::grammar
           needle::kernels
           spdlog::spdlog)
+
+# `needle pull` takes only the header from libcurl, and loads the library when it runs.
+find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
+target_sources(
+  needle
+  PRIVATE hub/checksum.cpp
+          hub/client.cpp
+          hub/download.cpp
+          hub/http.cpp
+          hub/partial_file.cpp
+          pull.cpp)
+target_include_directories(needle SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
+target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})

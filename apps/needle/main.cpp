@@ -17,7 +17,7 @@ void add_subcommands([[maybe_unused]] Command& needle) {
 
   // add_check(needle);
 
-  // add_pull(needle);
+  add_pull(needle);
 }
 
 void add_verbosity(CLI::App& app) {

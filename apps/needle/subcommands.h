@@ -11,6 +11,6 @@ namespace needle::cli {
 
 // void add_check(Command& needle);
 
-// void add_pull(Command& needle);
+void add_pull(Command& needle);
 
 }  // namespace needle::cli

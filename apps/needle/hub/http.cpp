@@ -1,0 +1,150 @@
+#include "http.h"
+
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+namespace needle::cli::hub {
+namespace {
+
+constexpr long kPatienceSeconds = 30;  // for a connection, and for each next byte
+
+void* open_libcurl() {
+  for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl.4.dylib"})
+    if (void* library = ::dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+  fail("cannot load libcurl.so.4; install libcurl (on Debian: apt install libcurl4)");
+}
+
+void* find_symbol(const char* name) {
+  static void* const library = open_libcurl();
+  void* symbol = ::dlsym(library, name);
+  if (symbol == nullptr) fail("libcurl has no {}; version 7.62 or later would do", name);
+  return symbol;
+}
+
+// The function of that name in the loaded library, with the type that curl.h gives it.
+#define LOADED(function) reinterpret_cast<decltype(&(function))>(find_symbol(#function))
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::string url_part(CURLU* url, CURLUPart part, unsigned flags = 0) {
+  char* text = nullptr;
+  if (LOADED(curl_url_get)(url, part, &text, flags) != CURLUE_OK) return "";
+  const Owned<void> owner(text, LOADED(curl_free));
+  return text;
+}
+
+// What libcurl's callbacks share. No exception may pass through it.
+struct Reception {
+  const BodySink& sink;
+  Response response;
+  std::exception_ptr thrown;
+  bool declined_body = false;
+};
+
+std::size_t receive_header(char* data, std::size_t, std::size_t size, Reception* reception) {
+  std::string line(data, size);
+  line.erase(line.find_last_not_of(" \t\r\n") + 1);
+  Response& response = reception->response;
+  if (line.starts_with("HTTP/")) {  // again after a proxy's answer, or an interim one
+    response = {std::strtol(line.c_str() + line.find(' ') + 1, nullptr, 10), {}};
+  } else if (const std::size_t colon = line.find(':'); colon != std::string::npos) {
+    const std::size_t value = std::min(line.find_first_not_of(" \t", colon + 1), line.size());
+    response.headers[lower_case(line.substr(0, colon))] = line.substr(value);
+  }
+  return size;
+}
+
+// Returning less than `size` ends the exchange.
+std::size_t receive_body(char* data, std::size_t, std::size_t size, Reception* reception) {
+  reception->declined_body = !reception->response.is_success();
+  if (reception->declined_body) return 0;
+  try {
+    reception->sink(reception->response, bytes_of({data, size}));
+    return size;
+  } catch (...) {
+    reception->thrown = std::current_exception();
+    return 0;
+  }
+}
+
+}  // namespace
+
+std::optional<Url> Url::parse(const std::string& reference, const std::string& base) {
+  const Owned<CURLU> url(LOADED(curl_url)(), LOADED(curl_url_cleanup));
+  const auto move_to = [&url](const std::string& text) {
+    return LOADED(curl_url_set)(url.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
+  };
+  if ((!base.empty() && !move_to(base)) || !move_to(reference)) return std::nullopt;
+  const std::string scheme = url_part(url.get(), CURLUPART_SCHEME);
+  if (scheme != "http" && scheme != "https") return std::nullopt;
+  return Url{url_part(url.get(), CURLUPART_URL),
+             fmt::format("{}://{}:{}", scheme, lower_case(url_part(url.get(), CURLUPART_HOST)),
+                         url_part(url.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT))};
+}
+
+std::string Response::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+std::optional<std::uint64_t> Response::number(const std::string& name) const {
+  const std::string text = header(name);
+  std::uint64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc())
+    return std::nullopt;
+  return value;
+}
+
+Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink) {
+  Owned<curl_slist> list(nullptr, LOADED(curl_slist_free_all));
+  for (const std::string& header : headers)
+    list.reset(LOADED(curl_slist_append)(list.release(), header.c_str()));
+  Reception reception{sink};
+  std::array<char, CURL_ERROR_SIZE> reason{};
+
+  const Owned<CURL> handle(LOADED(curl_easy_init)(), LOADED(curl_easy_cleanup));
+  if (!handle) fail("libcurl cannot start");
+  const auto set = [&handle](CURLoption option, auto value) {
+    LOADED(curl_easy_setopt)(handle.get(), option, value);
+  };
+  set(CURLOPT_URL, url.text.c_str());
+  set(CURLOPT_NOBODY, sink ? 0L : 1L);
+  set(CURLOPT_HTTPHEADER, list.get());
+  set(CURLOPT_USERAGENT, "needle/" NEEDLE_VERSION);
+  set(CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
+  set(CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(CURLOPT_ERRORBUFFER, reason.data());
+  set(CURLOPT_HEADERFUNCTION, receive_header);
+  set(CURLOPT_HEADERDATA, &reception);
+  set(CURLOPT_WRITEFUNCTION, receive_body);
+  set(CURLOPT_WRITEDATA, &reception);
+  // The curl program reads these; the library leaves them to its caller. The later one wins.
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"})
+    if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != '\0')
+      set(CURLOPT_CAINFO, bundle);
+
+  const CURLcode result = LOADED(curl_easy_perform)(handle.get());
+  if (reception.thrown) std::rethrow_exception(reception.thrown);
+  if (result != CURLE_OK && !reception.declined_body)
+    throw ConnectionError(
+        fmt::format("{}: {}", url.origin,
+                    reason[0] != '\0' ? reason.data() : LOADED(curl_easy_strerror)(result)));
+  return std::move(reception.response);
+}
+
+}  // namespace needle::cli::hub

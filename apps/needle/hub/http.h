@@ -1,0 +1,47 @@
+// One HTTP exchange at a time, through libcurl. The library is loaded on first use, so that no
+// other command pays for it and its thirty dependencies, or needs them installed.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "needle/formats/bytes.h"
+
+namespace needle::cli::hub {
+
+struct Url {
+  std::string text;
+  std::string origin;  // "https://host:443". Messages show only this: a query may hold a secret.
+
+  // `reference` may be relative to `base`. Empty unless the result is an http or https URL.
+  static std::optional<Url> parse(const std::string& reference, const std::string& base = "");
+
+  bool is_secure() const { return origin.starts_with("https:"); }
+};
+
+struct Response {
+  long status = 0;
+  std::map<std::string, std::string> headers;  // by lower-case name
+
+  std::string header(const std::string& name) const;  // empty if absent
+  std::optional<std::uint64_t> number(const std::string& name) const;
+  bool is_success() const { return status / 100 == 2; }
+};
+
+// The connection failed, stalled or ended early; trying again may help.
+class ConnectionError : public Error {
+ public:
+  using Error::Error;
+};
+
+using BodySink = std::function<void(const Response&, ByteSpan)>;
+
+// GET, giving a successful response's body to `sink` piece by piece; HEAD if there is no sink.
+// Redirects are not followed. Proxies and certificates are set by curl's usual variables.
+Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink);
+
+}  // namespace needle::cli::hub

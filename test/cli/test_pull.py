@@ -1,0 +1,292 @@
+"""`needle pull`, against local servers that answer as Hugging Face and its storage do."""
+
+import hashlib
+import random
+import resource
+import shutil
+import ssl
+import subprocess
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote, urlsplit
+
+import pytest
+
+NAME = "acme/model/weights.bin"
+CONTENT = random.Random(0).randbytes(200_000)
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def blob_id(content):
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self)
+        with suppress(ConnectionError):
+            self.server.answer(self, unquote(urlsplit(self.path).path[1:]))
+
+    do_HEAD = do_GET
+
+    def reply(self, status, headers, body=b"", sent=None):
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:sent])
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, answer, tls=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.answer, self.requests = answer, []
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    def sent(self, header):
+        return [request.headers[header] for request in self.requests]
+
+
+class Hub:
+    """The front serves small files itself, and redirects to the storage for large ones."""
+
+    def __init__(self):
+        self.files = {NAME: CONTENT}
+        self.front, self.storage = Server(self.resolve), Server(self.send_content)
+        self.most_per_connection = None
+        self.honours_ranges = True
+        self.tamper = lambda content: content
+
+    def resolve(self, request, path):
+        name = path.replace("/resolve/main/", "/")
+        content = self.files.get(name)
+        if content is None:
+            request.reply(404, {"X-Error-Message": "Entry not found"})
+        elif len(content) < 1000:
+            request.reply(200, {"ETag": f'W/"{blob_id(content)}"'}, self.tamper(content))
+        else:
+            link = {"X-Linked-ETag": f'"{sha256(content)}"', "X-Linked-Size": len(content)}
+            request.reply(302, link | {"Location": f"{self.storage.url}/{quote(name)}?key=secret"})
+
+    def send_content(self, request, name):
+        content, status, start = self.tamper(self.files[name]), 200, 0
+        if request.headers["Range"] and self.honours_ranges:
+            start = int(request.headers["Range"].removeprefix("bytes=").removesuffix("-"))
+            status = 206 if start < len(content) else 416
+        request.reply(status, {"ETag": "0" * 64}, content[start:], self.most_per_connection)
+
+
+@pytest.fixture
+def hub(needle):
+    hub = Hub()
+    needle.env["HF_ENDPOINT"] = hub.front.url
+    yield hub
+    hub.front.stop()
+    hub.storage.stop()
+
+
+def cached(needle):
+    root = needle.cache / "needle"
+    return {str(p.relative_to(root)): p.read_bytes() for p in root.rglob("*") if p.is_file()}
+
+
+def leave(needle, name, content):
+    path = needle.cache / "needle" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(("args", "model"), [([], "needle3"), (["needle2"], "needle2")])
+def test_a_model_comes_with_its_tokenizer(needle, hub, args, model):
+    archive = f"Cactus-Compute/{model}/{model}.cact"
+    hub.files = {archive: CONTENT, f"Cactus-Compute/{model}/tokenizer/tokenizer.model": b"pieces"}
+    assert needle("pull", *args).ok() == f"{needle.cache}/needle/{archive}\n"
+    assert cached(needle) == hub.files
+
+
+@pytest.mark.parametrize("size", [0, 1, 47, 48, 55, 56, 57, 999, 1023, 1024, 1079, 1080])
+def test_checksums_hold_on_either_side_of_a_block(needle, hub, size):
+    hub.files = {"acme/model/a b/é#?%.bin": CONTENT[:size]}
+    assert needle("pull", "-q", *hub.files).stderr == ""
+    assert cached(needle) == hub.files
+
+
+def test_the_cache_is_under_home_by_default(needle, hub):
+    printed = needle("pull", NAME, env={"XDG_CACHE_HOME": "relative"}).ok()
+    assert printed == f"{needle.env['HOME']}/.cache/needle/{NAME}\n"
+    needle("pull", NAME, env={"XDG_CACHE_HOME": None, "HOME": None}).assert_error(1, "set HOME")
+
+
+def test_only_a_changed_file_is_fetched_again(needle, hub):
+    needle("pull", NAME).ok()
+    assert "up to date" in needle("pull", NAME).stderr
+    assert len(hub.storage.requests) == 1
+    hub.files[NAME] = CONTENT[::-1]
+    needle("pull", NAME).ok()
+    assert cached(needle) == hub.files
+
+
+@pytest.mark.parametrize(
+    ("size", "tamper", "mention"),
+    [
+        (500, lambda content: content[::-1], blob_id(CONTENT[:500])),
+        (5000, lambda content: content[::-1], sha256(CONTENT[:5000])),
+        (5000, lambda content: content[:-1], "checksum"),
+        (5000, lambda content: content * 2, "more than the 5000 bytes"),
+    ],
+)
+def test_a_wrong_download_leaves_the_old_file(needle, hub, size, tamper, mention):
+    leave(needle, NAME, b"old")
+    hub.files[NAME], hub.tamper = CONTENT[:size], tamper
+    needle("pull", NAME).assert_error(1, NAME, mention)
+    assert cached(needle) == {NAME: b"old"}
+
+
+def test_broken_connections_are_resumed_within_a_run_and_across_runs(needle, hub):
+    hub.most_per_connection = 30_000
+    result = needle("pull", NAME)
+    result.assert_error(1, "pull again to go on from byte 150000")
+    assert "secret" not in result.stderr
+    assert cached(needle) == {f"{NAME}.partial": CONTENT[:150_000]}
+    needle("pull", NAME).ok()
+    assert cached(needle) == hub.files
+    offsets = range(30_000, len(CONTENT), 30_000)
+    assert hub.storage.sent("Range") == [None] + [f"bytes={n}-" for n in offsets]
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+@pytest.mark.parametrize(
+    "left", [CONTENT[:9], b"stale", CONTENT, CONTENT * 2], ids=["start", "stale", "whole", "long"]
+)
+def test_any_leftover_leads_to_the_right_file(needle, hub, left, honours_ranges):
+    leave(needle, f"{NAME}.partial", left)
+    hub.honours_ranges = honours_ranges
+    needle("pull", NAME).ok()
+    assert cached(needle) == hub.files
+
+
+def test_a_full_disk_is_reported_and_resumed(needle, hub):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    needle("pull", NAME, preexec_fn=limit).assert_error(1, "cannot write")
+    needle("pull", NAME).ok()
+    assert hub.storage.sent("Range") == [None, "bytes=4096-"]
+
+
+def test_pulls_at_once_take_turns(needle, hub):
+    reached, released = threading.Event(), threading.Event()
+
+    def hold(content):
+        reached.set()
+        released.wait(60)
+        return content
+
+    hub.tamper = hold
+    with needle.start("pull", NAME) as first:
+        assert reached.wait(60)
+        with needle.start("pull", NAME) as second:
+            assert b"waiting for another pull" in second.stderr.readline()
+            released.set()
+            assert (first.wait(60), second.wait(60)) == (0, 0)
+    assert cached(needle) == hub.files
+    assert len(hub.storage.requests) == 1
+
+
+def test_the_token_follows_a_rename_but_stays_with_the_endpoint(needle, hub):
+    def renamed(request, path):
+        if path.startswith("acme/old/"):
+            return request.reply(307, {"Location": "/" + path.replace("old", "model")})
+        return hub.resolve(request, path)
+
+    hub.front.answer = renamed
+    result = needle("pull", "-v", "acme/old/weights.bin", env={"HF_TOKEN": "hf_test\n"})
+    assert cached(needle) == {"acme/old/weights.bin": CONTENT}
+    assert hub.front.sent("Authorization") == ["Bearer hf_test"] * 4
+    assert hub.storage.sent("Authorization") == [None]
+    assert "hf_test" not in result.stderr
+
+
+def test_a_proxy_is_used(needle, hub):
+    # The storage's address stands for the endpoint, so the file can only come through the front.
+    hub.files[NAME] = b"small"
+    needle("pull", NAME, env={"HF_ENDPOINT": hub.storage.url, "http_proxy": hub.front.url}).ok()
+    assert hub.front.requests[0].path.startswith(hub.storage.url)
+    assert hub.storage.requests == []
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is absent")
+def test_https_is_verified_and_never_left(needle, hub, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=hub"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(make.split() + names, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    hub.front.stop()
+    hub.front = Server(hub.resolve, tls)
+    hub.files["acme/model/small"] = b"small"
+
+    needle.env["HF_ENDPOINT"] = hub.front.url
+    needle("pull", "acme/model/small").assert_error(1, "certificate")
+    needle.env["CURL_CA_BUNDLE"] = certificate
+    needle("pull", "acme/model/small").ok()
+    needle("pull", NAME).assert_error(1, "not encrypted")
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "mention"),
+    [
+        (401, {}, "set HF_TOKEN"),
+        (404, {"X-Error-Message": "Entry not found"}, "404 (Entry not found)"),
+        (503, {}, "try again later"),
+        (200, {"ETag": '"5f-1a"'}, "expected a SHA-256"),
+        (302, {"Location": "/again"}, "more than 10 times"),
+        (302, {"Location": "file:///absent"}, "not an http or https address"),
+        (302, {}, "answers 302"),
+    ],
+)
+def test_refusals(needle, hub, status, headers, mention):
+    hub.front.answer = lambda request, _: request.reply(status, headers)
+    needle("pull", NAME).assert_error(1, NAME, mention)
+    assert not needle.cache.exists()
+
+
+def test_a_server_that_hangs_up(needle, hub):
+    hub.front.answer = lambda *_: None
+    needle("pull", NAME).assert_error(1, hub.front.url)
+
+
+@pytest.mark.parametrize(
+    "name", ["", "needle4", "a/b", "a/b/", "/a/b/c", "a/b/../../c", "../a/b", "a/b/c\\d", "a/b/c\n"]
+)
+def test_names_that_are_no_file_of_a_repository(needle, hub, name):
+    needle("pull", name).assert_error(2, "OWNER/REPO/FILE")
+    assert hub.front.requests == []
+
+
+@pytest.mark.parametrize(("name", "value"), [("HF_ENDPOINT", "mirror"), ("HF_TOKEN", "a\r\nb: c")])
+def test_bad_settings(needle, hub, name, value):
+    needle("pull", NAME, env={name: value}).assert_error(1, name)
+    assert hub.front.requests == []
+
+
+def test_libcurl_is_not_loaded_at_start(needle):
+    loaded = subprocess.run(["ldd", needle.binary], check=True, capture_output=True, text=True)
+    assert "libc.so" in loaded.stdout
+    assert "curl" not in loaded.stdout

@@ -7,7 +7,7 @@
 
 #include "needle/grammar/grammar.h"
 #include "needle/grammar/token_mask.h"
-#include "needle/grammar/vocabulary.h"
+#include "needle/grammar/token_trie.h"
 
 namespace needle {
 
@@ -21,7 +21,7 @@ class Matcher {
 
   // Makes `mask` the tokens that accept() would take. Given a token for every byte, there is at
   // least one until the text is complete.
-  void fill_allowed(const Vocabulary& vocabulary, TokenMask& mask);
+  void fill_allowed(const TokenTrie& tokens, TokenMask& mask);
 
   // Adds to the text. False leaves it unchanged.
   [[nodiscard]] bool accept(std::string_view bytes);

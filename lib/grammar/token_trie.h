@@ -11,11 +11,11 @@ struct TokenIndex;
 }
 
 // A model's tokens, arranged for finding those that a grammar allows. Constant, and cheap to copy.
-class Vocabulary {
+class TokenTrie {
  public:
   // tokens[id] is what the token writes. One that writes nothing, such as a marker, is never
   // allowed.
-  explicit Vocabulary(std::span<const std::string> tokens);
+  explicit TokenTrie(std::span<const std::string> tokens);
 
  private:
   friend class Matcher;

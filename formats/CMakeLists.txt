@@ -11,6 +11,7 @@ needle_library(
   json_parse.cpp
   layout.cpp
   line_reader.cpp
+  npy.cpp
   shape.cpp
   trailer.cpp
   unicode.cpp

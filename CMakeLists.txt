@@ -9,6 +9,7 @@ option(NEEDLE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NEEDLE_WERROR "Treat compiler warnings as errors" OFF)
 set(NEEDLE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
+include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Library.cmake)
 
@@ -23,6 +24,8 @@ add_subdirectory(formats)
 add_subdirectory(kernels)
 add_subdirectory(lib)
 add_subdirectory(apps)
+
+include(cmake/Package.cmake)
 
 if(NEEDLE_BUILD_TESTS)
   enable_testing()

@@ -26,3 +26,7 @@ target_sources(
           pull.cpp)
 target_include_directories(needle SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
+
+add_subdirectory(completion)
+add_subdirectory(static_runtime)
+install(TARGETS needle)

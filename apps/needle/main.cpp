@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <spdlog/spdlog.h>
 
+#include "completion/completion.h"
 #include "console.h"
 #include "subcommands.h"
 
@@ -42,6 +43,11 @@ Exit run(int argc, char** argv) {
   add_subcommands(needle);
   add_verbosity(app);
   for (CLI::App* subcommand : app.get_subcommands({})) add_verbosity(*subcommand);
+
+  if (argc > 2 && argv[1] == std::string_view("--complete")) {
+    print(completions(app, {argv + 2, argv + argc}));
+    return Exit::done;
+  }
 
   try {
     app.parse(argc, argv);

@@ -60,9 +60,9 @@ void add_pull(Command& needle) {
   PullOptions& options = command.runs(pull);
   command
       .option("name", options.name,
-              "needle2 or needle3 (the archive and its tokenizer), or OWNER/REPO/FILE. "
+              "A published archive with its tokenizer, or any one file. "
               "HF_ENDPOINT names a mirror, and HF_TOKEN opens private repositories")
-      .value_name("NAME");
+      .value_name("needle2|needle3|OWNER/REPO/FILE");
 }
 
 }  // namespace needle::cli

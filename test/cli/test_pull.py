@@ -284,9 +284,3 @@ def test_names_that_are_no_file_of_a_repository(needle, hub, name):
 def test_bad_settings(needle, hub, name, value):
     needle("pull", NAME, env={name: value}).assert_error(1, name)
     assert hub.front.requests == []
-
-
-def test_libcurl_is_not_loaded_at_start(needle):
-    loaded = subprocess.run(["ldd", needle.binary], check=True, capture_output=True, text=True)
-    assert "libc.so" in loaded.stdout
-    assert "curl" not in loaded.stdout

@@ -1,0 +1,16 @@
+# Loading libstdc++, spdlog and fmt is most of what a short command costs, so the program carries
+# its own copies. The two shared libraries stay on the link line, where nothing needs them any more.
+option(NEEDLE_STATIC_RUNTIME "Link libstdc++, spdlog and fmt into the program where possible" ON)
+
+# The instantiations in fmt.cpp are those of version 9.
+if(NOT NEEDLE_STATIC_RUNTIME OR NEEDLE_SANITIZE OR NOT LINUX OR NOT fmt_VERSION MATCHES "^9\\.")
+  return()
+endif()
+
+set(flags -static-libstdc++ -static-libgcc LINKER:--as-needed,--gc-sections)
+include(CheckLinkerFlag)
+check_linker_flag(CXX "${flags}" NEEDLE_HAS_STATIC_LIBSTDCXX)
+if(NEEDLE_HAS_STATIC_LIBSTDCXX)
+  target_sources(needle PRIVATE fmt.cpp spdlog.cpp)
+  target_link_options(needle PRIVATE ${flags})
+endif()

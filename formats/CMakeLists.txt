@@ -1,6 +1,7 @@
 needle_library(
   formats
   archive.cpp
+  archive_writer.cpp
   crc32.cpp
   directory.cpp
   file.cpp
@@ -11,9 +12,18 @@ needle_library(
   json_parse.cpp
   layout.cpp
   line_reader.cpp
+  nd_array.cpp
   npy.cpp
+  pickle/contents.cpp
+  pickle/globals.cpp
+  pickle/machine.cpp
+  pickle/value.cpp
+  safetensors.cpp
+  sentencepiece.cpp
   shape.cpp
+  tensor_file.cpp
   trailer.cpp
   unicode.cpp
-  vocabulary.cpp)
+  vocabulary.cpp
+  zip.cpp)
 target_link_libraries(needle_formats PUBLIC fmt::fmt PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -42,6 +42,9 @@ struct Blob {
     auto held = std::make_shared<const Bytes>(std::move(content));
     return {*held, held};
   }
+
+  // `part` lies within these bytes.
+  Blob share(ByteSpan part) const { return {part, owner}; }
 };
 
 class ByteReader {

@@ -88,13 +88,13 @@ std::size_t Geometry::budget_window() const {
   std::size_t growing = layers * per_layer + sites.size() * cached_bytes(d);
   std::size_t room = kBudget;
   if (sliding_window != 0) {
-    std::size_t global = 0;
-    for (std::size_t layer = 0; layer < layers; ++layer) global += in_global_mask(layer) ? 1 : 0;
     const std::size_t span = std::min(sliding_window, max_seq_len);
-    const std::size_t fixed = (growing - global * per_layer) * span;
-    if (global == 0) return fixed <= kBudget ? max_seq_len : std::max(kLeastWindow, span);
-    growing = global * per_layer;
-    room -= std::min(fixed, kBudget);
+    const std::size_t filled = growing * span;
+    // Like upstream, this counts a global layer past the last one too.
+    growing = static_cast<std::size_t>(std::popcount(global_mask)) * per_layer;
+    if (growing == 0) return filled <= kBudget ? max_seq_len : std::max(kLeastWindow, span);
+    room += growing * span;
+    room -= std::min(filled, room);
   }
   return std::max(kLeastWindow, std::min(room / growing / 32 * 32, max_seq_len));
 }

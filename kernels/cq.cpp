@@ -30,7 +30,7 @@ CqMatrix CqMatrix::view(const std::uint8_t* blob, std::size_t rows, std::size_t 
                   .rows = rows,
                   .cols = cols,
                   .group = group,
-                  .bits = width == kTernary ? 2 : width,
+                  .bits = code_bits(width),
                   .levels = levels_of(width, group, codebooks)};
   matrix.norms = reinterpret_cast<const Half*>(blob + rows * matrix.row_bytes());
   return matrix;

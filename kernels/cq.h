@@ -16,6 +16,8 @@ using Levels = std::array<float, 16>;
 // The directory's `bits` for ternary weights, whose codes take two bits.
 inline constexpr std::size_t kTernary = 5;
 
+inline std::size_t code_bits(std::size_t width) { return width == kTernary ? 2 : width; }
+
 // `width` is the directory's `bits`. `codebooks` are the archive's 28 levels, which ternary and
 // 1-bit weights do not use.
 Levels levels_of(std::size_t width, std::size_t group, std::span<const float> codebooks);

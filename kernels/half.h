@@ -8,14 +8,19 @@ namespace needle::kernels {
 
 enum class Half : std::uint16_t {};
 
+inline constexpr float kMaxHalf = 65504;
+
+// It has no branches, so that loops over it are vectorised, and no subnormal floats, which are
+// slow.
 inline float to_float(Half half) {
-  const auto bits = static_cast<std::uint32_t>(half);
-  const std::uint32_t sign = (bits & 0x8000) << 16;
-  const std::uint32_t shifted = (bits & 0x7FFF) << 13;
-  if ((bits & 0x7C00) == 0x7C00) return std::bit_cast<float>(sign | 0x7F800000 | shifted);
-  // Multiplying corrects the exponent's bias, and normalises a subnormal.
-  const float magnitude = std::bit_cast<float>(shifted) * 0x1p112F;
-  return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(magnitude));
+  constexpr std::int32_t kRebias = (127 - 15) << 23;
+  const auto bits = static_cast<std::int32_t>(half);
+  const std::int32_t magnitude = bits & 0x7FFF;
+  const std::int32_t is_special = -static_cast<std::int32_t>(magnitude >= 0x7C00);
+  const std::int32_t is_small = -static_cast<std::int32_t>(magnitude < 0x400);
+  const std::int32_t normal = (magnitude << 13) + kRebias + (kRebias & is_special);
+  const auto small = std::bit_cast<std::int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+  return std::bit_cast<float>((bits & 0x8000) << 16 | (small & is_small) | (normal & ~is_small));
 }
 
 // Rounds to nearest, ties to even. From 65520 up the result is infinite.

@@ -1,0 +1,52 @@
+// Weights to CQ codes and norms. Every processor gives the same bytes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "needle/kernels/half.h"
+#include "needle/kernels/precision.h"
+
+namespace needle::kernels {
+
+// Rows of a matrix, wherever a checkpoint has them.
+struct StoredRows {
+  Precision precision;
+  std::span<const std::uint8_t* const> starts;  // of each row, at any alignment
+  std::size_t cols;
+  std::size_t stride;  // in bytes, along a row
+};
+
+// Sums of squares: of the weights, and of their differences from what is stored.
+struct Distortion {
+  double signal = 0;
+  double noise = 0;  // not finite if a weight is not, or if a norm overflows f16
+
+  Distortion& operator+=(const Distortion& other) {
+    signal += other.signal;
+    noise += other.noise;
+    return *this;
+  }
+};
+
+struct Quantizer {
+  // `width` and `codebooks` are as for levels_of().
+  Quantizer(std::size_t record_width, std::size_t group_size, std::span<const float> codebooks);
+
+  std::size_t width;
+  std::size_t group;
+  std::array<float, 16> levels{};      // ascending
+  std::array<float, 15> thresholds{};  // the greatest value that goes to each level
+};
+
+// `codes` and `norms` are where the first row's go, laid out as in CqMatrix.
+Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
+                    Half* norms);
+
+// The same without wider instructions than every processor has, for comparison.
+Distortion quantize_baseline(const Quantizer& quantizer, const StoredRows& rows,
+                             std::uint8_t* codes, Half* norms);
+
+}  // namespace needle::kernels

@@ -14,6 +14,16 @@ target_link_libraries(
           needle::kernels
           spdlog::spdlog)
 
+target_sources(
+  needle
+  PRIVATE build.cpp
+          checkpoint_options.cpp
+          inspect.cpp
+          inspect_archive.cpp
+          inspect_checkpoint.cpp
+          tables.cpp)
+target_link_libraries(needle PRIVATE needle::export)
+
 # `needle pull` takes only the header from libcurl, and loads the library when it runs.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 target_sources(

@@ -12,7 +12,8 @@ namespace needle::cli {
 namespace {
 
 void add_subcommands([[maybe_unused]] Command& needle) {
-  // add_build(needle);
+  add_build(needle);
+  add_inspect(needle);
 
   // add_generate(needle);
 

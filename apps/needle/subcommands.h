@@ -5,7 +5,8 @@
 
 namespace needle::cli {
 
-// void add_build(Command& needle);
+void add_build(Command& needle);
+void add_inspect(Command& needle);
 
 // void add_generate(Command& needle);
 

@@ -1,0 +1,29 @@
+// A checkpoint's config, with upstream's defaults for what it leaves out.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "needle/formats/geometry.h"
+#include "needle/formats/json.h"
+
+namespace needle {
+
+struct Config {
+  // Valid. Its kv_window is the one asked for, which the memory budget has yet to cap.
+  Geometry geometry;
+
+  // For each site of the geometry, the S of its engrams_S. A site past the last layer never runs,
+  // and is left out.
+  std::vector<std::size_t> site_numbers;
+
+  std::vector<std::size_t> ladder_order;  // as given, so perhaps empty or invalid
+  bool split_permutations = false;
+  std::string weight_bits;  // a bits map, or empty
+  std::vector<std::string> warnings;
+};
+
+Config read_config(const Json& json, std::size_t generation);
+
+}  // namespace needle

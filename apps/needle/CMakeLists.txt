@@ -1,5 +1,6 @@
 add_executable(
   needle
+  check.cpp
   command.cpp
   console.cpp
   main.cpp

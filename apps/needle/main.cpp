@@ -17,7 +17,7 @@ void add_subcommands([[maybe_unused]] Command& needle) {
 
   // add_generate(needle);
 
-  // add_check(needle);
+  add_check(needle);
 
   add_pull(needle);
 }

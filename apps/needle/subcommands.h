@@ -10,7 +10,7 @@ void add_inspect(Command& needle);
 
 // void add_generate(Command& needle);
 
-// void add_check(Command& needle);
+void add_check(Command& needle);
 
 void add_pull(Command& needle);
 

@@ -48,6 +48,8 @@ class Grammar {
 
  private:
   friend class Matcher;
+  friend class Sampler;
+  class Builder;
   Grammar() = default;
 
   std::shared_ptr<const grammar::Rules> rules_;

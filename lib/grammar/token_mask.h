@@ -15,6 +15,11 @@ struct TokenMask {
   void insert(std::size_t id) { words[id / 64] |= std::uint64_t{1} << id % 64; }
   bool contains(std::size_t id) const { return (words[id / 64] >> id % 64 & 1) != 0; }
 
+  // `other` is of the same vocabulary.
+  void insert_all(const TokenMask& other) {
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] |= other.words[i];
+  }
+
   std::size_t count() const {
     std::size_t total = 0;
     for (const std::uint64_t word : words) total += std::popcount(word);

@@ -138,7 +138,8 @@ std::vector<Tool> parse_tools(std::string_view text) {
 
 Tool tool_from_schema(const Json& schema) {
   if (!schema.is_object()) fail("found {}; expected the schema of an object", schema.type_name());
-  if (const Json* type = schema.find("type"); type && !(schema::types_of(*type) & schema::kObject))
+  const Json* type = schema.find("type");
+  if (type && !(within("/type", [&] { return schema::types_of(*type); }) & schema::kObject))
     fail("/type: found {:.60}; expected \"object\" at the schema's root", type->dump());
 
   const Json* title = schema.find("title");

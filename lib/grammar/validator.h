@@ -12,10 +12,6 @@
 
 namespace needle {
 
-namespace schema {
-class Document;
-}
-
 struct Violation {
   std::string pointer;  // into the instance
   std::string keyword;
@@ -36,7 +32,8 @@ class Validator {
   std::vector<const Json*> fixed_values(const Json& instance) const;
 
  private:
-  std::shared_ptr<const schema::Document> document_;
+  struct Schema;
+  std::shared_ptr<const Schema> schema_;
 };
 
 // Checks that `calls` is an array of {"name", "arguments"}, that each names one of `tools`, and

@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include "needle/formats/error.h"
+
 namespace needle::schema {
 namespace {
 
@@ -45,8 +47,12 @@ std::optional<Types> types_named(std::string_view word) {
 }
 
 Types types_of(const Json& type) {
-  if (type.is_string()) return types_named(type.as_string()).value_or(kAnyType);
-  if (!type.is_array()) return kAnyType;
+  if (!type.is_array()) {
+    if (const auto types = type.is_string() ? types_named(type.as_string()) : std::nullopt)
+      return *types;
+    fail("found {:.60}; expected string, number, integer, boolean, object, array or null",
+         type.dump());
+  }
   Types types = 0;
   for (const Json& word : type.as_array()) types |= types_of(word);
   return types;

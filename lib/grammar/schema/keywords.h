@@ -24,7 +24,7 @@ inline constexpr Types kAnyType = 127;
 // Takes JSON Schema's names in any letter case, and Python's: "dict", "float", "List[str]".
 std::optional<Types> types_named(std::string_view word);
 
-// The value of a "type" keyword. A word that names no type allows any.
+// The value of a "type" keyword. A word that names no type is an Error.
 Types types_of(const Json& type);
 
 bool is_keyword(std::string_view key);

@@ -1,0 +1,186 @@
+// needle check: what the grammar makes of a tool list or a schema, without a model.
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include <spdlog/spdlog.h>
+
+#include "console.h"
+#include "needle/formats/error.h"
+#include "needle/formats/line_reader.h"
+#include "needle/grammar/matcher.h"
+#include "needle/grammar/sampler.h"
+#include "needle/grammar/validator.h"
+#include "subcommands.h"
+#include "tool_options.h"
+
+namespace needle::cli {
+namespace {
+
+struct CheckOptions {
+  std::optional<std::string> tools;
+  std::optional<std::string> schema;
+  std::optional<std::string> candidates;
+  std::optional<std::size_t> sample;
+  std::optional<std::size_t> seed;
+  bool json = false;
+};
+
+// A tool list or a schema, compiled.
+struct Subject {
+  std::string place;
+  Grammar grammar;
+  std::function<std::optional<Violation>(const Json&)> validate;
+  std::vector<std::string> tools;  // those that can be called
+};
+
+Subject load_tools(const std::string& argument) {
+  const JsonArgument given = read_json_argument("--tools", argument);
+  std::vector<Tool> tools = tools_in(given);
+  Subject subject{given.place, within(given.place, [&] { return Grammar::for_tools(tools); })};
+  for (const Tool& tool : tools)
+    if (std::ranges::count(subject.grammar.left_out(), tool.name) == 0)
+      subject.tools.push_back(tool.name);
+  subject.validate = [tools = std::move(tools)](const Json& calls) {
+    return validate_calls(calls, tools);
+  };
+  return subject;
+}
+
+Subject load_schema(const std::string& argument) {
+  const JsonArgument given = read_json_argument("--schema", argument);
+  const Json schema = json_in(given);
+  return {given.place, within(given.place, [&] { return Grammar::for_schema(schema); }),
+          std::bind_front(&Validator::validate, Validator(schema))};
+}
+
+// With --json the results make one value, so they wait for the last. Otherwise each is a line.
+class Results {
+ public:
+  Results(const Subject& subject, bool json) : subject_(subject), json_(json) {}
+
+  void add(const std::string& text) {
+    if (json_)
+      kept_.emplace_back(text);
+    else
+      print_line(text);
+  }
+
+  void finish(std::optional<std::string_view> key) {
+    if (!json_) return;
+    Json::Array unenforced;
+    for (const auto& [tool, pointer, keyword] : subject_.grammar.unenforced())
+      unenforced.emplace_back(Json::Object{
+          {"tool", tool.empty() ? Json() : tool}, {"pointer", pointer}, {"keyword", keyword}});
+    Json report = Json::Object{{"tools", subject_.tools},
+                               {"unenforced", std::move(unenforced)},
+                               {"left_out", subject_.grammar.left_out()},
+                               {"warnings", subject_.grammar.warnings()}};
+    if (key) report.set(*key, std::move(kept_));
+    print_line(report.dump());
+  }
+
+ private:
+  const Subject& subject_;
+  bool json_;
+  Json::Array kept_;
+};
+
+void print_summary(const Subject& subject, bool is_schema) {
+  const std::size_t count = subject.tools.size();
+  if (!is_schema)
+    print_line(printable(fmt::format("{} tool{}{}{}", count, count == 1 ? "" : "s",
+                                     count == 0 ? "" : ": ", fmt::join(subject.tools, ", "))));
+  for (const std::string& warning : subject.grammar.warnings()) print_line(printable(warning));
+  if (subject.grammar.warnings().empty()) print_line("every keyword is enforced while decoding");
+}
+
+struct Verdict {
+  std::string word;
+  std::string reason;
+};
+
+Verdict judge(const Subject& subject, const Line& line) {
+  if (line.error) return {"reject", *line.error};
+  Matcher matcher(subject.grammar);
+  if (!matcher.accept(line.text)) {
+    std::size_t taken = 0;
+    while (matcher.accept(std::string_view(line.text).substr(taken, 1))) ++taken;
+    return {"reject", fmt::format("the grammar stops at byte {}", taken + 1)};
+  }
+  if (!matcher.is_complete()) return {"reject", "the text is not finished"};
+  const std::optional<Violation> violation = subject.validate(Json::parse(line.text, line.number));
+  return violation ? Verdict{"invalid", violation->message} : Verdict{"accept"};
+}
+
+Exit check_candidates(const Subject& subject, const std::string& path, Results& results) {
+  Exit exit = Exit::done;
+  LineReader reader(path);
+  while (const std::optional<Line> line = reader.next()) {
+    const Verdict verdict = within(reader.name(), [&] { return judge(subject, *line); });
+    results.add(verdict.word);
+    if (verdict.word == "accept") continue;
+    spdlog::debug("line {}: {}", line->number, printable(verdict.reason));
+    exit = Exit::answer_is_no;
+  }
+  results.finish("candidates");
+  return exit;
+}
+
+void print_samples(const Subject& subject, const CheckOptions& options, Results& results) {
+  Sampler sampler(subject.grammar, options.seed.value_or(0));
+  for (std::size_t i = 0; i < options.sample.value_or(0); ++i)
+    results.add(within(subject.place, [&] { return sampler.next(); }));
+  results.finish("samples");
+}
+
+Exit check(const CheckOptions& options) {
+  if (!options.tools && !options.schema) throw UsageError("check needs --tools or --schema");
+  if (options.candidates == "-" && (options.tools == "-" || options.schema == "-"))
+    throw UsageError("standard input is named twice; it can be read only once");
+  const Subject subject = options.tools ? load_tools(*options.tools) : load_schema(*options.schema);
+
+  Results results(subject, options.json);
+  if (!options.candidates && !options.sample) {
+    if (!options.json) print_summary(subject, options.schema.has_value());
+    results.finish(std::nullopt);
+    return Exit::done;
+  }
+  if (options.candidates) return check_candidates(subject, *options.candidates, results);
+  print_samples(subject, options, results);
+  // A sample may break these, so whoever reads one should know.
+  for (const std::string& warning : subject.grammar.warnings())
+    spdlog::warn("{}", printable(warning));
+  return Exit::done;
+}
+
+}  // namespace
+
+void add_check(Command& needle) {
+  Command command = needle.subcommand(
+      "check", "Show what the grammar enforces of a tool list or a schema, and try it",
+      "needle check --tools tools.json\n"
+      "needle check --schema invoice.json --candidates invoices.jsonl\n"
+      "needle check --tools tools.json --sample 5 --seed 1");
+  CheckOptions& options = command.runs(check);
+  const Option tools =
+      command.option("--tools", options.tools, "A tool list: a file, or JSON text").value_name("F");
+  command.option("--schema", options.schema, "Any JSON Schema: a file, or JSON text")
+      .value_name("F")
+      .excludes(tools);
+  const Option candidates =
+      command
+          .option("--candidates", options.candidates,
+                  "Print accept, reject or invalid for each line of compact JSON; -v says why")
+          .value_name("F");
+  const Option sample =
+      command.option("--sample", options.sample, "Print this many random outputs of the grammar")
+          .value_name("N")
+          .excludes(candidates);
+  command.option("--seed", options.seed, "Seed for --sample (default 0)")
+      .value_name("S")
+      .needs(sample);
+  command.flag("--json", options.json, "Print one JSON object");
+}
+
+}  // namespace needle::cli

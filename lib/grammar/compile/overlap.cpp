@@ -1,0 +1,65 @@
+#include "needle/grammar/compile/overlap.h"
+
+#include "needle/grammar/schema/evaluate.h"
+
+namespace needle::grammar {
+namespace {
+
+constexpr int kDeepestKey = 3;
+
+bool is_impossible(const Term& term, int depth, Budget& budget);
+
+bool has_impossible_key(const Term& term, std::string_view key, int depth, Budget& budget) {
+  Term value;
+  for (const Node* node : term.schemas) {
+    const auto named = node->properties.find(key);
+    if (named != node->properties.end())
+      value.add(*named->second);
+    else if (node->additional_properties != nullptr && node->pattern_properties.empty())
+      value.add(*node->additional_properties);
+  }
+  return is_impossible(value, depth + 1, budget);
+}
+
+bool is_impossible(const Term& term, int depth, Budget& budget) {
+  if (term.types == 0) return true;
+  if (!budget.spend(8 * term.schemas.size())) return false;
+  for (const Node* node : term.schemas) {
+    if (node->listed.empty()) continue;
+    return std::ranges::none_of(node->listed[0].values, [&](const Json& value) {
+      return !budget.spend(8 * term.schemas.size()) ||
+             ((schema::type_of(value) & term.types) != 0 &&
+              std::ranges::all_of(term.schemas,
+                                  [&](const Node* other) { return schema::fits(*other, value); }));
+    });
+  }
+  if (term.types != schema::kObject || depth == kDeepestKey) return false;
+  for (const Node* node : term.schemas)
+    for (const std::string_view key : node->required)
+      if (has_impossible_key(term, key, depth, budget)) return true;
+  return false;
+}
+
+}  // namespace
+
+bool excludes(Term term, const Node& other, Budget& budget) {
+  term.add(other);
+  return is_impossible(term, 0, budget);
+}
+
+bool has_exclusive_branches(const Node& holder, Types types, Budget budget) {
+  // Of the holder, only its types and its keys may be assumed: it includes the oneOf in question.
+  Node context{.id = holder.id, .source = holder.source, .resource = holder.resource};
+  context.constrained = schema::kObject;
+  context.required = holder.required;
+  for (std::size_t i = 0; i < holder.one_of.size(); ++i) {
+    Term first{{.types = static_cast<Types>(types & holder.types)}};
+    first.schemas = {&context};
+    first.add(*holder.one_of[i]);
+    for (std::size_t j = 0; j < i; ++j)
+      if (!excludes(first, *holder.one_of[j], budget)) return false;
+  }
+  return true;
+}
+
+}  // namespace needle::grammar

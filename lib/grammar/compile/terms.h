@@ -1,0 +1,57 @@
+// From nested anyOf, oneOf, allOf and $ref to a flat list of alternatives.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "needle/grammar/schema/node.h"
+
+namespace needle::grammar {
+
+using schema::Node;
+using schema::Nodes;
+using schema::Types;
+
+// The branches of one anyOf or oneOf, and the alternatives that several may multiply into.
+inline constexpr std::size_t kMaxBranches = 10'000;
+inline constexpr std::size_t kMaxProduct = 1'024;
+
+// What is asked of one value.
+struct Demand {
+  Nodes schemas;  // all of which hold
+  // Schemas that hold only at times, such as a "then". They are not enforced, but they name keys
+  // that an object may have.
+  Nodes hints;
+  Types types = schema::kAnyType;
+
+  auto operator<=>(const Demand&) const = default;
+};
+
+// One way to meet a demand. Only the keywords of each schema itself are left to apply.
+struct Term : Demand {
+  struct Choice {
+    const Node* holder;
+    const Nodes* branches;  // its any_of or one_of
+    const Node* taken = nullptr;
+
+    bool is_exclusive() const { return branches == &holder->one_of; }
+    std::string_view keyword() const { return is_exclusive() ? "oneOf" : "anyOf"; }
+  };
+
+  std::vector<Choice> choices;
+
+  // With all that it refers to or is made of. Its choices are noted, and not yet taken.
+  void add(const Node& node);
+};
+
+// A choice that would pass the limits is left untaken, and its branches become hints.
+std::vector<Term> terms_of(const Demand& demand);
+
+// Sorted, without repeats, and without schemas that say nothing or only pass on to another.
+Nodes normalised(Nodes nodes);
+
+// These and every schema that may apply to the same value through them.
+Nodes with_all_in_place(Nodes nodes);
+
+}  // namespace needle::grammar

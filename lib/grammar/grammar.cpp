@@ -1,0 +1,83 @@
+#include "needle/grammar/grammar.h"
+
+#include "needle/formats/error.h"
+#include "needle/grammar/compile/compiler.h"
+#include "needle/grammar/schema/document.h"
+
+namespace needle {
+
+using grammar::RuleId;
+
+class Grammar::Builder {
+ public:
+  // Returns kNone if no value of `types` fits. `tool` is empty for a schema by itself.
+  RuleId add(const std::string& tool, const Json& schema, schema::Types types) {
+    const schema::Document document(schema);
+    grammar::Compiler compiler(workspace_);
+    const RuleId rule = compiler.compile(document.root(), types);
+
+    for (const std::string& remark : document.remarks()) warn(tool, remark);
+    if (workspace_.rules.rules[rule].shapes.empty()) return grammar::kNone;
+    for (const auto& [pointer, keyword] : compiler.gaps()) {
+      grammar_.unenforced_.push_back({tool, pointer, std::string(keyword)});
+      warn(tool, fmt::format("{}/{} is not enforced while decoding, but checked afterwards",
+                             pointer, keyword));
+    }
+    return rule;
+  }
+
+  void leave_out(const std::string& tool) {
+    grammar_.left_out_.push_back(tool);
+    warn(tool, "left out, since no arguments can satisfy its schema");
+  }
+
+  void warn(const std::string& tool, const std::string& text) {
+    grammar_.warnings_.push_back(tool.empty() ? text : place_of(tool) + ": " + text);
+  }
+
+  Grammar finish(std::variant<RuleId, grammar::CallList> root) {
+    workspace_.rules.root = std::move(root);
+    grammar_.rules_ = std::make_shared<const grammar::Rules>(std::move(workspace_.rules));
+    return std::move(grammar_);
+  }
+
+  static std::string place_of(const std::string& tool) { return "tool " + Json(tool).dump(); }
+
+ private:
+  Grammar grammar_;
+  grammar::Workspace workspace_;
+};
+
+Grammar Grammar::for_tools(std::span<const Tool> tools, CallLimits limits) {
+  Builder builder;
+  std::vector<grammar::Literal> names;
+  for (const Tool& tool : tools) {
+    const RuleId arguments = within(Builder::place_of(tool.name), [&] {
+      return builder.add(tool.name, tool.parameters, schema::kObject);
+    });
+    if (arguments == grammar::kNone)
+      builder.leave_out(tool.name);
+    else
+      names.push_back({tool.name, arguments});
+  }
+  if (names.empty() && !tools.empty())
+    fail("{}: no arguments can satisfy its schema{}, so there is no tool to call",
+         Builder::place_of(tools[0].name), tools.size() > 1 ? ", or any other tool's" : "");
+  if (names.empty()) limits = {0, 0};
+  return builder.finish(grammar::CallList{grammar::Strings(std::move(names)),
+                                          {std::min(limits.least, limits.most), limits.most}});
+}
+
+Grammar Grammar::for_schema(const Json& schema) {
+  Builder builder;
+  const RuleId root = builder.add("", schema, schema::kAnyType);
+  if (root == grammar::kNone) builder.warn("", "no value can satisfy the schema");
+  return builder.finish(root);
+}
+
+bool Grammar::is_empty() const {
+  const auto* root = std::get_if<RuleId>(&rules_->root);
+  return root != nullptr && *root == grammar::kNone;
+}
+
+}  // namespace needle

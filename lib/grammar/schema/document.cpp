@@ -1,0 +1,53 @@
+#include "needle/grammar/schema/document.h"
+
+#include "needle/formats/error.h"
+
+namespace needle::schema {
+namespace {
+
+constexpr std::size_t kInProgress = SIZE_MAX;
+
+}  // namespace
+
+Document::Document(const Json& root) : references_(root) {
+  node_at(references_.resources().front().root);
+  // NOLINTNEXTLINE(modernize-loop-convert): reading a node adds others
+  for (std::size_t i = 0; i < nodes_.size(); ++i) read_keywords(*this, nodes_[i]);
+  std::vector<std::size_t> lengths(nodes_.size());
+  for (const Node& node : nodes_) measure_chain(node, 0, lengths);
+}
+
+const Node* Document::node_at(Location location) {
+  const Node*& node = by_source_[location.value];
+  if (node != nullptr) return node;
+  if (nodes_.size() == kMaxSchemas) fail("more than the limit of {} subschemas", kMaxSchemas);
+  nodes_.push_back({nodes_.size(), location.value, std::move(location.pointer), location.resource});
+  return node = &nodes_.back();
+}
+
+const Pattern* Document::pattern(const std::string& source) {
+  return within(fmt::format("{:.80} is not a pattern that can be used", Json(source).dump()),
+                [&] { return &patterns_.try_emplace(source, source).first->second; });
+}
+
+// Refuses a chain that is too long, or endless. Code that follows one may then recurse.
+std::size_t Document::measure_chain(const Node& node, std::size_t above,
+                                    std::vector<std::size_t>& lengths) {
+  std::size_t& length = lengths[node.id];
+  if (length == kInProgress)
+    fail("#{}: a $ref leads back here for the same value; expected a property or an item between",
+         node.pointer);
+  if (above + length > kMaxChain)
+    fail("#{}: $ref and combinations are chained beyond the limit of {}", node.pointer, kMaxChain);
+  if (length > 0) return length;
+
+  length = kInProgress;
+  Nodes inner = node.in_place();
+  if (node.negated != nullptr) inner.push_back(node.negated);
+  std::size_t longest = 0;
+  for (const Node* next : inner)
+    longest = std::max(longest, measure_chain(*next, above + 1, lengths));
+  return length = longest + 1;
+}
+
+}  // namespace needle::schema

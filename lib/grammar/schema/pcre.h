@@ -1,0 +1,37 @@
+// What the project takes from PCRE2: matching with lookaround, and Unicode's tables.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "needle/grammar/schema/regex.h"
+
+namespace needle::schema {
+
+// The most items in a pattern once the repeats of its groups are written out.
+inline constexpr std::uint64_t kMaxPatternItems = 1'000'000;
+
+class Pattern {
+ public:
+  // An ECMAScript pattern. One that cannot be read is an Error.
+  explicit Pattern(std::string_view source);
+
+  // Whether it matches anywhere in `text`. Empty if finding out would take too long.
+  std::optional<bool> search(std::string_view text) const;
+
+  const std::string& source() const { return source_; }
+  const Regex& syntax() const { return syntax_; }
+
+ private:
+  std::string source_;
+  Regex syntax_;
+  std::shared_ptr<void> code_;
+};
+
+// The characters of \p{name}.
+std::optional<CharSet> unicode_property(std::string_view name);
+
+}  // namespace needle::schema

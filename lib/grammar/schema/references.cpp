@@ -1,0 +1,208 @@
+#include "needle/grammar/schema/references.h"
+
+#include <charconv>
+#include <vector>
+
+namespace needle::schema {
+namespace {
+
+constexpr std::size_t kAbsent = std::string_view::npos;
+
+const std::string* find_string(const Json& object, std::string_view key) {
+  const Json* value = object.find(key);
+  return value != nullptr && value->is_string() ? &value->as_string() : nullptr;
+}
+
+Draft draft_of(const Json& root) {
+  const std::string* uri = find_string(root, "$schema");
+  if (uri == nullptr) return Draft::unstated;
+  if (const std::size_t at = uri->find("draft-0"); at != kAbsent)
+    return (*uri)[at + 7] <= '5' ? Draft::up_to_4 : Draft::up_to_7;
+  return uri->find("draft/") != kAbsent ? Draft::later : Draft::unstated;
+}
+
+void append_key(std::string& pointer, std::string_view key) {
+  pointer += '/';
+  for (const char c : key) {
+    if (c == '~' || c == '/')
+      pointer += c == '~' ? "~0" : "~1";
+    else
+      pointer += c;
+  }
+}
+
+// Takes the first key off a pointer.
+std::string pop_key(std::string_view& pointer) {
+  std::string key;
+  for (pointer.remove_prefix(1); !pointer.empty() && pointer[0] != '/';) {
+    const bool escaped = pointer.starts_with("~0") || pointer.starts_with("~1");
+    key += escaped && pointer[1] == '1' ? '/' : pointer[0];
+    pointer.remove_prefix(escaped ? 2 : 1);
+  }
+  return key;
+}
+
+std::string fragment_of(std::string_view uri) {
+  std::string fragment;
+  for (std::size_t i = std::min(uri.find('#'), uri.size()) + 1; i < uri.size(); ++i) {
+    unsigned char byte = 0;
+    const char* digits = uri.data() + i + 1;
+    const bool encoded = uri[i] == '%' && i + 2 < uri.size() &&
+                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    fragment += encoded ? static_cast<char>(byte) : uri[i];
+    if (encoded) i += 2;
+  }
+  return fragment;
+}
+
+std::string_view without_fragment(std::string_view uri) { return uri.substr(0, uri.find('#')); }
+
+// RFC 3986, section 5.2.
+std::string join_uri(std::string_view base, std::string_view relative) {
+  const std::size_t mark = relative.find_first_of(":/");
+  if (mark != kAbsent && relative[mark] == ':') return std::string(relative);
+  if (relative.starts_with("//"))
+    return std::string(base.substr(0, base.find(':') + 1)) += relative;
+
+  const std::size_t slashes = base.find("//");
+  const std::string_view origin =
+      base.substr(0, slashes == kAbsent ? 0 : base.find('/', slashes + 2));
+  std::string path(base.substr(origin.size()));
+  path.erase(relative.starts_with('/') ? 0 : path.rfind('/') + 1);
+  if (relative.starts_with('/')) relative.remove_prefix(1);
+  if (path.empty()) path = "/";
+  while (!relative.empty()) {
+    const std::string_view segment =
+        relative.substr(0, std::min(relative.find('/'), kAbsent - 1) + 1);
+    relative.remove_prefix(segment.size());
+    if (segment == "../" && path.size() > 1)
+      path.erase(path.rfind('/', path.size() - 2) + 1);
+    else if (segment != "./" && segment != "../")
+      path += segment;
+  }
+  return std::string(origin) + path;
+}
+
+bool holds_data(std::string_view key) {
+  return key == "enum" || key == "const" || key == "default" || key == "examples";
+}
+
+bool holds_named_schemas(std::string_view key) {
+  return key == "properties" || key == "patternProperties" || key == "definitions" ||
+         key == "$defs" || key == "dependencies" || key == "dependentSchemas";
+}
+
+}  // namespace
+
+std::string pointer_to(std::string_view pointer, std::string_view key) {
+  std::string longer(pointer);
+  append_key(longer, key);
+  return longer;
+}
+
+References::References(const Json& root) : draft_(draft_of(root)) {
+  Resource& resource = resources_.emplace_back();
+  resource.root = {&root, "", &resource};
+  std::string pointer;
+  index(root, pointer, &resource, true);
+}
+
+void References::index(const Json& value, std::string& pointer, Resource* resource,
+                       bool is_schema) {
+  const auto descend = [&](std::string_view key, const Json& inner, bool inner_is_schema) {
+    if (!inner.is_object() && !inner.is_array()) return;
+    const std::size_t length = pointer.size();
+    append_key(pointer, key);
+    index(inner, pointer, resource, inner_is_schema);
+    pointer.resize(length);
+  };
+  if (value.is_array()) {
+    for (std::size_t i = 0; i < value.as_array().size(); ++i)
+      descend(std::to_string(i), value.as_array()[i], true);
+  } else if (value.is_object()) {
+    if (is_schema) resource = identify(value, pointer, resource);
+    for (const auto& [key, inner] : value.as_object())
+      if (!is_schema || !holds_data(key))
+        descend(key, inner, !is_schema || !holds_named_schemas(key));
+  }
+}
+
+// Notes the names that `schema` gives itself, and returns the resource that it lies in.
+Resource* References::identify(const Json& schema, const std::string& pointer, Resource* resource) {
+  const std::string* id = find_string(schema, "$id");
+  if (const std::string* old = id == nullptr ? find_string(schema, "id") : nullptr)
+    if (draft_ == Draft::up_to_4 || pointer.empty() || old->starts_with('#')) id = old;
+  const bool hidden = ref_hides_siblings() && !pointer.empty() && schema.find("$ref") != nullptr;
+
+  if (id != nullptr && !hidden && !without_fragment(*id).empty()) {
+    const std::string uri = join_uri(resource->uri, without_fragment(*id));
+    if (!pointer.empty() && uri != resource->uri) resource = &resources_.emplace_back();
+    if (resource->uri.empty()) *resource = {uri, {&schema, pointer, resource}};
+    by_uri_.emplace(uri, resource);
+    by_root_.emplace(&schema, resource);
+  }
+
+  const auto here = [&] { return Location{&schema, pointer, resource}; };
+  if (id != nullptr && !fragment_of(*id).empty())
+    resource->anchors.emplace(fragment_of(*id), here());
+  if (const std::string* name = find_string(schema, "$anchor"))
+    resource->anchors.emplace(*name, here());
+  if (const std::string* name = find_string(schema, "$dynamicAnchor")) {
+    resource->anchors.emplace(*name, here());
+    resource->dynamic_anchors.emplace(*name, here());
+  }
+  if (const Json* on = schema.find("$recursiveAnchor"); on && on->is_bool() && on->as_bool())
+    resource->dynamic_anchors.emplace("", here());
+  return resource;
+}
+
+Location References::child(const Location& parent, std::string_view key, const Json& value) const {
+  const auto own = by_root_.find(&value);
+  return {&value, pointer_to(parent.pointer, key),
+          own != by_root_.end() ? own->second : parent.resource};
+}
+
+std::optional<Location> References::resolve(std::string_view reference,
+                                            const Resource& base) const {
+  const std::string fragment = fragment_of(reference);
+  if (const std::string_view uri = without_fragment(reference); !uri.empty()) {
+    const auto found = by_uri_.find(join_uri(base.uri, uri));
+    return found != by_uri_.end() ? find_fragment(*found->second, fragment) : std::nullopt;
+  }
+  if (auto found = find_fragment(base, fragment)) return found;
+  // Many schemas give every part an id, and still mean the whole document by "#".
+  return find_fragment(resources_.front(), fragment);
+}
+
+std::optional<Location> References::find_fragment(const Resource& resource,
+                                                  const std::string& fragment) const {
+  if (!fragment.empty() && fragment[0] != '/') {
+    const auto found = resource.anchors.find(fragment);
+    return found != resource.anchors.end() ? std::optional(found->second) : std::nullopt;
+  }
+  Location at = resource.root;
+  for (std::string_view rest = fragment; !rest.empty();) {
+    const std::string key = pop_key(rest);
+    const Json* inner = find_child(*at.value, key);
+    if (inner == nullptr) return std::nullopt;
+    at = child(at, key, *inner);
+  }
+  return at;
+}
+
+const Json* References::find_child(const Json& parent, const std::string& key) const {
+  if (parent.is_array()) {
+    std::size_t i = SIZE_MAX;
+    std::from_chars(key.data(), key.data() + key.size(), i);
+    return i < parent.as_array().size() && std::to_string(i) == key ? &parent.as_array()[i]
+                                                                    : nullptr;
+  }
+  if (!parent.is_object()) return nullptr;
+  auto& members = members_[&parent];
+  if (members.empty())
+    for (const Json::Member& member : parent.as_object()) members[member.key] = &member.value;
+  const auto found = members.find(key);
+  return found != members.end() ? found->second : nullptr;
+}
+
+}  // namespace needle::schema

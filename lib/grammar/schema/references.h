@@ -1,0 +1,69 @@
+// Finding what a $ref names, inside one document.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "needle/formats/json.h"
+
+namespace needle::schema {
+
+enum class Draft { unstated, up_to_4, up_to_7, later };
+
+struct Resource;
+
+struct Location {
+  const Json* value;
+  std::string pointer;  // from the root of the document
+  const Resource* resource;
+};
+
+// The root, or a schema with an $id.
+struct Resource {
+  std::string uri;
+  Location root;
+  std::map<std::string, Location> anchors;
+  std::map<std::string, Location> dynamic_anchors;  // $recursiveAnchor has the empty name
+};
+
+// `pointer` with one more key.
+std::string pointer_to(std::string_view pointer, std::string_view key);
+
+// The document must outlive this.
+class References {
+ public:
+  explicit References(const Json& root);
+  References(const References&) = delete;
+  References& operator=(const References&) = delete;
+
+  Draft draft() const { return draft_; }
+  // Up to draft 7, a $ref stands for the whole schema that holds it.
+  bool ref_hides_siblings() const { return draft_ == Draft::up_to_4 || draft_ == Draft::up_to_7; }
+
+  // The root comes first.
+  const std::deque<Resource>& resources() const { return resources_; }
+
+  // `value` lies directly inside `parent`, under `key`.
+  Location child(const Location& parent, std::string_view key, const Json& value) const;
+
+  std::optional<Location> resolve(std::string_view reference, const Resource& base) const;
+
+ private:
+  void index(const Json& value, std::string& pointer, Resource* resource, bool is_schema);
+  Resource* identify(const Json& schema, const std::string& pointer, Resource* resource);
+  std::optional<Location> find_fragment(const Resource& resource,
+                                        const std::string& fragment) const;
+  const Json* find_child(const Json& parent, const std::string& key) const;
+
+  Draft draft_;
+  std::deque<Resource> resources_;
+  std::map<std::string, const Resource*> by_uri_;
+  std::map<const Json*, const Resource*> by_root_;
+  // The members of each object that a pointer has passed through. There may be thousands.
+  mutable std::map<const Json*, std::map<std::string_view, const Json*>> members_;
+};
+
+}  // namespace needle::schema

@@ -61,6 +61,7 @@ template <typename T>
     Lanes<T> stored;
     if (adjacent) {
       std::memcpy(stored.data(), starts[0] + at, kLanes * sizeof(T));
+      __builtin_prefetch(starts[0] + at + 2 * kLanes * sizeof(T), 0, 2);  // for a later tile
     } else {
       for (std::size_t lane = 0; lane < kLanes; ++lane)
         std::memcpy(&stored[lane], starts[lane] + at, sizeof(T));
@@ -236,9 +237,19 @@ template <std::size_t Count>
   return distortion;
 }
 
+Distortion quantize_baseline(const Quantizer& quantizer, const StoredRows& rows,
+                             std::uint8_t* codes, Half* norms) {
+  return quantize_rows(quantizer, rows, codes, norms);
+}
+
 #if defined(__x86_64__)
 [[gnu::target("avx2")]] Distortion quantize_avx2(const Quantizer& quantizer, const StoredRows& rows,
                                                  std::uint8_t* codes, Half* norms) {
+  return quantize_rows(quantizer, rows, codes, norms);
+}
+
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] Distortion quantize_avx512(
+    const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes, Half* norms) {
   return quantize_rows(quantizer, rows, codes, norms);
 }
 #endif
@@ -254,17 +265,22 @@ Quantizer::Quantizer(std::size_t record_width, std::size_t group_size,
     thresholds[i] = last_nearer_to(levels[i], levels[i + 1]);
 }
 
-Distortion quantize_baseline(const Quantizer& quantizer, const StoredRows& rows,
-                             std::uint8_t* codes, Half* norms) {
-  return quantize_rows(quantizer, rows, codes, norms);
+std::vector<Quantize> supported_quantizers() {
+  std::vector<Quantize> supported;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl"))
+    supported.push_back(quantize_avx512);
+  if (__builtin_cpu_supports("avx2")) supported.push_back(quantize_avx2);
+#endif
+  supported.push_back(quantize_baseline);
+  return supported;
 }
 
 Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
                     Half* norms) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) return quantize_avx2(quantizer, rows, codes, norms);
-#endif
-  return quantize_baseline(quantizer, rows, codes, norms);
+  static const Quantize fastest = supported_quantizers().front();
+  return fastest(quantizer, rows, codes, norms);
 }
 
 }  // namespace needle::kernels

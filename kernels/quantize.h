@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "needle/kernels/half.h"
 #include "needle/kernels/precision.h"
@@ -45,8 +46,8 @@ struct Quantizer {
 Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
                     Half* norms);
 
-// The same without wider instructions than every processor has, for comparison.
-Distortion quantize_baseline(const Quantizer& quantizer, const StoredRows& rows,
-                             std::uint8_t* codes, Half* norms);
+// That function as compiled for each instruction set that this processor has, fastest first.
+using Quantize = decltype(&quantize);
+std::vector<Quantize> supported_quantizers();
 
 }  // namespace needle::kernels

@@ -1,7 +1,9 @@
 needle_library(
   kernels
   cq.cpp
+  dispatch.cpp
   hadamard.cpp
+  packed.cpp
   processors.cpp
   thread_team.cpp)
 target_link_libraries(needle_kernels PUBLIC Threads::Threads)
@@ -10,3 +12,19 @@ target_link_libraries(needle_kernels PUBLIC Threads::Threads)
 target_sources(needle_kernels PRIVATE lloyd_max.cpp numpy_random.cpp precision.cpp quantize.cpp)
 set_source_files_properties(precision.cpp quantize.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+# Only these files get extra instruction flags. Their loops count on -O3 to unroll into registers.
+function(needle_kernel_set name)
+  target_sources(needle_kernels PRIVATE sets/${name}.cpp)
+  set_source_files_properties(sets/${name}.cpp PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;${ARGN}")
+endfunction()
+
+needle_kernel_set(scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  needle_kernel_set(avx2 -mavx2 -mfma -mf16c)
+  # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for a mistake (bug 105593).
+  needle_kernel_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized$<SEMICOLON>-Wno-maybe-uninitialized>")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  needle_kernel_set(neon)
+  needle_kernel_set(neon_dot -march=armv8.2-a+dotprod)
+endif()

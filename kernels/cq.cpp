@@ -51,14 +51,26 @@ CqMatrix CqMatrix::slice(std::size_t first_row, std::size_t row_count) const {
   return part;
 }
 
-void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
-  for (std::size_t g = 0; g < matrix.groups(); ++g) {
-    const float norm = to_float(matrix.norms[row * matrix.groups() + g]);
-    const std::span<float> values = out.subspan(g * matrix.group, matrix.group);
-    for (std::size_t i = 0; i < matrix.group; ++i)
-      values[i] = norm * matrix.levels[matrix.code(row, g * matrix.group + i)];
-    hadamard(values);
+void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
+  const std::size_t bits = matrix.bits;
+  const std::uint32_t mask = (1U << bits) - 1;
+  const std::uint8_t* bytes = matrix.codes + row * matrix.row_bytes();
+  float* value = out.data();
+  for (const Half stored : std::span(matrix.norms + row * matrix.groups(), matrix.groups())) {
+    Levels levels = matrix.levels;
+    for (float& level : levels) level *= to_float(stored);
+    for (std::size_t i = 0; i < matrix.group; i += 8, bytes += bits) {
+      std::uint32_t codes = eight_codes(bytes, bits);
+#pragma GCC unroll 8
+      for (int k = 0; k < 8; ++k, codes >>= bits) *value++ = levels[codes & mask];
+    }
   }
+}
+
+void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
+  expand_row(matrix, row, out);
+  for (std::size_t g = 0; g < matrix.groups(); ++g)
+    hadamard(out.subspan(g * matrix.group, matrix.group));
 }
 
 }  // namespace needle::kernels

@@ -45,6 +45,16 @@ struct CqMatrix {
   CqMatrix slice(std::size_t first_row, std::size_t row_count) const;
 };
 
+// The eight codes that start at `bytes`, lowest first. They fill `bits` bytes.
+inline std::uint32_t eight_codes(const std::uint8_t* bytes, std::size_t bits) {
+  std::uint32_t codes = 0;
+  for (std::size_t i = 0; i < bits; ++i) codes |= std::uint32_t{bytes[i]} << 8 * i;
+  return codes;
+}
+
+// One row's weights, with each group still rotated. `out` holds padded_cols() values.
+void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out);
+
 // Rebuilds one row's weights. `out` holds padded_cols() values.
 void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out);
 

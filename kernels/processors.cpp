@@ -8,6 +8,9 @@
 
 #ifdef __linux__
 #include <sched.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #else
 #include <sys/resource.h>
 #endif
@@ -63,6 +66,18 @@ std::size_t peak_resident_bytes() {
   return std::strtoul(line_after("/proc/self/status", "VmHWM:").c_str(), nullptr, 10) * 1024;
 }
 
+// Only a hint: a kernel before 5.14 refuses it, and the pages come by faults.
+void prefault([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(memory) % getpagesize();
+  madvise(static_cast<char*>(memory) - lead, bytes + lead, MADV_POPULATE_WRITE);
+#endif
+}
+
+#ifdef __aarch64__
+bool has_arm_dot_product() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+#endif
+
 #else
 
 std::size_t usable_processors() { return std::max(1U, std::thread::hardware_concurrency()); }
@@ -72,6 +87,12 @@ std::size_t peak_resident_bytes() {
   getrusage(RUSAGE_SELF, &usage);
   return static_cast<std::size_t>(usage.ru_maxrss);  // bytes on macOS
 }
+
+void prefault(void* /*memory*/, std::size_t /*bytes*/) {}
+
+#ifdef __aarch64__
+bool has_arm_dot_product() { return true; }  // as on all Apple silicon
+#endif
 
 #endif
 

@@ -11,4 +11,11 @@ std::size_t usable_processors();
 // The most memory that this process has had resident.
 std::size_t peak_resident_bytes();
 
+// Makes memory resident in one call, which costs less than a fault for each page.
+void prefault(void* memory, std::size_t bytes);
+
+#ifdef __aarch64__
+bool has_arm_dot_product();
+#endif
+
 }  // namespace needle::kernels

@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "needle/kernels/buffer.h"
+
 namespace needle::kernels {
 
 // Runs short parallel loops, a hundred of them in a millisecond.
@@ -40,7 +42,6 @@ class ThreadTeam {
 
  private:
   using Call = void (*)(const void* body, std::size_t task, std::size_t thread);
-  static constexpr std::size_t kCacheLine = 64;
 
   // The tasks [next, end) that are left of one thread's share, as next << 32 | end.
   struct alignas(kCacheLine) Share {

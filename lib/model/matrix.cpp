@@ -1,0 +1,50 @@
+#include "needle/model/matrix.h"
+
+#include <algorithm>
+
+#include "needle/model/exact.h"
+
+namespace needle {
+
+ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity,
+                           std::size_t most_cols, std::size_t group)
+    : kernels_(*arithmetic.kernels),
+      floats_(arithmetic.exact ? capacity * most_cols
+                               : std::max(group, kernels::QuantizedRows::kMostBlock)) {
+  if (!arithmetic.exact) buffer_.emplace(capacity, most_cols, group);
+}
+
+void ProductInput::start(std::size_t cols) {
+  cols_ = cols;
+  rows_ = 0;
+  if (buffer_) quantized_ = buffer_->rows(cols);
+}
+
+void ProductInput::add_row(const float* values) {
+  if (buffer_)
+    kernels_.quantize(values, quantized_, rows_, floats_.data());
+  else
+    std::copy_n(values, cols_, &floats_[rows_ * cols_]);
+  ++rows_;
+}
+
+Matrix::Matrix(const Table& table) {
+  if (table.tensor().dtype != Dtype::f32) rebuilt_ = table.read_all();
+  dense_ = rebuilt_.empty() ? table.tensor().values<float>().data() : rebuilt_.data();
+}
+
+Matrix::Matrix(const Table& table, const kernels::IntegerLevels& levels,
+               const kernels::KernelSet& set)
+    : packed_(std::in_place, table.packed(), levels, set) {}
+
+void Matrix::multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
+                      std::size_t out_stride) const {
+  if (packed_)
+    input.kernels_.multiply(packed_->matrix(), first, count, input.quantized_, input.rows_, out,
+                            out_stride);
+  else
+    exact::multiply(dense_ + first * input.cols_, count, input.cols_, input.floats_.data(),
+                    input.rows_, out, out_stride);
+}
+
+}  // namespace needle

@@ -1,0 +1,25 @@
+#include "needle/model/model.h"
+
+#include "needle/kernels/dispatch.h"
+#include "needle/kernels/packed.h"
+#include "needle/model/exact.h"
+
+namespace needle {
+
+Model::Model(Archive archive, Arithmetic arithmetic)
+    : archive_(std::move(archive)),
+      geometry_(archive_.geometry()),
+      arithmetic_{
+          arithmetic.kernels != nullptr ? arithmetic.kernels : kernels::usable_kernels().front(),
+          arithmetic.exact || archive_.weights() == Archive::Weights::float32},
+      weights_(archive_, arithmetic_),
+      page_layout_(arithmetic_.exact ? exact::page_layout(geometry_.qk_dim, geometry_.v_dim)
+                                     : kernels::page_layout(geometry_.qk_dim, geometry_.v_dim)) {}
+
+const HeadWeights* Model::head(HeadKind kind) const {
+  for (const HeadWeights& weights : weights_.heads)
+    if (weights.head.kind == kind) return &weights;
+  return nullptr;
+}
+
+}  // namespace needle

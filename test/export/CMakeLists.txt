@@ -1,0 +1,1 @@
+needle_test(export SOURCES build_test.cpp LIBRARIES needle_test_support needle::export LABELS threads)

@@ -8,6 +8,7 @@
 #include "checkpoint_options.h"
 #include "console.h"
 #include "needle/formats/file.h"
+#include "needle/grammar/grammar.h"
 #include "needle/kernels/thread_team.h"
 #include "subcommands.h"
 #include "tables.h"
@@ -74,9 +75,10 @@ void check_not_an_input(const std::string& out, const BuildArguments& arguments,
   check("the tool list", arguments.tools);
 }
 
-// As compact JSON, in the form that every command hands to the model.
-std::string stored_tools(const JsonArgument& argument) {
+// Returns the list as the model reads it. One that could never be used is refused now.
+std::string stored_tools(const JsonArgument& argument, std::vector<std::string>& warnings) {
   const std::vector<Tool> tools = tools_in(argument);
+  warnings = within(argument.place, [&] { return Grammar::for_tools(tools).warnings(); });
   std::string list;
   for (const Tool& tool : tools) list += (list.empty() ? "" : ",") + tool.rendered;
   return "[" + list + "]";
@@ -103,6 +105,7 @@ Json report_as_json(const Build& build, const Source& source, const std::string&
                       {"tokenizer", source.tokenizer_name()},
                       {"dry_run", dry_run},
                       {"warnings", build.warnings},
+                      {"notes", build.notes},
                       {"tensors", std::move(tensors)}};
 }
 
@@ -118,6 +121,7 @@ std::string report_as_text(const Build& build, const std::string& out, bool dry_
   facts.add({"size", fmt::format("{:.1f}% of {} as f16, {:.2f} bits per weight",
                                  100 * static_cast<double>(bytes) / static_cast<double>(as_f16),
                                  format_bytes(as_f16), breakdown.total.bits_per_weight())});
+  for (const std::string& note : build.notes) facts.add({"note", note});
   return fmt::format("{} {}: {} ({} bytes)\n{}\n{}", dry_run ? "Would write" : "Wrote",
                      printable(out), format_bytes(bytes), bytes, facts.text(),
                      breakdown_table(breakdown, true).text());
@@ -137,11 +141,13 @@ Exit build(const BuildArguments& arguments) {
   const Source source =
       open_source(arguments.checkpoint, map_file(arguments.checkpoint), arguments.source);
   check_not_an_input(out, arguments, source);
+  std::vector<std::string> tool_warnings;
   if (arguments.tools)
-    options.tools = stored_tools(read_json_argument("--tools", *arguments.tools));
+    options.tools = stored_tools(read_json_argument("--tools", *arguments.tools), tool_warnings);
 
   const Clock::time_point start = Clock::now();
-  const Build result = build_with_progress(source, options);
+  Build result = build_with_progress(source, options);
+  result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
   const Clock::time_point built = Clock::now();
   if (!arguments.dry_run) result.save(out);
 

@@ -72,6 +72,12 @@ void warn_of_vendor_limits(const Archive& archive, Warnings& warnings) {
         fmt::format("a window beyond its memory budget of {} positions", geometry.budget_window()));
 }
 
+std::vector<std::string> notes_on(const Geometry& geometry) {
+  if (geometry.generation != 2 || geometry.qk_dim == 64) return {};
+  return {fmt::format("attention heads are {} wide; the vendor's engine loads 64, and refuses 32",
+                      geometry.qk_dim)};
+}
+
 }  // namespace
 
 Build build_archive(const Source& source, const BuildOptions& options) {
@@ -99,8 +105,8 @@ Build build_archive(const Source& source, const BuildOptions& options) {
 
   Archive archive = Archive::parse(writer.blob());
   warn_of_vendor_limits(archive, warnings);
-  return {std::move(archive), std::move(distortions), widths.map.text(), widths.origin,
-          std::move(warnings)};
+  return {std::move(archive), std::move(distortions), widths.map.text(),
+          widths.origin,      std::move(warnings),    notes_on(geometry)};
 }
 
 void Build::save(const std::filesystem::path& path) const {

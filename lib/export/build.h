@@ -36,6 +36,7 @@ struct Build {
   std::string bits;                              // the width or the map that was used
   std::string bits_origin;                       // "as given", "from the adapter", ...
   std::vector<std::string> warnings;             // the source's too
+  std::vector<std::string> notes;                // about the model, which no option would change
 
   // The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;

@@ -23,6 +23,7 @@ def test_report(needle, tmp_path):
     size = (tmp_path / "out.cact").stat().st_size
     for part in ("Wrote out.cact", f"({size} bytes)", "as f16", "bits per weight", "attn.q_proj"):
         assert part in text
+    assert "heads are 12 wide" in text
     assert "\r" not in build(needle, TINY[2]).stderr
     assert build(needle, TINY[2], "--bits", 1, "-q").stderr == ""
 
@@ -172,6 +173,16 @@ def test_tools_go_in_a_trailer(needle, tmp_path, demo, encoding):
     data = built(needle, TINY[2], "--tools", "tools.json").data
     assert data.startswith(plain + b"NDLTOOLS" + struct.pack("<I", 1))
     assert needle("inspect", "out.cact", "--json").json()["tools"] == tools
+
+
+def test_stored_tools_mean_what_the_file_did(needle, shared):
+    catalogues = sorted((shared / "corpora/catalogues").glob("*.json"))
+    assert catalogues
+    for path in catalogues:
+        build(needle, TINY[2], "--tools", path).ok()
+        stored = json.dumps(needle("inspect", "out.cact", "--json").json()["tools"])
+        again = needle("check", "--tools", "-", "--sample", 20, "--seed", 1, stdin=stored)
+        assert again.ok() == needle("check", "--tools", path, "--sample", 20, "--seed", 1).ok()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What `needle build` refuses. Each gets one line, and leaves no file."""
 
 import gzip
+import json
 import os
 import pickle
 import zipfile
@@ -11,6 +12,7 @@ from model_files import DATA, Q_PROJ, TINY, TINY_TOKENIZER, Model, build
 
 EXPORT = DATA / "export"
 NORM = "stack/final_norm/scale"
+IMPOSSIBLE_TOOL = {"name": "a", "parameters": {"properties": {"x": False}, "required": ["x"]}}
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90426330\n"
 
 
@@ -223,6 +225,7 @@ def test_bad_tokenizers(needle, tmp_path, suffix, mention):
         (3, ["--layers", 6], 1, "2 to 5"),
         (2, ["--tools", "absent.json"], 1, "absent.json"),
         (2, ["--tools", '[{"name":'], 1, "--tools"),
+        (2, ["--tools", json.dumps([IMPOSSIBLE_TOOL])], 1, "--tools"),
         (2, ["--tools", "-", "--lora", "-"], 2, "standard input"),
     ],
 )

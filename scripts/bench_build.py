@@ -1,0 +1,90 @@
+"""Times `needle build` against upstream's exporter, as whole processes, on full-size checkpoints.
+
+    python3 scripts/bench_build.py [--runs 5] [--folder build/bench]
+
+The first run installs the reference (scripts/reference/README.md) and makes random checkpoints of
+the published geometry. Both programs write the published mixture of widths.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+ORACLE = PROJECT / "scripts/reference/oracle"
+CHECKPOINTS = {2: "n2.pkl", 3: "n3.safetensors"}
+MIXTURE = "default=2,embedding=4,mhc=4"
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_mb: float  # resident, so a mapped checkpoint counts
+
+
+def measure(command: Sequence[str | Path]) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+
+
+def count_differences(ours: Path, theirs: Path) -> int:
+    with ours.open("rb") as a, theirs.open("rb") as b:
+        blocks = zip(iter(lambda: a.read(4096), b""), iter(lambda: b.read(4096), b""), strict=True)
+        return sum(x != y for p, q in blocks if p != q for x, y in zip(p, q, strict=True))
+
+
+def compare(generation: int, needle: Path, folder: Path, rounds: int) -> None:
+    checkpoint = folder / CHECKPOINTS[generation]
+    if not checkpoint.exists():
+        measure([ORACLE, "random", checkpoint])
+    tokenizer = PROJECT / f"test/data/tokenizers/gen{generation}-8192.model"
+    flags: list[str | Path] = [checkpoint, "--tokenizer", tokenizer, "--bits-map", MIXTURE]
+    commands: dict[str, list[str | Path]] = {
+        "upstream": [ORACLE, "export", *flags],
+        "needle": [needle, "build", "-q", *flags],
+        "needle, 1 thread": [needle, "build", "-q", "--threads", "1", *flags],
+    }
+    outputs = {name: folder / f"bench-{index}.cact" for index, name in enumerate(commands)}
+
+    runs: dict[str, list[Run]] = {name: [] for name in commands}
+    for _ in range(rounds):  # in turn, so that a busy spell slows all alike
+        for name, command in commands.items():
+            runs[name].append(measure([*command, "--out", outputs[name]]))
+
+    medians = {name: statistics.median(run.seconds for run in runs[name]) for name in runs}
+    for name, seconds in medians.items():
+        peak = max(run.peak_mb for run in runs[name])
+        different = count_differences(outputs[name], outputs["upstream"])
+        print(
+            f"| {generation} | {name} | {seconds:.3f} | {medians['upstream'] / seconds:.0f} "
+            f"| {peak:.0f} | {different} of {outputs[name].stat().st_size:,} |"
+        )
+    if count_differences(outputs["needle"], outputs["needle, 1 thread"]):
+        sys.exit("the number of threads changed the archive")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--needle", type=Path, default=PROJECT / "build/release/bin/needle")
+    parser.add_argument("--folder", type=Path, default=PROJECT / "build/bench")
+    parser.add_argument("--runs", type=int, default=5)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    print("| Generation | Program | Median seconds | Times faster | Peak MB | Bytes that differ |")
+    print("|---|---|---:|---:|---:|---:|")
+    for generation in CHECKPOINTS:
+        compare(generation, args.needle, args.folder, args.runs)
+
+
+if __name__ == "__main__":
+    main()

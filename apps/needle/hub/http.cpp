@@ -85,8 +85,8 @@ std::size_t receive_body(char* data, std::size_t, std::size_t size, Reception* r
 
 std::optional<Url> Url::parse(const std::string& reference, const std::string& base) {
   const Owned<CURLU> url(LOADED(curl_url)(), LOADED(curl_url_cleanup));
-  const auto move_to = [&url](const std::string& text) {
-    return LOADED(curl_url_set)(url.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
+  const auto move_to = [&url](const std::string& address) {
+    return LOADED(curl_url_set)(url.get(), CURLUPART_URL, address.c_str(), 0) == CURLUE_OK;
   };
   if ((!base.empty() && !move_to(base)) || !move_to(reference)) return std::nullopt;
   const std::string scheme = url_part(url.get(), CURLUPART_SCHEME);

@@ -6,7 +6,7 @@
 #include "needle/formats/file.h"
 #include "needle/formats/json.h"
 #include "needle/kernels/dispatch.h"
-#include "needle/model/forward.h"
+#include "needle/model/each_logits.h"
 #include "support/catch.h"
 #include "support/files.h"
 
@@ -57,14 +57,9 @@ std::vector<float> reference_logits(const Json& score, std::size_t count) {
 
 std::vector<float> all_logits(ForwardPass& pass, Sequence& sequence, std::span<const TokenId> ids) {
   std::vector<float> logits;
-  for (std::size_t first = 0; first < ids.size(); first += pass.chunk()) {
-    const std::size_t last =
-        pass.run(sequence, ids.subspan(first, std::min(pass.chunk(), ids.size() - first)));
-    std::vector<std::size_t> rows;
-    for (std::size_t row = 0; row <= last; ++row) rows.push_back(row);
-    const std::span<const float> some = pass.logits(rows);
-    logits.insert(logits.end(), some.begin(), some.end());
-  }
+  each_logits(pass, sequence, ids, 0, [&](std::size_t /*index*/, std::span<const float> row) {
+    logits.insert(logits.end(), row.begin(), row.end());
+  });
   return logits;
 }
 

@@ -1,0 +1,50 @@
+// The text that the models were trained on, around what the user supplies.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "needle/chat/language_model.h"
+#include "needle/formats/error.h"
+#include "needle/grammar/tool_list.h"
+
+namespace needle {
+
+// Thrown for a prompt that cannot fit in the model's positions.
+class ContextOverflow : public Error {
+ public:
+  using Error::Error;
+};
+
+struct Prompt {
+  std::string text;          // without BOS or the dummy prefix
+  std::vector<TokenId> ids;  // with both
+
+  void append(const Prompt& more);
+};
+
+struct Input {
+  std::string text;
+  bool is_tool_result = false;
+};
+
+// BOS and `text`, in which markers are markers if `markers` is set.
+Prompt plain_prompt(const Tokenizer& tokenizer, std::size_t max_seq_len, std::string_view text,
+                    bool markers);
+
+// In all of the rest, a marker's text in what the user supplies stays ordinary characters.
+
+// BOS, the system text if there is any, and the tools.
+Prompt prefix_prompt(const LanguageModel& model, std::string_view system,
+                     std::span<const Tool> tools);
+
+// An input, up to where the answer starts. The first one shares its turn with the tools.
+Prompt turn_prompt(const LanguageModel& model, const Input& input, bool first);
+
+// An answer that was given elsewhere: its prose, then its calls as JSON text. Either may be empty.
+Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::string_view calls);
+
+}  // namespace needle

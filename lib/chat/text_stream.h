@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace needle {
+
+// What a stretch of an answer is.
+enum class Part { marker, reasoning, call, prose };
+
+using TextListener = std::function<void(Part part, std::string_view text)>;
+
+// Passes tokens' bytes on as well-formed UTF-8. A character that is split across tokens waits for
+// its end, and a byte that belongs to none becomes U+FFFD.
+class TextStream {
+ public:
+  explicit TextStream(TextListener listener) : listener_(std::move(listener)) {}
+
+  void write(Part part, std::string_view bytes);
+  void flush() { pass_on(held_.size()); }
+
+ private:
+  void pass_on(std::size_t count);
+
+  TextListener listener_;
+  Part part_ = Part::marker;
+  std::string held_;
+};
+
+}  // namespace needle

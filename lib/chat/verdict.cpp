@@ -1,0 +1,79 @@
+#include "needle/chat/verdict.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "needle/chat/grounding.h"
+#include "needle/formats/unicode.h"
+#include "needle/grammar/validator.h"
+
+namespace needle {
+namespace {
+
+std::string trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return repair_utf8(text.substr(0, text.find_last_not_of(kSpace) + 1));
+}
+
+std::optional<double> confidence_of(const Generation& generation) {
+  const std::optional<double> certainty = generation.answer().certainty();
+  const HeadPools* head = generation.sequence().head(HeadKind::confidence);
+  if (!certainty || head == nullptr) return certainty;
+  return std::min(*certainty, 1 / (1 + std::exp(-double{head->output().front()})));
+}
+
+void set_failure(Reply& reply, Failure failure, std::string error) {
+  reply.failure = failure;
+  reply.error = std::move(error);
+}
+
+void read_calls(const Answer& answer, const Offer& offer, Reply& reply) {
+  if (answer.end() == Answer::End::out_of_tokens && !answer.call_is_closed())
+    return set_failure(
+        reply, Failure::truncated,
+        fmt::format("{} truncated: token budget exhausted after {} tokens",
+                    reply.has_call_block ? "tool call" : "answer", answer.tokens().size()));
+  if (!answer.call_text()) return;
+  if (!answer.call_is_closed())
+    return set_failure(reply, Failure::malformed, "malformed tool call: it has no </tool_call>");
+  try {
+    Json calls = Json::parse(*answer.call_text());
+    if (const std::optional<Violation> violation = validate_calls(calls, offer.tools))
+      throw Error(violation->message);
+    reply.calls = std::move(calls.as_array());
+  } catch (const Error& error) {
+    set_failure(reply, Failure::malformed, fmt::format("malformed tool call: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+Reply judge(const LanguageModel& model, const Generation& generation, const Question& question) {
+  const Answer& answer = generation.answer();
+  Reply reply{.prose = trimmed(answer.prose()),
+              .confidence = confidence_of(generation),
+              .text = repair_utf8(model.tokenizer().decode(answer.tokens(), false)),
+              .token_ids = {answer.tokens().begin(), answer.tokens().end()},
+              .logprobs = {answer.logprobs().begin(), answer.logprobs().end()},
+              .prompt_tokens = generation.prompt_length(),
+              .ran_out_of_tokens = answer.end() == Answer::End::out_of_tokens};
+  if (answer.end() == Answer::End::fault) set_failure(reply, Failure::bad_request, answer.fault());
+  if (question.offer == nullptr) return reply;
+
+  reply.has_call_block = answer.call_text() || (question.expects_call && reply.ran_out_of_tokens);
+  if (answer.reasoning()) reply.reasoning = trimmed(*answer.reasoning());
+  for (const Tool& tool : question.offer->tools) reply.tools_offered.push_back(tool.name);
+  if (answer.repeated_a_call())
+    reply.warnings.emplace_back(
+        "a call repeated an earlier one; it was dropped, and ended the list");
+  if (reply.succeeded()) read_calls(answer, *question.offer, reply);
+
+  reply.validation = {ungrounded_arguments(reply.calls, question.offer->tools, question.inputs),
+                      has_negation(question.request)};
+  if (reply.confidence && *reply.confidence < question.min_confidence)
+    std::swap(reply.calls, reply.suppressed_calls);
+  return reply;
+}
+
+}  // namespace needle

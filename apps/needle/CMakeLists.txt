@@ -25,6 +25,20 @@ target_sources(
           tables.cpp)
 target_link_libraries(needle PRIVATE needle::export)
 
+target_sources(
+  needle
+  PRIVATE bench.cpp
+          embed.cpp
+          engine_options.cpp
+          generate.cpp
+          generate_batch.cpp
+          model_options.cpp
+          request_options.cpp
+          score.cpp
+          text_arguments.cpp
+          tokenize.cpp)
+target_link_libraries(needle PRIVATE needle_demo)
+
 # `needle pull` takes only the header from libcurl, and loads the library when it runs.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 target_sources(

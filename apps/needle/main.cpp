@@ -6,16 +6,21 @@
 
 #include "completion/completion.h"
 #include "console.h"
+#include "needle/kernels/dispatch.h"
 #include "subcommands.h"
 
 namespace needle::cli {
 namespace {
 
-void add_subcommands([[maybe_unused]] Command& needle) {
+void add_subcommands(Command& needle) {
   add_build(needle);
   add_inspect(needle);
 
-  // add_generate(needle);
+  add_generate(needle);
+  add_tokenize(needle);
+  add_score(needle);
+  add_embed(needle);
+  add_bench(needle);
 
   add_check(needle);
 
@@ -29,7 +34,9 @@ void add_verbosity(CLI::App& app) {
       "-v,--verbose", [] { spdlog::set_level(spdlog::level::debug); }, "Log details and timings");
 }
 
-std::string version() { return "needle " NEEDLE_VERSION; }
+std::string version() {
+  return "needle " NEEDLE_VERSION "\nkernels: " + kernels::usable_kernel_names();
+}
 
 Exit run(int argc, char** argv) {
   CLI::App app("Builds, inspects and runs Needle tool-calling models.", "needle");

@@ -8,7 +8,11 @@ namespace needle::cli {
 void add_build(Command& needle);
 void add_inspect(Command& needle);
 
-// void add_generate(Command& needle);
+void add_generate(Command& needle);
+void add_tokenize(Command& needle);
+void add_score(Command& needle);
+void add_embed(Command& needle);
+void add_bench(Command& needle);
 
 void add_check(Command& needle);
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 C_RUNTIME = {"libc", "libm", "libdl", "libpthread"}
+STATIC_RUNTIME = {"NEEDLE_STATIC_RUNTIME:BOOL=ON", "NEEDLE_HAS_STATIC_LIBSTDCXX:INTERNAL=1"}
 
 
 @pytest.fixture
@@ -23,8 +24,6 @@ def test_no_network_library_is_loaded(loaded):
 def test_a_static_runtime_leaves_only_the_c_library(needle, loaded):
     cache = needle.binary.parents[1] / "CMakeCache.txt"
     settings = cache.read_text().splitlines() if cache.exists() else []
-    if not {"NEEDLE_STATIC_RUNTIME:BOOL=ON", "NEEDLE_HAS_STATIC_LIBSTDCXX:INTERNAL=1"} <= {
-        *settings
-    }:
+    if not STATIC_RUNTIME.issubset(settings):
         pytest.skip("this build has no static runtime")
     assert loaded <= C_RUNTIME

@@ -36,6 +36,10 @@ Json::Json(double value) {
   if (std::isfinite(value)) value_ = Number{fmt::format("{}", value)};
 }
 
+Json::Json() = default;
+Json::Json(bool value) : value_(value) {}
+Json::Json(Number value) : value_(std::move(value)) {}
+Json::Json(std::string value) : value_(std::move(value)) {}
 Json::Json(Array value) : value_(std::move(value)) {}
 Json::Json(Object value) : value_(std::move(value)) {}
 Json::Json(const Json& other) = default;

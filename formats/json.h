@@ -29,16 +29,17 @@ class Json {
   // an object is ambiguous, and refused.
   static Json parse(std::string_view text, std::size_t first_line = 1);
 
-  Json() = default;
-  Json(std::nullptr_t) {}
-  Json(bool value) : value_(value) {}
-  Json(std::integral auto value) : value_(Number{std::to_string(value)}) {}
+  // Whatever constructs value_ is out of line: here Member is incomplete, which Clang minds.
+  Json();
+  Json(std::nullptr_t) : Json() {}
+  Json(bool value);
+  Json(std::integral auto value) : Json(Number{std::to_string(value)}) {}
   Json(float value);  // in the fewest digits that read back the same; null unless finite
   Json(double value);
-  Json(Number value) : value_(std::move(value)) {}
-  Json(std::string value) : value_(std::move(value)) {}
-  Json(std::string_view value) : value_(std::string(value)) {}
-  Json(const char* value) : value_(std::string(value)) {}
+  Json(Number value);
+  Json(std::string value);
+  Json(std::string_view value) : Json(std::string(value)) {}
+  Json(const char* value) : Json(std::string(value)) {}
   Json(Array value);
   Json(Object value);
   template <typename T>

@@ -50,8 +50,8 @@ Breakdown break_down(const Archive& archive, std::span<const kernels::Distortion
     add(found != kinds.end() ? *found : kinds.emplace_back(Share{kind}), tensor, lost);
     add(breakdown.total, tensor, lost);
   }
-  std::ranges::stable_partition(kinds,
-                                [](const Share& share) { return share.kind != kUnquantised; });
+  std::stable_partition(kinds.begin(), kinds.end(),
+                        [](const Share& share) { return share.kind != kUnquantised; });
   return breakdown;
 }
 

@@ -14,6 +14,11 @@ void Batch::add(std::shared_ptr<Conversation> conversation, Input input,
   members_.push_back({std::move(conversation), generation, std::move(on_reply)});
 }
 
+void Batch::remove(const Conversation& conversation) {
+  members_.remove_if(
+      [&](const Member& member) { return member.conversation.get() == &conversation; });
+}
+
 void Batch::step() {
   generations_.clear();
   for (const Member& member : members_) generations_.push_back(member.generation);

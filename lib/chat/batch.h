@@ -26,6 +26,9 @@ class Batch {
   void add(std::shared_ptr<Conversation> conversation, Input input, const DecodeOptions& options,
            OnReply on_reply);
 
+  // Gives up a member's turn. No reply comes, and the conversation's history stays as it was.
+  void remove(const Conversation& conversation);
+
   std::size_t size() const { return members_.size(); }
 
   // Moves every answer on, and delivers those that are finished. The batch is not empty.

@@ -106,8 +106,14 @@ Conversation::Preview Conversation::preview(const Input& input, const DecodeOpti
   return plan(input, options).preview;
 }
 
-void Conversation::remember(Input input, std::string_view prose, std::string_view calls) {
-  add_turn(std::move(input), answer_prompt(model_, prose, calls), !calls.empty() && calls != "[]");
+void Conversation::remember(Input input, std::string_view prose, std::string_view calls,
+                            std::string_view reasoning) {
+  add_turn(std::move(input), answer_prompt(model_, prose, calls, reasoning),
+           !calls.empty() && calls != "[]");
+}
+
+void Conversation::forget_last_turn() {
+  if (!turns_.empty()) turns_.pop_back();
 }
 
 std::size_t Conversation::warm_up() {

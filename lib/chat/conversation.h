@@ -46,7 +46,11 @@ class Conversation {
   Preview preview(const Input& input, const DecodeOptions& options);
 
   // Adds a turn that was answered elsewhere, with prose, calls as JSON text, or both.
-  void remember(Input input, std::string_view prose, std::string_view calls);
+  void remember(Input input, std::string_view prose, std::string_view calls,
+                std::string_view reasoning = {});
+
+  // Takes back the last turn, whose answer never reached whoever asked.
+  void forget_last_turn();
 
   // Computes the prefix for an empty request ahead of time, and returns its length.
   std::size_t warm_up();

@@ -98,9 +98,11 @@ Prompt turn_prompt(const LanguageModel& model, const Input& input, bool first) {
   return out.finish();
 }
 
-Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::string_view calls) {
+Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::string_view calls,
+                     std::string_view reasoning) {
   const Markers& m = model.markers();
   Writer out(model);
+  if (!reasoning.empty()) out << m.think << "\n" << reasoning << "\n" << m.think_end << "\n";
   out << prose;
   if (!calls.empty()) out << m.call << calls << m.call_end;
   out << m.turn_end;

@@ -44,7 +44,9 @@ Prompt prefix_prompt(const LanguageModel& model, std::string_view system,
 // An input, up to where the answer starts. The first one shares its turn with the tools.
 Prompt turn_prompt(const LanguageModel& model, const Input& input, bool first);
 
-// An answer that was given elsewhere: its prose, then its calls as JSON text. Either may be empty.
-Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::string_view calls);
+// An answer that was given elsewhere: its reasoning, prose and calls as JSON text. Any may be
+// empty.
+Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::string_view calls,
+                     std::string_view reasoning = {});
 
 }  // namespace needle

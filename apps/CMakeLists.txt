@@ -1,2 +1,3 @@
 add_subdirectory(demo)
+add_subdirectory(libneedle)
 add_subdirectory(needle)

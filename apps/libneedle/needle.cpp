@@ -1,0 +1,122 @@
+// Compiled once for each generation. It checks arguments, takes the lock and stops exceptions.
+#include "needle.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <new>
+
+#include "needle/formats/unicode.h"
+#include "session.h"
+
+namespace {
+
+using needle::fail;
+using needle::c_interface::Session;
+
+// Of a fixed size, so that running out of memory can be reported too.
+thread_local std::array<char, 2048> last_error;
+
+// As much as fits, in whole characters.
+void copy_message(std::string_view message, std::span<char> out) noexcept {
+  if (out.empty()) return;
+  if (message.size() >= out.size())
+    message = message.substr(0, needle::valid_utf8_length(message.substr(0, out.size() - 1)));
+  *std::ranges::copy(message, out.begin()).out = '\0';
+}
+
+struct Shared {
+  std::mutex mutex;
+  Session session{NEEDLE_GENERATION};
+};
+
+// It is never destroyed, as another thread may be inside a call while the process exits.
+Shared& shared() {
+  static auto* const instance = new Shared;
+  return *instance;
+}
+
+template <typename Body>
+int guarded(Body body) noexcept {
+  last_error.front() = '\0';
+  try {
+    const std::lock_guard lock(shared().mutex);
+    return static_cast<int>(body(shared().session));
+  } catch (const std::bad_alloc&) {
+    copy_message("out of memory", last_error);
+  } catch (const std::exception& error) {
+    copy_message(error.what(), last_error);
+  } catch (...) {
+    copy_message("an unknown failure", last_error);
+  }
+  return -1;
+}
+
+void expect_text(const char* input, const float* pcm, int samples) {
+  if (pcm != nullptr || samples != 0)
+    fail("speech is not supported; pass NULL and 0 for pcm and samples");
+  if (input == nullptr) fail("input is NULL; expected text");
+}
+
+int complete(const char* input, const float* pcm, int samples, int max_new_tokens, char* out,
+             int capacity) noexcept {
+  const std::span<char> buffer(out, out != nullptr ? std::max(capacity, 0) : 0);
+  const int result = guarded([&](Session& session) {
+    expect_text(input, pcm, samples);
+    if (max_new_tokens < 1) fail("max_new_tokens is {}; expected 1 or more", max_new_tokens);
+    return session.complete(input, max_new_tokens, buffer);
+  });
+  if (result < 0) copy_message(last_error.data(), buffer);
+  return result;
+}
+
+}  // namespace
+
+int needle_load(const unsigned char* cact, unsigned long long size) {
+  return guarded([&](Session& session) {
+    if (cact == nullptr) fail("cact is NULL; expected the bytes of an archive");
+    session.load({cact, static_cast<std::size_t>(size)});
+    return 0;
+  });
+}
+
+int needle_init(const char* system, const char* tools_json, const char* index_path) {
+  return guarded([&](Session& session) {
+    std::optional<std::string_view> tools;
+    if (tools_json != nullptr && *tools_json != '\0') tools = tools_json;
+    return session.init(system != nullptr ? system : "", tools,
+                        index_path != nullptr ? index_path : "");
+  });
+}
+
+#if NEEDLE_GENERATION == 2
+int needle_complete(const char* input, int max_new_tokens, char* out, int capacity) {
+  return complete(input, nullptr, 0, max_new_tokens, out, capacity);
+}
+#else
+int needle_complete(const char* input, const float* pcm, int samples, int max_new_tokens, char* out,
+                    int capacity) {
+  return complete(input, pcm, samples, max_new_tokens, out, capacity);
+}
+
+int needle_embed(const char* input, const float* pcm, int samples, float* out, int capacity) {
+  return guarded([&](Session& session) {
+    expect_text(out != nullptr ? input : "", pcm, samples);
+    const std::size_t dimension = session.engine().embedding_size();
+    if (out == nullptr) return dimension;
+    if (capacity < static_cast<int>(dimension))
+      fail("the embedding has {} floats, and the buffer has room for {}", dimension, capacity);
+    std::ranges::copy(session.engine().embed(input), out);
+    return dimension;
+  });
+}
+#endif
+
+void needle_reset(void) {
+  guarded([](Session& session) {
+    session.reset();
+    return 0;
+  });
+}
+
+const char* needle_last_error(void) { return last_error.data(); }

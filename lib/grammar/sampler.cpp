@@ -22,6 +22,20 @@ bool ends_line(std::string_view text, unsigned byte) {
          ((byte == 0xA8 || byte == 0xA9) && text.ends_with("\xE2\x80"));
 }
 
+// Where any text may follow, the bytes that keep to a declared key or a pattern's own text. By
+// chance alone, an object that takes other keys would never get one of its own.
+grammar::ByteSet signposts(const grammar::Cursor& cursor) {
+  grammar::ByteSet bytes;
+  for (const grammar::Cursor::Reading& reading : cursor.string_readings()) {
+    if (!reading.strings->is_unbounded(reading.state)) continue;
+    const auto edges = reading.strings->dfa().edges(reading.state);
+    if (edges.size() == 1 && edges[0].to != reading.state) bytes.insert('"');
+    for (const auto& [chars, to] : edges)
+      if (chars.first == chars.last && chars.first < 0x7F) bytes.insert(chars.first);
+  }
+  return bytes;
+}
+
 class Walk {
  public:
   Walk(const grammar::Rules& rules, std::mt19937_64& random)
@@ -48,11 +62,13 @@ class Walk {
 
   bool add_byte(bool hurry) {
     const grammar::ByteSet likely = cursor_.likely_bytes();
+    const grammar::ByteSet favoured = signposts(cursor_);
     std::uint64_t total = 0;
     options_.clear();
     for (unsigned byte = 0; byte < 256; ++byte) {
       if (!likely.contains(byte)) continue;
-      options_.push_back({byte, ends_line(text_, byte) ? 1 : weight_of(byte) << 32});
+      const std::uint64_t weight = weight_of(byte) << (favoured.contains(byte) ? 41 : 32);
+      options_.push_back({byte, ends_line(text_, byte) ? 1 : weight});
       total += options_.back().weight;
     }
     while (total > 0) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "needle/formats/unicode.h"
+#include "needle/grammar/match/json_char.h"
 #include "needle/grammar/match/token_index.h"
 
 namespace needle {
@@ -37,6 +38,16 @@ std::optional<std::size_t> plain_length(std::string_view text) {
   if (length > TokenIndex::kLongestPlain || (!ascii && valid_utf8_length(text) < text.size()))
     return std::nullopt;
   return length;
+}
+
+bool fits_in_string(std::string_view text) {
+  JsonChar c;
+  return std::ranges::all_of(text, [&](char byte) {
+    return c.push(static_cast<std::uint8_t>(byte)) &&
+           !std::ranges::all_of(c.possible(), [](schema::CharRange chars) {
+             return chars.without_surrogate_ends().is_empty();
+           });
+  });
 }
 
 ByteTrie trie_of(std::vector<Entry> entries) {
@@ -77,19 +88,30 @@ TokenIndex::TokenIndex(std::span<const std::string> tokens)
     : size(tokens.size()), plain_up_to(kLongestPlain + 1) {
   for (TokenMask& mask : plain_up_to) mask.clear(size);
   std::vector<Entry> plain_entries;
-  std::vector<Entry> special_entries;
+  std::vector<Entry> quoted_entries;
+  std::vector<Entry> other_entries;
+  free_text.clear(size);
   plain_entries.reserve(size);
   for (std::size_t id = 0; id < size; ++id) {
     if (tokens[id].empty()) continue;
     longest_bytes = std::max(longest_bytes, tokens[id].size());
-    const std::optional<std::size_t> length = plain_length(tokens[id]);
-    (length ? plain_entries : special_entries).push_back(entry_for(tokens[id], id));
-    if (length) plain_up_to[*length].insert(id);
+    const Entry entry = entry_for(tokens[id], id);
+    if (const std::optional<std::size_t> length = plain_length(entry.text)) {
+      plain_entries.push_back(entry);
+      plain_up_to[*length].insert(id);
+    } else if (entry.text.find('"') != std::string_view::npos) {
+      quoted_entries.push_back(entry);
+    } else {
+      other_entries.push_back(entry);
+      if (fits_in_string(entry.text)) free_text.insert(id);
+    }
   }
   for (std::size_t length = 1; length <= kLongestPlain; ++length)
     plain_up_to[length].insert_all(plain_up_to[length - 1]);
   plain = trie_of(std::move(plain_entries));
-  special = trie_of(std::move(special_entries));
+  quoted = trie_of(std::move(quoted_entries));
+  others = trie_of(std::move(other_entries));
+  free_text.insert_all(plain_up_to.back());
 }
 
 }  // namespace grammar

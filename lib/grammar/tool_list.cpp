@@ -29,7 +29,7 @@ bool is_flat(const Json& parameters) {
   if (!parameters.is_object() || parameters.as_object().empty()) return false;
   const auto is_field = [](const Json::Member& member) {
     if (member.value.is_object()) return true;
-    return member.value.is_string() && !schema::is_keyword(member.key) &&
+    return member.value.is_string() && !schema::takes_word(member.key) &&
            schema::types_named(member.value.as_string());
   };
   const auto cannot_be_keyword = [](const Json::Member& member) {

@@ -66,6 +66,13 @@ bool can_finish_exponent(const NumberText& text, Interval wanted) {
   return false;
 }
 
+// Whether it ends with "." or ".0".
+bool is_within_point_zero(const NumberText& text) {
+  return text.part == Part::point ||
+         (text.part == Part::fraction && std::ssize(text.digits) == text.point + 1 &&
+          (text.digits.empty() || text.digits.back() == '0'));
+}
+
 bool can_finish_multiple(std::uint64_t start, std::uint64_t step, std::uint64_t low,
                          std::uint64_t high) {
   for (std::uint64_t width = 1; start <= high; start *= 10, width *= 10)
@@ -106,7 +113,10 @@ Decimal NumberText::value() const {
           point + (negative_exponent ? -exponent : exponent)};
 }
 
-Numbers::Numbers(const Demands& demands) : whole_(demands.whole), step_(demands.step) {
+Numbers::Numbers(const Demands& demands)
+    : whole_(demands.spelling != Spelling::any),
+      allows_point_zero_(demands.spelling == Spelling::digits_or_point_zero),
+      step_(demands.step) {
   Decimal low = -largest();
   Decimal high = largest();
   for (const schema::Bound& bound : demands.lower)
@@ -158,8 +168,9 @@ std::optional<Decimal> Numbers::only_value() const {
   return positive_ ? range.low : -range.low;
 }
 
-bool Numbers::can_end(const NumberText& text) const {
-  if (!text.is_complete()) return false;
+bool Numbers::can_end(const NumberText& text) const { return text.is_complete() && contains(text); }
+
+bool Numbers::contains(const NumberText& text) const {
   const Magnitudes& range = text.negative ? *negative_ : *positive_;
   return exponents_for(text, range.low, range.high).meets({text.exponent, text.exponent}) &&
          (step_ == 1 || *text.value().small_magnitude() % step_ == 0);
@@ -168,7 +179,9 @@ bool Numbers::can_end(const NumberText& text) const {
 bool Numbers::can_finish(const NumberText& text) const {
   if (text.part == Part::nothing) return !is_empty();
   const std::optional<Magnitudes>& range = text.negative ? negative_ : positive_;
-  if (!range || (whole_ && text.part > Part::whole)) return false;
+  if (!range) return false;
+  if (whole_ && text.part > Part::whole)
+    return allows_point_zero_ && is_within_point_zero(text) && contains(text);
   if (text.part == Part::sign) return true;
   if (text.part >= Part::e)
     return can_finish_exponent(text, exponents_for(text, range->low, range->high));

@@ -40,10 +40,13 @@ struct NumberText {
 
 class Numbers {
  public:
+  // Models learn to write 50.0 for an integer, and from draft 6 on that is one.
+  enum class Spelling : std::uint8_t { digits, digits_or_point_zero, any };
+
   struct Demands {
     std::span<const schema::Bound> lower;
     std::span<const schema::Bound> upper;
-    bool whole;              // and written with neither a fraction nor an exponent
+    Spelling spelling;
     std::uint64_t step = 1;  // of whole numbers, which are then below 10^18 as it is
   };
   explicit Numbers(const Demands& demands);
@@ -65,9 +68,11 @@ class Numbers {
   };
 
   std::optional<Magnitudes> magnitudes(Decimal low, Decimal high) const;
+  bool contains(const NumberText& text) const;
   bool can_finish_digits(const NumberText& text, const Magnitudes& range) const;
 
   bool whole_;
+  bool allows_point_zero_;
   std::uint64_t step_;
   int most_digits_ = kMaxDigits;
   std::optional<Magnitudes> positive_;

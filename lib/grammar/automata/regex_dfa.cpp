@@ -61,6 +61,7 @@ class Nfa {
     switch (regex.kind) {
       case Kind::sequence:
       case Kind::capture:
+      case Kind::atomic:
         for (std::size_t i = regex.parts.size(); i-- > 0;) next = build(regex.parts[i], next);
         return next;
       case Kind::choice: {
@@ -236,7 +237,8 @@ std::optional<Dfa> search_dfa(const Regex& regex, Budget budget) {
 
 bool is_regular(const Regex& regex) {
   return regex.kind != Kind::look && regex.kind != Kind::word_boundary &&
-         regex.kind != Kind::backreference && std::ranges::all_of(regex.parts, is_regular);
+         regex.kind != Kind::backreference && regex.kind != Kind::atomic &&
+         std::ranges::all_of(regex.parts, is_regular);
 }
 
 }  // namespace needle::grammar

@@ -13,7 +13,7 @@ namespace needle::grammar {
 // Accepts the texts in which `regex` matches anywhere, and more unless is_regular(regex).
 std::optional<Dfa> search_dfa(const schema::Regex& regex, Budget budget);
 
-// Whether it does without lookaround, word boundaries and backreferences.
+// Whether it does without lookaround, word boundaries, atomic groups and backreferences.
 bool is_regular(const schema::Regex& regex);
 
 // Made once, when first asked for. A host name's length is left to the caller.

@@ -28,6 +28,7 @@ Compiler::Compiler(Workspace& workspace)
       first_shape_(static_cast<ShapeId>(rules_.shapes.size())) {}
 
 RuleId Compiler::compile(const Node& root, Types types) {
+  if (root.plain_integers) integer_spelling_ = Numbers::Spelling::digits;
   const RuleId rule = rule_for({.schemas = {&root}, .types = types});
   for (; !waiting_.empty(); waiting_.pop_front()) {
     const auto [demand, id] = waiting_.front();
@@ -100,13 +101,11 @@ std::vector<ShapeId> Compiler::finish(Alternatives alternatives) {
 }
 
 void Compiler::add_term(const Term& term, Alternatives& out) {
-  for (const Node* node : term.schemas)
-    for (const schema::DynamicReference& reference : node->dynamic_references)
-      note(*node, reference.keyword);
+  note_choices(term);
+  for (const Node* node : term.schemas) note_dynamic_keywords(*node, term.types);
   for (const Node* node : term.schemas)
     if (!node->listed.empty()) return add_listed(term, node->listed[0], out);
 
-  note_choices(term);
   for (const Node* node : term.schemas) note_conditions(*node, term.types);
 
   const auto add = [&](Types type, ShapeId (Compiler::*make)(const Demand&)) {
@@ -127,7 +126,7 @@ void Compiler::add_term(const Term& term, Alternatives& out) {
 // With the values listed, every other keyword can be enforced by trying it on each of them.
 void Compiler::add_listed(const Term& term, const schema::Listed& listed, Alternatives& out) {
   for (const Json& value : listed.values) {
-    const auto fits = [&](const Node* node) { return schema::fits(*node, value); };
+    const auto fits = [&](const Node* node) { return schema::fits_own_keywords(*node, value); };
     if ((schema::type_of(value) & term.types) != 0 && std::ranges::all_of(term.schemas, fits))
       add_value(value, out);
   }
@@ -170,14 +169,18 @@ void Compiler::note_conditions(const Node& node, Types types) {
   if (node.negated != nullptr && (node.negated->types & types) != 0) note(node, "not");
   if (node.condition != nullptr && (restricts(node.then_schema) || restricts(node.else_schema)))
     note(node, "if");
-  if (types & schema::kArray) {
-    if (node.contains != nullptr) note(node, "contains");
-    if (restricts(node.unevaluated_items)) note(node, "unevaluatedItems");
-  }
-  if (types & schema::kObject) {
+  if ((types & schema::kArray) && node.contains != nullptr) note(node, "contains");
+  if (types & schema::kObject)
     for (const schema::Dependency& dependency : node.dependencies) note(node, dependency.keyword);
-    if (restricts(node.unevaluated_properties)) note(node, "unevaluatedProperties");
-  }
+}
+
+// Those that depend on what other schemas did with the value.
+void Compiler::note_dynamic_keywords(const Node& node, Types types) {
+  for (const schema::DynamicReference& reference : node.dynamic_references)
+    note(node, reference.keyword);
+  if ((types & schema::kArray) && restricts(node.unevaluated_items)) note(node, "unevaluatedItems");
+  if ((types & schema::kObject) && restricts(node.unevaluated_properties))
+    note(node, "unevaluatedProperties");
 }
 
 ShapeId Compiler::array_shape(const Demand& demand) {

@@ -64,6 +64,7 @@ class Compiler {
   void add_value(const Json& value, Alternatives& out);
   void note_choices(const Term& term);
   void note_conditions(const Node& node, Types types);
+  void note_dynamic_keywords(const Node& node, Types types);
   void note(const Node& node, std::string_view keyword) { gaps_.insert({node.pointer, keyword}); }
   Budget budget() { return {kMaxAutomatonSteps, &workspace_.budget}; }
 
@@ -99,6 +100,7 @@ class Compiler {
   RuleId first_rule_;  // those before are other schemas'
   ShapeId first_shape_;
   std::size_t size_ = 0;
+  Numbers::Spelling integer_spelling_ = Numbers::Spelling::digits_or_point_zero;
   std::set<Gap> gaps_;
 
   std::map<Demand, RuleId> demands_;

@@ -23,7 +23,7 @@ bool forbids_other_keys(const Node* node) {
 
 bool invites_other_keys(const Node* node) {
   return admits_some(node->additional_properties) || admits_some(node->unevaluated_properties) ||
-         node->property_names != nullptr;
+         node->property_names != nullptr || node->hides_keys;
 }
 
 std::vector<std::string_view> keys_named_by(const Node& node) {

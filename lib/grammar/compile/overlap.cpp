@@ -1,5 +1,7 @@
 #include "needle/grammar/compile/overlap.h"
 
+#include <set>
+
 #include "needle/grammar/schema/evaluate.h"
 
 namespace needle::grammar {
@@ -22,15 +24,16 @@ bool has_impossible_key(const Term& term, std::string_view key, int depth, Budge
 }
 
 bool is_impossible(const Term& term, int depth, Budget& budget) {
-  if (term.types == 0) return true;
   if (!budget.spend(8 * term.schemas.size())) return false;
+  if (term.types == 0) return true;
   for (const Node* node : term.schemas) {
     if (node->listed.empty()) continue;
     return std::ranges::none_of(node->listed[0].values, [&](const Json& value) {
       return !budget.spend(8 * term.schemas.size()) ||
              ((schema::type_of(value) & term.types) != 0 &&
-              std::ranges::all_of(term.schemas,
-                                  [&](const Node* other) { return schema::fits(*other, value); }));
+              std::ranges::all_of(term.schemas, [&](const Node* other) {
+                return schema::fits_own_keywords(*other, value);
+              }));
     });
   }
   if (term.types != schema::kObject || depth == kDeepestKey) return false;
@@ -38,6 +41,17 @@ bool is_impossible(const Term& term, int depth, Budget& budget) {
     for (const std::string_view key : node->required)
       if (has_impossible_key(term, key, depth, budget)) return true;
   return false;
+}
+
+// A long oneOf is as a rule an enum with titles, and needs no comparing of pairs.
+bool lists_distinct_values(const Nodes& branches) {
+  std::set<std::string_view> values;
+  return std::ranges::all_of(branches, [&](const Node* branch) {
+    return !branch->listed.empty() &&
+           std::ranges::all_of(branch->listed[0].sorted, [&](const std::string& value) {
+             return values.insert(value).second;
+           });
+  });
 }
 
 }  // namespace
@@ -48,13 +62,10 @@ bool excludes(Term term, const Node& other, Budget& budget) {
 }
 
 bool has_exclusive_branches(const Node& holder, Types types, Budget budget) {
-  // Of the holder, only its types and its keys may be assumed: it includes the oneOf in question.
-  Node context{.id = holder.id, .source = holder.source, .resource = holder.resource};
-  context.constrained = schema::kObject;
-  context.required = holder.required;
+  if (lists_distinct_values(holder.one_of)) return true;
   for (std::size_t i = 0; i < holder.one_of.size(); ++i) {
-    Term first{{.types = static_cast<Types>(types & holder.types)}};
-    first.schemas = {&context};
+    Term first{{.types = types}};
+    first.add(holder);
     first.add(*holder.one_of[i]);
     for (std::size_t j = 0; j < i; ++j)
       if (!excludes(first, *holder.one_of[j], budget)) return false;

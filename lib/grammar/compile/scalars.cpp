@@ -45,7 +45,9 @@ ShapeId Compiler::exact_number_shape(const std::string& spelling) {
   const auto [entry, is_new] = by_spelling_.try_emplace(spelling);
   if (is_new) {
     const std::array bound{schema::Bound{Decimal::parse(spelling), false}};
-    Numbers number({bound, bound, schema::is_plain_integer(spelling)});
+    Numbers number(
+        {bound, bound,
+         schema::is_plain_integer(spelling) ? integer_spelling_ : Numbers::Spelling::any});
     entry->second = number.is_empty() ? kNone : add_shape({std::move(number)});
   }
   return entry->second;
@@ -73,7 +75,7 @@ ShapeId Compiler::number_shape(const Demand& demand) {
     if (!finer) note(*node, "multipleOf");
     step = finer.value_or(step);
   }
-  Numbers numbers({lower, upper, whole, step});
+  Numbers numbers({lower, upper, whole ? integer_spelling_ : Numbers::Spelling::any, step});
   return numbers.is_empty() ? kNone : add_shape({std::move(numbers)});
 }
 

@@ -40,13 +40,13 @@ class PlainWalk {
   TokenMask& mask_;
 };
 
+bool is_unbounded(const Cursor::Reading& reading) {
+  return reading.strings->is_unbounded(reading.state);
+}
+
 // Whether each reading's automaton alone can judge the plain tokens.
 bool automata_suffice(const Cursor& cursor) {
-  const std::span<const Cursor::Reading> readings = cursor.string_readings();
-  return !readings.empty() &&
-         (!cursor.may_repeat() || std::ranges::all_of(readings, [](const Cursor::Reading& r) {
-           return !r.fresh || r.strings->is_unbounded(r.state);
-         }));
+  return !cursor.string_readings().empty() && !cursor.may_repeat();
 }
 
 }  // namespace
@@ -56,7 +56,10 @@ Masker::Masker(std::shared_ptr<const TokenIndex> index, const Cursor& any_cursor
 
 void Masker::fill(const Cursor& cursor, TokenMask& mask) {
   mask.clear(index_->size);
-  walk(index_->special, index_->special.nodes[0], cursor, 0, mask);
+  walk(index_->quoted, index_->quoted.nodes[0], cursor, 0, mask);
+  if (std::ranges::any_of(cursor.string_readings(), is_unbounded))
+    return mask.insert_all(index_->free_text);
+  walk(index_->others, index_->others.nodes[0], cursor, 0, mask);
   if (!automata_suffice(cursor))
     return walk(index_->plain, index_->plain.nodes[0], cursor, 0, mask);
   for (const Cursor::Reading& reading : cursor.string_readings())
@@ -72,13 +75,20 @@ void Masker::walk(const ByteTrie& trie, const ByteTrie::Node& node, const Cursor
     if (!next.step(trie.bytes[i])) continue;
     const ByteTrie::Node& child = trie.nodes[i];
     trie.insert_tokens(child.first_token, child.own_tokens_end, mask);
-    if (child.child_count > 0) walk(trie, child, next, depth + 1, mask);
+    if (child.child_count == 0) continue;
+    if (&trie == &index_->plain && automata_suffice(next)) {
+      for (const Cursor::Reading& reading : next.string_readings())
+        PlainWalk(trie, *reading.strings, mask)
+            .visit_children(child, {reading.state, next.string_length()});
+    } else {
+      walk(trie, child, next, depth + 1, mask);
+    }
   }
 }
 
 void Masker::add_plain(const Strings& strings, Strings::Place at, TokenMask& mask) {
   constexpr std::size_t kLongest = TokenIndex::kLongestPlain;
-  if (strings.is_unbounded(at.state) || strings.only_length_matters(at.state))
+  if (strings.only_length_matters(at.state))
     return mask.insert_all(
         index_->plain_up_to[std::min(kLongest, strings.lengths().most - at.length)]);
 

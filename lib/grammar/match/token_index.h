@@ -32,7 +32,7 @@ struct ByteTrie {
 // Nearly all tokens are plain: whole characters that stand for themselves inside a JSON string. In
 // a string they can be judged by its automaton alone, and in most strings by their length alone.
 struct TokenIndex {
-  // Longer tokens count as special, which bounds the table of masks.
+  // Longer tokens do not count as plain, which bounds the table of masks.
   static constexpr std::size_t kLongestPlain = 32;
 
   explicit TokenIndex(std::span<const std::string> tokens);
@@ -40,7 +40,9 @@ struct TokenIndex {
   std::size_t size;
   std::size_t longest_bytes = 0;
   ByteTrie plain;
-  ByteTrie special;
+  ByteTrie quoted;      // with a quotation mark, which may end a string
+  ByteTrie others;      // escapes, controls, parts of characters
+  TokenMask free_text;  // of `plain` and `others`, those that any string may go on with
   std::vector<TokenMask> plain_up_to;  // [kLongestPlain + 1], by length in characters
 };
 

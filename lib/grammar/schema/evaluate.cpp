@@ -33,6 +33,14 @@ class Evaluator {
     }
   }
 
+  bool run_own_keywords(const Node& schema, const Json& value) {
+    try {
+      return check_own_keywords({schema, value, nullptr});
+    } catch (const GaveUp&) {
+      return false;
+    }
+  }
+
  private:
   // One schema at one value.
   struct Visit {
@@ -71,8 +79,7 @@ class Evaluator {
     const std::size_t fixed_before = fixed_ != nullptr ? fixed_->size() : 0;
 
     scope_.push_back(node.resource);
-    const bool valid = check_type(at) && check_listed(at) && check_by_type(at) &&
-                       check_references(at) && check_combinations(at) &&
+    const bool valid = check_own_keywords(at) && check_references(at) && check_combinations(at) &&
                        (unevaluated == nullptr || check_unevaluated(at, *unevaluated));
     scope_.pop_back();
 
@@ -85,6 +92,10 @@ class Evaluator {
 
   bool check_in_place(const Visit& at, const Node* node) {
     return node == nullptr || check(*node, at.value, at.evaluated);
+  }
+
+  bool check_own_keywords(const Visit& at) {
+    return check_type(at) && check_listed(at) && check_by_type(at) && check_conditions(at);
   }
 
   bool check_type(const Visit& at) {
@@ -275,7 +286,11 @@ class Evaluator {
     // Every branch that fits counts towards what is evaluated.
     if (!node.any_of.empty() && count_fitting(at, node.any_of, at.evaluated ? SIZE_MAX : 1) == 0)
       return reject(at, "anyOf");
-    if (!node.one_of.empty() && count_fitting(at, node.one_of, 2) != 1) return reject(at, "oneOf");
+    return node.one_of.empty() || count_fitting(at, node.one_of, 2) == 1 || reject(at, "oneOf");
+  }
+
+  bool check_conditions(const Visit& at) {
+    const Node& node = at.node;
     if (node.negated != nullptr && check(*node.negated, at.value)) return reject(at, "not");
     if (node.condition == nullptr) return true;
     return check_in_place(at,
@@ -295,6 +310,10 @@ class Evaluator {
 std::optional<Failure> evaluate(const Node& schema, const Json& value,
                                 std::vector<const Json*>* fixed) {
   return Evaluator(fixed).run(schema, value);
+}
+
+bool fits_own_keywords(const Node& schema, const Json& value) {
+  return Evaluator(nullptr).run_own_keywords(schema, value);
 }
 
 }  // namespace needle::schema

@@ -28,4 +28,8 @@ std::optional<Failure> evaluate(const Node& schema, const Json& value,
 
 inline bool fits(const Node& schema, const Json& value) { return !evaluate(schema, value); }
 
+// Leaves out the schema's references, its allOf, anyOf and oneOf, and what depends on those: its
+// unevaluatedItems and unevaluatedProperties.
+bool fits_own_keywords(const Node& schema, const Json& value);
+
 }  // namespace needle::schema

@@ -58,6 +58,7 @@ class KeywordReader {
       : document_(document), references_(document.references_), node_(node) {}
 
   void read() {
+    node_.plain_integers = references_.is_draft_4();
     if (node_.source->is_bool()) {
       node_.has_general_keywords = !node_.source->as_bool();
       if (node_.has_general_keywords) node_.types = 0;
@@ -82,8 +83,14 @@ class KeywordReader {
     if (key == "description" || (value.is_null() && key != "const")) return;
     const auto keyword = std::ranges::find(keywords(), key, &Keyword::name);
     if (keyword == keywords().end()) return remark_on_spelling(key);
-    if (key != "$ref" && references_.ref_hides_siblings() && sibling("$ref") != nullptr)
-      return remark(key, "in this draft a $ref hides the keywords beside it");
+    if (key != "$ref" && references_.ref_hides_siblings() && sibling("$ref") != nullptr) {
+      if (keyword->applies_to == kObject || key.ends_with("Of")) {
+        node_.hides_keys = true;
+        node_.constrained = kObject;
+      }
+      remark(key, "in this draft a $ref hides the keywords beside it");
+      return;
+    }
 
     key_ = keyword->name;
     if (keyword->applies_to == kAnyType)
@@ -150,10 +157,7 @@ class KeywordReader {
     (node_.*field).most = read_count(value);
   }
 
-  void type(const Json& value) {
-    node_.types = types_of(value);
-    node_.plain_integers = references_.draft() == Draft::up_to_4;
-  }
+  void type(const Json& value) { node_.types = types_of(value); }
 
   void listed(const Json& value) {
     if (key_ == "enum" && !value.is_array()) refuse(value, "an array of values");

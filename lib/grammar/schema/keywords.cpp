@@ -31,9 +31,9 @@ constexpr auto kTypeWords = std::to_array<std::pair<std::string_view, Types>>({
 });
 
 constexpr auto kHolders = std::to_array<std::string_view>(
-    {"properties", "patternProperties", "additionalProperties", "propertyNames", "items",
-     "additionalItems", "contains", "not", "if", "then", "else", "$defs", "definitions",
-     "dependencies", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"});
+    {"properties", "patternProperties", "additionalProperties", "propertyNames", "not", "if",
+     "then", "else", "$defs", "definitions", "dependencies", "dependentRequired",
+     "dependentSchemas", "unevaluatedProperties"});
 
 }  // namespace
 
@@ -58,7 +58,7 @@ Types types_of(const Json& type) {
   return types;
 }
 
-bool is_keyword(std::string_view key) {
+bool takes_word(std::string_view key) {
   return key == "type" || key == "format" || key == "title" || key == "description";
 }
 

@@ -27,9 +27,10 @@ std::optional<Types> types_named(std::string_view word);
 // The value of a "type" keyword. A word that names no type is an Error.
 Types types_of(const Json& type);
 
-bool is_keyword(std::string_view key);
+// Whether it is a keyword whose value could be a type's name.
+bool takes_word(std::string_view key);
 
-// Whether the keyword's value can be a schema, or an object of schemas.
+// Whether it is a keyword that can describe an object, and whose value is itself an object.
 bool holds_schemas(std::string_view key);
 
 }  // namespace needle::schema

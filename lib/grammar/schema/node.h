@@ -95,6 +95,7 @@ struct Node {
   const Node* unevaluated_items = nullptr;
 
   bool has_properties = false;
+  bool hides_keys = false;  // beside a $ref that hides them are keywords that may name keys
   std::map<std::string_view, const Node*> properties;
   std::vector<PatternProperty> pattern_properties;
   const Node* additional_properties = nullptr;

@@ -77,6 +77,8 @@ std::string spell(const Regex& regex) {
     case Kind::capture:
     case Kind::look:
       return '(' + regex.text + spell(regex.parts[0]) + ')';
+    case Kind::atomic:
+      return "(?>" + spell(regex.parts[0]) + ')';
     case Kind::start:
       return "\\A";
     case Kind::end:

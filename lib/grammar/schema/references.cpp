@@ -13,14 +13,6 @@ const std::string* find_string(const Json& object, std::string_view key) {
   return value != nullptr && value->is_string() ? &value->as_string() : nullptr;
 }
 
-Draft draft_of(const Json& root) {
-  const std::string* uri = find_string(root, "$schema");
-  if (uri == nullptr) return Draft::unstated;
-  if (const std::size_t at = uri->find("draft-0"); at != kAbsent)
-    return (*uri)[at + 7] <= '5' ? Draft::up_to_4 : Draft::up_to_7;
-  return uri->find("draft/") != kAbsent ? Draft::later : Draft::unstated;
-}
-
 void append_key(std::string& pointer, std::string_view key) {
   pointer += '/';
   for (const char c : key) {
@@ -100,7 +92,14 @@ std::string pointer_to(std::string_view pointer, std::string_view key) {
   return longer;
 }
 
-References::References(const Json& root) : draft_(draft_of(root)) {
+References::References(const Json& root) {
+  if (const std::string* draft = find_string(root, "$schema")) {
+    is_draft_4_ = draft->find("draft-04") != kAbsent || draft->find("draft-03") != kAbsent;
+    // Up to draft 7, a $ref stands for the whole schema that holds it. Validators differ on what a
+    // misspelt draft means, so there the stricter reading holds.
+    ref_hides_siblings_ = draft->starts_with("http://json-schema.org/draft-0") &&
+                          without_fragment(*draft).ends_with("/schema");
+  }
   Resource& resource = resources_.emplace_back();
   resource.root = {&root, "", &resource};
   std::string pointer;
@@ -131,7 +130,7 @@ void References::index(const Json& value, std::string& pointer, Resource* resour
 Resource* References::identify(const Json& schema, const std::string& pointer, Resource* resource) {
   const std::string* id = find_string(schema, "$id");
   if (const std::string* old = id == nullptr ? find_string(schema, "id") : nullptr)
-    if (draft_ == Draft::up_to_4 || pointer.empty() || old->starts_with('#')) id = old;
+    if (is_draft_4_ || pointer.empty() || old->starts_with('#')) id = old;
   const bool hidden = ref_hides_siblings() && !pointer.empty() && schema.find("$ref") != nullptr;
 
   if (id != nullptr && !hidden && !without_fragment(*id).empty()) {

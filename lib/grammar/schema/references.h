@@ -11,8 +11,6 @@
 
 namespace needle::schema {
 
-enum class Draft { unstated, up_to_4, up_to_7, later };
-
 struct Resource;
 
 struct Location {
@@ -39,9 +37,8 @@ class References {
   References(const References&) = delete;
   References& operator=(const References&) = delete;
 
-  Draft draft() const { return draft_; }
-  // Up to draft 7, a $ref stands for the whole schema that holds it.
-  bool ref_hides_siblings() const { return draft_ == Draft::up_to_4 || draft_ == Draft::up_to_7; }
+  bool is_draft_4() const { return is_draft_4_; }  // or earlier
+  bool ref_hides_siblings() const { return ref_hides_siblings_; }
 
   // The root comes first.
   const std::deque<Resource>& resources() const { return resources_; }
@@ -58,7 +55,8 @@ class References {
                                         const std::string& fragment) const;
   const Json* find_child(const Json& parent, const std::string& key) const;
 
-  Draft draft_;
+  bool is_draft_4_ = false;
+  bool ref_hides_siblings_ = false;
   std::deque<Resource> resources_;
   std::map<std::string, const Resource*> by_uri_;
   std::map<const Json*, const Resource*> by_root_;

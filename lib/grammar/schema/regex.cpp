@@ -133,6 +133,7 @@ class Parser {
     if (counts->first > counts->second) refuse("the counts of a repeat are out of order");
     Regex repeat = around(Kind::repeat, std::move(part));
     std::tie(repeat.least, repeat.most) = *counts;
+    if (eat("+")) return around(Kind::atomic, std::move(repeat));
     if (eat("?")) repeat.text = "?";
     return repeat;
   }
@@ -176,6 +177,7 @@ class Parser {
       look.text = opening;
       return look;
     }
+    if (eat("?>")) return around(Kind::atomic, group_body(outer));
     if (eat("?<") || eat("?P<")) {
       names_[until('>')] = captures_ + 1;
     } else if (eat("?")) {

@@ -22,6 +22,7 @@ struct Regex {
     character,  // one of `chars`
     repeat,     // parts[0], from `least` to `most` times; `text` is "?" if it is lazy
     capture,    // parts[0]
+    atomic,     // parts[0], which once matched is not tried another way
     start,
     end,
     look,           // parts[0], after the opening in `text`: "?=", "?!", "?<=" or "?<!"
@@ -38,7 +39,7 @@ struct Regex {
 };
 
 // As lenient as a web browser: a brace, a bracket or an escape with no meaning is itself. It also
-// reads what schemas borrow from Python: (?i), (?s), (?P<name>...), \A, \Z and \z.
+// reads what schemas borrow from Python: (?i), (?s), (?P<name>...), (?>...), *+, \A, \Z and \z.
 Regex parse_regex(std::string_view source);
 
 }  // namespace needle::schema

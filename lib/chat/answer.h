@@ -94,7 +94,7 @@ class Answer {
   bool may_call_;
   bool may_write_prose_;
   std::size_t budget_;
-  Sampler sampler_;
+  TokenSampler sampler_;
   TextStream stream_;
   TokenMask allowed_;
 

@@ -15,11 +15,11 @@ double total_weight(const Candidates& candidates) {
 
 }  // namespace
 
-Sampler::Sampler(const SamplingOptions& options) : options_(options) {
+TokenSampler::TokenSampler(const SamplingOptions& options) : options_(options) {
   if (options.temperature > 0) random_.seed(options.seed ? *options.seed : std::random_device()());
 }
 
-TokenId Sampler::draw(std::span<const float> logits, TokenId likeliest) {
+TokenId TokenSampler::draw(std::span<const float> logits, TokenId likeliest) {
   if (options_.temperature == 0) return likeliest;
   // Together, tokens this far down are less likely than the smallest step of the draw.
   constexpr double kNegligible = -50;
@@ -40,7 +40,7 @@ TokenId Sampler::draw(std::span<const float> logits, TokenId likeliest) {
 }
 
 // Top-k, then top-p of what is left.
-void Sampler::keep_likeliest() {
+void TokenSampler::keep_likeliest() {
   const auto likelier = [](const Candidate& a, const Candidate& b) {
     return a.weight != b.weight ? a.weight > b.weight : a.id < b.id;
   };

@@ -19,9 +19,9 @@ struct SamplingOptions {
 };
 
 // Draws tokens. A seed gives the same draws on every platform.
-class Sampler {
+class TokenSampler {
  public:
-  explicit Sampler(const SamplingOptions& options);
+  explicit TokenSampler(const SamplingOptions& options);
 
   // `likeliest` is the place of the largest logit. A token whose logit is -infinity is never drawn.
   TokenId draw(std::span<const float> logits, TokenId likeliest);

@@ -7,3 +7,5 @@ add_subdirectory(export)
 add_subdirectory(model)
 
 add_subdirectory(chat)
+
+add_subdirectory(eval)

@@ -30,6 +30,8 @@ target_sources(
   PRIVATE bench.cpp
           embed.cpp
           engine_options.cpp
+          eval.cpp
+          eval_report.cpp
           generate.cpp
           generate_batch.cpp
           model_options.cpp
@@ -37,7 +39,7 @@ target_sources(
           score.cpp
           text_arguments.cpp
           tokenize.cpp)
-target_link_libraries(needle PRIVATE needle_demo)
+target_link_libraries(needle PRIVATE needle::eval needle_demo)
 
 # `needle pull` takes only the header from libcurl, and loads the library when it runs.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)

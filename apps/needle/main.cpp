@@ -19,6 +19,7 @@ void add_subcommands(Command& needle) {
   add_generate(needle);
   add_tokenize(needle);
   add_score(needle);
+  add_eval(needle);
   add_embed(needle);
   add_bench(needle);
 

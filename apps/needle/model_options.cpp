@@ -22,6 +22,13 @@ Blob demo_bytes() {
   return Blob::owning(std::move(bytes));
 }
 
+// If not, it is a checkpoint. Anything else is an Error.
+bool is_archive(ByteSpan content) {
+  return expect_kind(content,
+                     {FileKind::archive, FileKind::pickle, FileKind::safetensors, FileKind::zip},
+                     "a .cact archive or a checkpoint") == FileKind::archive;
+}
+
 }  // namespace
 
 void add_model_options(Command& command, ModelOptions& options) {
@@ -59,21 +66,30 @@ std::string model_name(const ModelOptions& options, bool has_tools) {
   return fmt::format("needle{}", *generation);
 }
 
+std::vector<OpenedModel> open_models(std::span<const std::string> names,
+                                     const CheckpointOptions& options, TokenizerNeed need) {
+  std::vector<OpenedModel> models;
+  bool has_checkpoint = false;
+  for (const std::string& name : names) {
+    const std::string shown = input_name(name);
+    const Blob content = model_bytes(name);
+    if (within(shown, [&] { return is_archive(content.bytes); })) {
+      models.push_back(
+          {shown, within(shown, [&] { return Archive::parse(content); }), name == kDemo});
+    } else {
+      models.push_back({shown, open_unquantized(name, content, options, need), false});
+      has_checkpoint = true;
+    }
+  }
+  if (options.any() && !has_checkpoint)
+    throw UsageError(fmt::format(
+        "{} is an archive; --tokenizer, --lora and --layers are for checkpoints", models[0].name));
+  return models;
+}
+
 OpenedModel open_model(const std::string& name, const CheckpointOptions& options,
                        TokenizerNeed need) {
-  const std::string shown = input_name(name);
-  const Blob content = model_bytes(name);
-  const FileKind kind = within(shown, [&] {
-    return expect_kind(content.bytes,
-                       {FileKind::archive, FileKind::pickle, FileKind::safetensors, FileKind::zip},
-                       "a .cact archive or a checkpoint");
-  });
-  if (kind != FileKind::archive)
-    return {shown, open_unquantized(name, content, options, need), false};
-  if (options.any())
-    throw UsageError(fmt::format(
-        "{} is an archive; --tokenizer, --lora and --layers are for checkpoints", shown));
-  return {shown, within(shown, [&] { return Archive::parse(content); }), name == kDemo};
+  return std::move(open_models({&name, 1}, options, need).front());
 }
 
 std::vector<Tool> OpenedModel::stored_tools() const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "checkpoint_options.h"
 #include "command.h"
@@ -43,6 +44,11 @@ struct OpenedModel {
 // archive.
 OpenedModel open_model(const std::string& name, const CheckpointOptions& options,
                        TokenizerNeed need = TokenizerNeed::required);
+
+// The same for several. The options apply to each that is a checkpoint, and one must be.
+std::vector<OpenedModel> open_models(std::span<const std::string> names,
+                                     const CheckpointOptions& options,
+                                     TokenizerNeed need = TokenizerNeed::required);
 
 // A UsageError if more than one of these, or of the model's files, is "-".
 void expect_one_use_of_stdin(const ModelOptions& model,

@@ -11,6 +11,7 @@ void add_inspect(Command& needle);
 void add_generate(Command& needle);
 void add_tokenize(Command& needle);
 void add_score(Command& needle);
+void add_eval(Command& needle);
 void add_embed(Command& needle);
 void add_bench(Command& needle);
 

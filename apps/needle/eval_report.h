@@ -1,0 +1,16 @@
+// What `needle eval` prints.
+#pragma once
+
+#include <string>
+
+#include "needle/eval/evaluation.h"
+
+namespace needle::cli {
+
+Json eval_report(const EvalCases& cases, const Evaluation& evaluation);
+
+// The wrong answers, or with two models those that changed, and then the totals.
+std::string eval_report_text(const Json& report, const std::string& model,
+                             const std::string& against);
+
+}  // namespace needle::cli

@@ -1,0 +1,2 @@
+needle_library(eval cases.cpp divergence.cpp evaluation.cpp scoring.cpp)
+target_link_libraries(needle_eval PUBLIC needle::chat)

@@ -1,0 +1,52 @@
+// A model's answers to a list of cases, against the right ones and against another model's.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "needle/chat/conversation.h"
+#include "needle/eval/cases.h"
+
+namespace needle {
+
+struct EvalOptions {
+  DecodeOptions decoding;
+  ToolboxOptions toolbox;
+  std::function<void(double fraction)> on_progress;
+};
+
+// What a model made of one case.
+struct Outcome {
+  Failure failure = Failure::none;
+  Json::Array calls;
+  bool is_correct = false;  // a failure never is, even where the right answer is to decline
+
+  bool is_same_as(const Outcome& other) const;
+};
+
+struct Evaluation {
+  // A warning or a refusal, which many cases may share.
+  struct Remark {
+    std::string text;
+    std::size_t first_line;
+    std::size_t count;
+  };
+
+  std::vector<Outcome> outcomes;  // by case
+  std::vector<Outcome> against;   // the same, or empty with no other model
+  std::optional<double> kl;       // KL(against || model) a token, along the former's answers
+  std::vector<Remark> remarks;    // by first line
+};
+
+std::size_t count_correct(std::span<const Outcome> outcomes);
+
+// `against` may be null, and if its tokens are not the model's there is no KL. A case whose tools
+// cannot be compiled is an Error that names its line.
+Evaluation evaluate(Engine& model, Engine* against, std::span<const EvalCase> cases,
+                    const EvalOptions& options);
+
+}  // namespace needle

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "needle/formats/json.h"
+
+namespace needle {
+
+// Whether two lists hold the same calls, as upstream's harness has it. The order of calls and of
+// keys is ignored, and so is the case of names and string values; 1.0 equals 1.
+bool same_calls(const Json::Array& a, const Json::Array& b);
+
+}  // namespace needle

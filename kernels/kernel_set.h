@@ -18,7 +18,10 @@ struct KernelSet {
   int level_limit;
   bool unsigned_levels;
 
-  // Makes x, of rows.cols values, the given row. `scratch` holds a group, or a block if larger.
+  // The queries that `attend` takes in one sweep over the pages.
+  std::size_t sweep_queries;
+
+  // Makes x, of rows.cols values, the given row. `scratch` holds all of its blocks.
   void (*quantize)(const float* x, const QuantizedRows& rows, std::size_t row, float* scratch);
 
   // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count and t < tokens.
@@ -50,8 +53,9 @@ struct KernelSet {
   // x = W x, with W the Hadamard matrix over sqrt(n).
   void (*hadamard)(float* x, std::size_t n);
 
-  // Turns each pair (x[i], x[half + i]). `angles` holds `half` cosines, then as many sines.
-  void (*rotate)(float* x, const float* angles, std::size_t half);
+  // Norms each of `count` heads that lie end to end from x, in every row, and turns each of its
+  // pairs (i, i + dim / 2).
+  void (*norm_and_rotate)(float* x, std::size_t count, const float* gain, const HeadRows& rows);
 
   // out = the sum over j < count of taps[j * tap_stride ...] * inputs[j]
   void (*convolve)(const float* taps, std::size_t tap_stride, const float* const* inputs,
@@ -76,7 +80,7 @@ struct KernelSet {
   void (*mix_lanes)(float* state, std::size_t lanes, std::size_t d, const float* mixing,
                     const float* post, const float* before, const float* after);
 
-  // x += mlp(h). `scratch` holds 3 n values.
+  // x += mlp(h). `scratch` holds 5 n values.
   void (*hadamard_mlp)(const MlpWeights& weights, const float* h, float* x, float* scratch);
   void (*kronecker_mlp)(const MlpWeights& weights, const float* h, float* x, float* scratch);
 

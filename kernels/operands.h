@@ -10,6 +10,8 @@ namespace needle::kernels {
 // A CQ matrix whose levels are rounded to small integers. See packed.h.
 struct PackedMatrix {
   static constexpr std::size_t kLeastRows = 16;
+  // This much of a row is read at a time, and belongs to one block of the input.
+  static constexpr std::size_t kChunkBytes = 32;
 
   const std::uint8_t* codes;  // [rows, row_bytes], lowest bits first
   const std::uint8_t* norms;  // f16 [rows, groups], straight after the codes
@@ -29,7 +31,8 @@ inline constexpr int kNarrowLevel = 16;
 // Rows of inputs to a packed product: rotated a group at a time, then rounded to int8 a block at a
 // time. Each run of 16 values is stored as its 4 x 4 transpose, the order in which codes unpack.
 struct QuantizedRows {
-  static constexpr std::size_t kLeastBlock = 32;
+  static constexpr std::size_t kMostRows = 64;
+  static constexpr std::size_t kLeastBlock = 64;
   static constexpr std::size_t kMostBlock = 128;
 
   std::int8_t* values;  // [blocks, capacity, block]
@@ -42,6 +45,15 @@ struct QuantizedRows {
   std::size_t blocks;
 };
 
+// The queries or keys of several tokens.
+struct HeadRows {
+  std::size_t rows;
+  std::size_t stride;
+  std::size_t dim;
+  const float* angles;  // for each row, dim / 2 cosines and then as many sines
+  std::size_t angle_stride;
+};
+
 // A KV cache is made of pages. A position's slot in its page is its remainder by this.
 inline constexpr std::size_t kPageSlots = 32;
 
@@ -50,7 +62,7 @@ inline constexpr std::size_t kPageSlots = 32;
 struct PageLayout {
   std::size_t qk_dim;
   std::size_t v_dim;
-  std::size_t key_pairs;     // qk_dim / 2
+  std::size_t key_pairs;     // half of qk_dim, padded with zeros to a multiple of 16
   std::size_t value_width;   // v_dim, padded to a multiple of 16
   std::size_t key_scales;    // f32 [kPageSlots]; the keys come first: [key_pairs, kPageSlots, 2]
   std::size_t value_scales;  // f32 [kPageSlots]
@@ -58,44 +70,50 @@ struct PageLayout {
   std::size_t bytes;
 };
 
-struct VisiblePage {
-  const std::uint8_t* page;
-  std::uint32_t slots;  // a bit for each that is visible; never 0
+struct CachePage {
+  const std::uint8_t* bytes;
+  std::size_t first;  // position
 };
 
-// The query heads of one token that share a KV head.
-struct AttentionTask {
-  // The most queries that a set takes in one sweep over the pages.
-  static constexpr std::size_t kSweep = 6;
+struct Query {
+  const float* values;           // [qk_dim]
+  const std::uint32_t* visible;  // for each of the task's pages, a bit for each slot; not all 0
+  float* out;                    // [v_dim]
+};
 
-  const float* queries;  // [query_count, qk_dim]
+// Queries that share a KV head: of one token, or of a few neighbours.
+struct AttentionTask {
+  static constexpr std::size_t kMostQueries = 8;
+
+  const Query* queries;
   std::size_t query_count;
-  const VisiblePage* pages;  // in position order
+  const CachePage* pages;  // in position order
   std::size_t page_count;
   std::size_t head_offset;  // of the KV head's part, in each page
-  float* out;               // [query_count, v_dim]
-  float* scores;            // scratch: [kSweep, page_count * kPageSlots]
-  std::int16_t* integers;   // scratch: [kSweep, page_count * kPageSlots + qk_dim]
+  std::size_t next_offset;  // of the part that will be read next, which is fetched meanwhile
+  float* scores;            // scratch: [kMostQueries, page_count * kPageSlots]
+  std::int16_t* integers;   // scratch: [kMostQueries, the larger of that and 2 * key_pairs]
 };
 
-// Generation 2 has only the three diagonals d1 to d3.
+// The tensors are as an archive stores them. Generation 2 has only the diagonals d1 to d3.
 struct MlpWeights {
   static constexpr std::size_t kConditionRank = 8;
 
+  bool is_f16;  // else f32, as in an unquantised checkpoint
   std::size_t d;
   std::size_t n;  // d, padded to a power of two: the length of each diagonal
-  const float* d1;
-  const float* d2;
-  const float* d3;
+  const void* d1;
+  const void* d2;
+  const void* d3;
 
   std::size_t kron_rows;
   std::size_t kron_cols;
-  const float* b2;
-  const float* d4;
-  const float* left[3];   // [kron_rows, kron_rows]
-  const float* right[3];  // [kron_cols, kron_cols]
-  const float* cond_v;    // [kConditionRank, d]
-  const float* cond_u;    // [kConditionRank, n]
+  const void* b2;
+  const void* d4;
+  const void* left[3];   // [kron_rows, kron_rows]
+  const void* right[3];  // [kron_cols, kron_cols]
+  const void* cond_v;    // [d, kConditionRank]
+  const void* cond_u;    // [kConditionRank, n]
   const std::uint32_t* permutations[2];
 };
 

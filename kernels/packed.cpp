@@ -7,9 +7,6 @@
 namespace needle::kernels {
 namespace {
 
-// Kernels read this many bytes of a row at a time, and no read may straddle two blocks.
-constexpr std::size_t kChunkBytes = 16;
-
 struct Fit {
   IntegerLevels levels;
   double error = INFINITY;  // relative, root mean square
@@ -74,7 +71,7 @@ PackedWeights::PackedWeights(const CqMatrix& source, const IntegerLevels& levels
                              const KernelSet& set) {
   int largest = 0;
   for (const int value : levels.values) largest = std::max(largest, std::abs(value));
-  const bool fills_chunks = source.bits <= 2 && source.group * 2 >= kChunkBytes * 8;
+  const bool fills_chunks = source.bits <= 2 && source.group * 2 >= PackedMatrix::kChunkBytes * 8;
   const std::size_t bits = fills_chunks ? 2 : 4;
   const std::size_t blocks = blocks_of(source.cols, source.group);
   matrix_ = {.codes = source.codes,
@@ -133,9 +130,9 @@ QuantizedRows QuantizedBuffer::rows(std::size_t cols) {
 PageLayout page_layout(std::size_t qk_dim, std::size_t v_dim) {
   PageLayout layout{.qk_dim = qk_dim,
                     .v_dim = v_dim,
-                    .key_pairs = qk_dim / 2,
+                    .key_pairs = round_up(qk_dim, 16) / 2,
                     .value_width = round_up(v_dim, 16)};
-  layout.key_scales = qk_dim * kPageSlots;
+  layout.key_scales = 2 * layout.key_pairs * kPageSlots;
   layout.value_scales = layout.key_scales + kPageSlots * sizeof(float);
   layout.values = layout.value_scales + kPageSlots * sizeof(float);
   layout.bytes = layout.values + layout.value_width * kPageSlots;

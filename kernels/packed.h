@@ -21,7 +21,7 @@ struct IntegerLevels {
 // published 2-bit levels are within 0.2% of (-10, -3, 3, 10), a third of the inputs' own rounding.
 IntegerLevels fit_levels(const Levels& levels, int limit);
 
-// A CQ matrix as `multiply` reads it. With 2 or 4 bits and groups of 16 bytes or more, that is the
+// A CQ matrix as `multiply` reads it. With 2 or 4 bits and groups of 32 bytes or more, that is the
 // file's own layout. Anything else is copied once, with wider codes or padded groups.
 class PackedWeights {
  public:
@@ -46,6 +46,9 @@ class QuantizedBuffer {
 
   // The memory, seen as rows of `cols` values.
   QuantizedRows rows(std::size_t cols);
+
+  // The longest row with its padding, which is the scratch that `quantize` needs.
+  std::size_t row_room() const { return values_.size() / capacity_; }
 
  private:
   std::size_t capacity_;

@@ -9,9 +9,10 @@ namespace {
 
 constexpr std::size_t kWidth = 8;
 constexpr std::size_t kFloatRows = 4;
+constexpr std::size_t kSumChains = 1;
 constexpr std::size_t kPanelVectors = 1;
 constexpr std::size_t kPanelTokens = 8;
-constexpr std::size_t kSweepQueries = 2;
+constexpr std::size_t kSweepSums = 12;
 
 // vpmaddubsw saturates at 16 bits. Offset to be unsigned, two such levels times 127 just fit.
 constexpr int kLevelLimit = 64;
@@ -60,8 +61,15 @@ void store_transposed(std::int8_t* to, const I32 (&run)[2]) {
 
 I32 repeat16(const std::uint8_t* from) { return lanes(_mm256_broadcastsi128_si256(load16(from))); }
 
-I32 load_rows(const std::uint8_t* from, std::size_t stride) {
-  return lanes(_mm256_set_m128i(load16(from + 4 * stride), load16(from)));
+struct Halves {
+  I32 first;
+  I32 second;
+};
+
+Halves load_rows(const std::uint8_t* from, std::size_t stride) {
+  const std::uint8_t* other = from + 4 * stride;
+  return {lanes(_mm256_set_m128i(load16(other), load16(from))),
+          lanes(_mm256_set_m128i(load16(other + 16), load16(from + 16)))};
 }
 
 I32 lookup(I32 table, I32 indices) { return lanes(_mm256_shuffle_epi8(raw(table), raw(indices))); }
@@ -116,6 +124,7 @@ namespace needle::kernels {
 constinit const KernelSet kAvx2 = with_float_kernels({.name = "avx2",
                                                       .level_limit = kLevelLimit,
                                                       .unsigned_levels = true,
+                                                      .sweep_queries = kSweepQueries,
                                                       .multiply = multiply,
                                                       .attend = attend});
 

@@ -17,7 +17,8 @@ inline F32 butterflies_within(F32 x) {
 
 // The butterflies among each `Count` vectors that lie `distance` values apart, in registers.
 template <size_t Count, bool Within>
-inline void butterfly_pass(const float* in, float* out, size_t n, size_t distance) {
+[[gnu::always_inline]] inline void butterfly_pass(const float* in, float* out, size_t n,
+                                                  size_t distance) {
   for (size_t start = 0; start < n; start += Count * distance) {
     for (size_t i = start; i < start + distance; i += kWidth) {
       F32 x[Count];
@@ -42,7 +43,8 @@ inline void butterfly_pass(const float* in, float* out, size_t n, size_t distanc
 
 // Makes the widest pass that fits, and returns the distance for the next.
 template <bool Within, size_t Count = 8>
-inline size_t widest_pass(const float* in, float* out, size_t n, size_t distance) {
+[[gnu::always_inline]] inline size_t widest_pass(const float* in, float* out, size_t n,
+                                                 size_t distance) {
   if constexpr (Count > 1)
     if (Count * distance > n) return widest_pass<Within, Count / 2>(in, out, n, distance);
   butterfly_pass<Count, Within>(in, out, n, distance);
@@ -50,7 +52,7 @@ inline size_t widest_pass(const float* in, float* out, size_t n, size_t distance
 }
 
 // out = sqrt(n) W in. They may be the same.
-inline void unscaled_hadamard(const float* in, float* out, size_t n) {
+[[gnu::always_inline]] inline void hadamard_passes(const float* in, float* out, size_t n) {
   if (n < kWidth) {
     // With zeros after it, the transform of a short input repeats.
     store_part(out, butterflies_within(load_part(in, n)), n);
@@ -60,7 +62,9 @@ inline void unscaled_hadamard(const float* in, float* out, size_t n) {
   while (distance < n) distance = widest_pass<false>(out, out, n, distance);
 }
 
-inline float inverse_root(size_t n) { return 1 / __builtin_sqrtf(static_cast<float>(n)); }
+inline void unscaled_hadamard(const float* in, float* out, size_t n) {
+  hadamard_passes(in, out, n);
+}
 
 inline void hadamard(float* x, size_t n) {
   unscaled_hadamard(x, x, n);
@@ -68,12 +72,9 @@ inline void hadamard(float* x, size_t n) {
   each_vector(n, [&](auto at) { at.put(x, at.get(x) * scale); });
 }
 
-// `scale` is what the values still have to be multiplied by.
+// Writes a block's int8 values, and returns their sums by lane.
 template <size_t Block>
-inline void round_block(const float* x, float scale, const QuantizedRows& rows, size_t index) {
-  const float largest = largest_magnitude(x, Block);
-  const F32 factor = rounding_factor(largest, 127);
-  std::int8_t* out = rows.values + index * Block;
+inline I32 round_block(const float* x, F32 factor, std::int8_t* out) {
   I32 sum{};
   for (size_t i = 0; i < Block; i += 16) {
     I32 run[16 / kWidth];
@@ -83,32 +84,50 @@ inline void round_block(const float* x, float scale, const QuantizedRows& rows, 
     }
     store_transposed(out + i, run);
   }
-  rows.sums[index] = sum_of(sum);
-  rows.scales[index] = largest * scale;
+  return sum;
 }
 
+// Each step goes through a few blocks before the next begins. One block alone is a single long
+// chain of latencies.
 template <size_t Block>
-inline void quantize_blocks(const float* x, const QuantizedRows& rows, size_t row, float* scratch) {
+inline void quantize_blocks(const float* x, const QuantizedRows rows, size_t row, float* scratch) {
+  constexpr size_t kAtOnce = 8;
   const size_t group = rows.group;
-  const float scale = inverse_root(group) / 127;
-  size_t index = row;
-  for (size_t first = 0; first < rows.cols; first += group) {
+  const size_t padded = group < Block ? Block : group;
+  float* out = scratch;
+  for (size_t first = 0; first < rows.cols; first += group, out += padded) {
     const size_t present = lesser(group, rows.cols - first);
     if (present == Block && group == Block) {
-      unscaled_hadamard(x + first, scratch, Block);
+      hadamard_passes(x + first, out, Block);
     } else {
-      for (size_t i = 0; i < group || i < Block; ++i) scratch[i] = i < present ? x[first + i] : 0;
-      unscaled_hadamard(scratch, scratch, group);
+      for (size_t i = 0; i < padded; ++i) out[i] = i < present ? x[first + i] : 0;
+      unscaled_hadamard(out, out, group);
     }
-    for (size_t i = 0; i < group; i += Block, index += rows.capacity)
-      round_block<Block>(scratch + i, scale, rows, index);
+  }
+
+  const float scale = inverse_root(group) / 127;
+  for (size_t first = 0; first < rows.blocks; first += kAtOnce) {
+    const size_t count = lesser(kAtOnce, rows.blocks - first);
+    const float* values = scratch + first * Block;
+    const auto index = [&](size_t k) { return (first + k) * rows.capacity + row; };
+    F32 factors[kAtOnce];
+    I32 sums[kAtOnce];
+    for (size_t k = 0; k < count; ++k) factors[k] = magnitudes(values + k * Block, Block);
+    for (size_t k = 0; k < count; ++k) {
+      const float largest = largest_of(factors[k]);
+      rows.scales[index(k)] = largest * scale;
+      factors[k] = rounding_factor(largest, 127);
+    }
+    for (size_t k = 0; k < count; ++k)
+      sums[k] = round_block<Block>(values + k * Block, factors[k], rows.values + index(k) * Block);
+    for (size_t k = 0; k < count; ++k) rows.sums[index(k)] = sum_of(sums[k]);
   }
 }
 
 inline void quantize(const float* x, const QuantizedRows& rows, size_t row, float* scratch) {
-  if (rows.block == 128) return quantize_blocks<128>(x, rows, row, scratch);
-  if (rows.block == 64) return quantize_blocks<64>(x, rows, row, scratch);
-  quantize_blocks<32>(x, rows, row, scratch);
+  if (rows.block == QuantizedRows::kMostBlock)
+    return quantize_blocks<QuantizedRows::kMostBlock>(x, rows, row, scratch);
+  quantize_blocks<QuantizedRows::kLeastBlock>(x, rows, row, scratch);
 }
 
 }  // namespace

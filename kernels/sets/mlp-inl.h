@@ -7,23 +7,36 @@
 namespace needle::kernels {
 namespace {
 
+// Stored is float, or std::uint16_t for f16.
+template <typename Stored>
+inline const Stored* as(const void* weights) {
+  return static_cast<const Stored*>(weights);
+}
+
 // z = d1 * h, padded with zeros.
+template <typename Stored>
 inline void enter_mlp(const MlpWeights& w, const float* h, float* z) {
-  each_vector(w.d, [&, d1 = w.d1](auto at) { at.put(z, at.get(d1) * at.get(h)); });
+  each_vector(w.d, [&, d1 = as<Stored>(w.d1)](auto at) { at.put(z, at.get(d1) * at.get(h)); });
   __builtin_memset(z + w.d, 0, (w.n - w.d) * sizeof(float));
 }
 
-inline void hadamard_mlp(const MlpWeights& weights, const float* h, float* x, float* z) {
-  const MlpWeights w = weights;
+template <typename Stored>
+inline void hadamard_mlp_as(const MlpWeights w, const float* h, float* x, float* z) {
   const float scale = inverse_root(w.n);
-  enter_mlp(w, h, z);
+  enter_mlp<Stored>(w, h, z);
   unscaled_hadamard(z, z, w.n);
   each_vector(w.n, [&](auto at) {
-    const F32 inner = at.get(w.d2) * at.get(z) * scale;
+    const F32 inner = at.get(as<Stored>(w.d2)) * at.get(z) * scale;
     at.put(z, gated(inner, inner));
   });
   unscaled_hadamard(z, z, w.n);
-  each_vector(w.d, [&](auto at) { at.put(x, fused(at.get(w.d3) * scale, at.get(z), at.get(x))); });
+  each_vector(w.d, [&](auto at) {
+    at.put(x, fused(at.get(as<Stored>(w.d3)) * scale, at.get(z), at.get(x)));
+  });
+}
+
+inline void hadamard_mlp(const MlpWeights& w, const float* h, float* x, float* scratch) {
+  (w.is_f16 ? hadamard_mlp_as<std::uint16_t> : hadamard_mlp_as<float>)(w, h, x, scratch);
 }
 
 // out = left right, where `right` and `out` have rows of `cols` values.
@@ -77,58 +90,92 @@ struct SmallProduct {
   multiply_small({spare, cols, 1, b, z, rows, cols, cols});
 }
 
-[[gnu::noinline]] inline void kron(const MlpWeights& w, size_t stage, float* z, float* spare) {
+[[gnu::noinline]] inline void kron(const float* a, const float* b, size_t rows, size_t cols,
+                                   float* z, float* spare) {
   // Constant sides, the published model's, let every address be a fixed offset.
-  if (w.kron_rows == 32 && w.kron_cols == 32)
-    return sandwich(w.left[stage], w.right[stage], 32, 32, z, spare);
-  sandwich(w.left[stage], w.right[stage], w.kron_rows, w.kron_cols, z, spare);
+  if (rows == 32 && cols == 32) return sandwich(a, b, 32, 32, z, spare);
+  sandwich(a, b, rows, cols, z, spare);
 }
 
+// `scratch` holds 4 n values.
+template <typename Stored>
+inline void kron_stage(const MlpWeights& w, size_t stage, float* z, float* scratch) {
+  float* a = scratch + w.n;
+  float* b = scratch + 2 * w.n;
+  widen(as<Stored>(w.left[stage]), a, w.kron_rows * w.kron_rows);
+  widen(as<Stored>(w.right[stage]), b, w.kron_cols * w.kron_cols);
+  kron(a, b, w.kron_rows, w.kron_cols, z, scratch);
+}
+
+// Gathering through integer registers leaves the vector units to the loops on either side.
 inline void permute(const float* in, const std::uint32_t* order, float* out, size_t n) {
 #pragma GCC unroll 8
-  for (size_t i = 0; i < n; ++i) out[i] = in[order[i]];
+  for (size_t i = 0; i < n; ++i) store(out + i, load<std::uint32_t>(in + order[i]));
 }
 
-// shares = softmax(cond_v h)
-inline void condition(const MlpWeights& w, const float* h, float* shares) {
-  constexpr size_t kRank = MlpWeights::kConditionRank;
+// Lane i takes lane (Step * kWidth + i) / kConditionRank.
+template <size_t Step, size_t... Lane>
+inline F32 spread(F32 vector, std::index_sequence<Lane...> /*lanes*/) {
+  return __builtin_shufflevector(vector, vector,
+                                 ((Step * kWidth + Lane) / MlpWeights::kConditionRank)...);
+}
+
+// shares = softmax(h^T cond_v)
+template <typename Stored, size_t... Step>
+inline void condition(const MlpWeights& w, const float* h, float* shares,
+                      std::index_sequence<Step...> /*steps*/) {
+  constexpr size_t kRank = sizeof...(Step);
+  const auto* weights = as<Stored>(w.cond_v);
+  // Laid end to end, the sums are kWidth partial rows of kRank values.
   F32 sums[kRank] = {};
-  each_vector(w.d, [&](auto at) {
-    for (size_t r = 0; r < kRank; ++r)
-      sums[r] = fused(at.get(h), at.get(w.cond_v + r * w.d), sums[r]);
-  });
-  float peak = kLowest;
-  for (size_t r = 0; r < kRank; ++r) {
-    shares[r] = sum_of(sums[r]);
-    if (shares[r] > peak) peak = shares[r];
+  size_t row = 0;
+  for (; row + kWidth <= w.d; row += kWidth) {
+    const F32 some = load(h + row);
+    ((sums[Step] = fused(spread<Step>(some, LaneIndices{}),
+                         Whole{row * kRank + Step * kWidth}.get(weights), sums[Step])),
+     ...);
   }
+  float partial[kWidth][kRank];
+  __builtin_memcpy(partial, sums, sizeof partial);
+  each_vector(kRank, [&](auto at) {
+    F32 sum{};
+    for (const float* some : partial) sum += at.get(some);
+    for (size_t i = row; i < w.d; ++i) sum = fused(splat(h[i]), at.get(weights + i * kRank), sum);
+    at.put(shares, sum);
+  });
+  const float peak = shares[argmax(shares, kRank)];
   const float total = sum_exp(shares, kRank, peak);
   each_vector(kRank, [&](auto at) { at.put(shares, exp(at.get(shares) - peak) / total); });
 }
 
-inline void kronecker_mlp(const MlpWeights& weights, const float* h, float* x, float* scratch) {
-  const MlpWeights w = weights;
-  float* z = scratch;
-  float* moved = scratch + w.n;
-  float* spare = scratch + 2 * w.n;
-  float shares[MlpWeights::kConditionRank];
-  condition(w, h, shares);
+template <typename Stored>
+inline void kronecker_mlp_as(const MlpWeights w, const float* h, float* x, float* z) {
+  constexpr size_t kRank = MlpWeights::kConditionRank;
+  float* scratch = z + w.n;
+  enter_mlp<Stored>(w, h, z);
+  kron_stage<Stored>(w, 0, z, scratch);
 
-  enter_mlp(w, h, z);
-  kron(w, 0, z, spare);
-  permute(z, w.permutations[0], moved, w.n);
+  float shares[kRank];
+  condition<Stored>(w, h, shares, std::make_index_sequence<kRank>{});
+  permute(z, w.permutations[0], scratch, w.n);
   each_vector(w.n, [&](auto at) {
     F32 c = splat(1);
-    for (size_t r = 0; r < MlpWeights::kConditionRank; ++r)
-      c = fused(splat(shares[r]), at.get(w.cond_u + r * w.n), c);
-    const F32 inner = fused(at.get(w.d2) * c, at.get(moved), at.get(w.b2));
-    at.put(z, gated(inner, inner));
+    for (size_t r = 0; r < kRank; ++r)
+      c = fused(splat(shares[r]), at.get(as<Stored>(w.cond_u) + r * w.n), c);
+    at.put(z, fused(at.get(as<Stored>(w.d2)) * c, at.get(scratch), at.get(as<Stored>(w.b2))));
   });
-  kron(w, 1, z, spare);
-  permute(z, w.permutations[1], moved, w.n);
-  each_vector(w.n, [&](auto at) { at.put(z, at.get(w.d3) * at.get(moved)); });
-  kron(w, 2, z, spare);
-  each_vector(w.d, [&](auto at) { at.put(x, fused(at.get(w.d4), at.get(z), at.get(x))); });
+  each_vector(w.n, [&](auto at) { at.put(z, gated(at.get(z), at.get(z))); });
+  kron_stage<Stored>(w, 1, z, scratch);
+
+  permute(z, w.permutations[1], scratch, w.n);
+  each_vector(w.n, [&](auto at) { at.put(z, at.get(as<Stored>(w.d3)) * at.get(scratch)); });
+  kron_stage<Stored>(w, 2, z, scratch);
+  each_vector(w.d,
+              [&](auto at) { at.put(x, fused(at.get(as<Stored>(w.d4)), at.get(z), at.get(x))); });
+}
+
+inline void kronecker_mlp(const MlpWeights& w, const float* h, float* x, float* scratch) {
+  (w.is_f16 ? kronecker_mlp_as<std::uint16_t> : kronecker_mlp_as<float>)(w, h, x, scratch);
 }
 
 }  // namespace

@@ -8,8 +8,9 @@
 namespace needle::kernels {
 namespace {
 
+constexpr std::size_t kSumChains = 4;
 constexpr std::size_t kPanelVectors = 2;
-constexpr std::size_t kSweepQueries = 2;
+constexpr std::size_t kSweepSums = 12;
 
 inline F32 fused(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 
@@ -18,7 +19,15 @@ inline F32 load_halves(const std::uint16_t* from) {
 }
 
 inline I32 repeat16(const std::uint8_t* from) { return vreinterpretq_s32_u8(vld1q_u8(from)); }
-inline I32 load_rows(const std::uint8_t* from, std::size_t /*stride*/) { return repeat16(from); }
+
+struct Halves {
+  I32 first;
+  I32 second;
+};
+
+inline Halves load_rows(const std::uint8_t* from, std::size_t /*stride*/) {
+  return {repeat16(from), repeat16(from + 16)};
+}
 
 inline I32 lookup(I32 table, I32 indices) {
   return vreinterpretq_s32_u8(

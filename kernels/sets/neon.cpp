@@ -39,6 +39,7 @@ namespace needle::kernels {
 constinit const KernelSet kNeon = with_float_kernels({.name = "neon",
                                                       .level_limit = kLevelLimit,
                                                       .unsigned_levels = false,
+                                                      .sweep_queries = kSweepQueries,
                                                       .multiply = multiply,
                                                       .attend = attend});
 

@@ -26,6 +26,7 @@ namespace needle::kernels {
 constinit const KernelSet kNeonDot = with_float_kernels({.name = "neon-dot",
                                                          .level_limit = 127,
                                                          .unsigned_levels = false,
+                                                         .sweep_queries = kSweepQueries,
                                                          .multiply = multiply,
                                                          .attend = attend});
 

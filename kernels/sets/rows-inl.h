@@ -6,13 +6,10 @@
 namespace needle::kernels {
 namespace {
 
-inline void widen(const std::uint16_t* halves, float* out, size_t n) {
-  size_t i = 0;
-  for (; i + kWidth <= n; i += kWidth) store(out + i, load_halves(halves + i));
-  if (i == n) return;
-  std::uint16_t rest[kWidth] = {};
-  __builtin_memcpy(rest, halves + i, (n - i) * sizeof *rest);
-  store_part(out + i, load_halves(rest), n - i);
+// Stored is float, or std::uint16_t for f16.
+template <typename Stored>
+inline void widen(const Stored* values, float* out, size_t n) {
+  each_vector(n, [&](auto at) { at.put(out, at.get(values)); });
 }
 
 inline float dot(const float* a, const float* b, size_t n) {
@@ -39,15 +36,32 @@ inline void norm(const float* x, const float* gain, float* out, size_t n) {
   each_vector(n, [&](auto at) { at.put(out, at.get(x) * at.get(gain) * scale); });
 }
 
-inline void rotate(float* x, const float* angles, size_t half) {
-  each_vector(half, [&](auto at) {
-    const F32 a = at.get(x);
-    const F32 b = at.get(x + half);
-    const F32 cosine = at.get(angles);
-    const F32 sine = at.get(angles + half);
-    at.put(x, fused(a, cosine, -b * sine));
-    at.put(x + half, fused(b, cosine, a * sine));
-  });
+// The scales of a few rows are found together, as each is one long chain of latencies.
+inline void norm_and_rotate(float* heads, size_t count, const float* gain, const HeadRows& given) {
+  constexpr size_t kAtOnce = 16;
+  const HeadRows rows = given;
+  const size_t half = rows.dim / 2;
+  for (size_t first = 0; first < rows.rows; first += kAtOnce) {
+    const size_t present = lesser(kAtOnce, rows.rows - first);
+    for (size_t head = 0; head < count; ++head) {
+      float* const start = heads + first * rows.stride + head * rows.dim;
+      float scales[kAtOnce];
+      for (size_t k = 0; k < present; ++k)
+        scales[k] = unit_scale(start + k * rows.stride, rows.dim);
+      for (size_t k = 0; k < present; ++k) {
+        float* x = start + k * rows.stride;
+        const float* angles = rows.angles + (first + k) * rows.angle_stride;
+        each_vector(half, [&](auto at) {
+          const F32 a = at.get(x) * at.get(gain);
+          const F32 b = at.get(x + half) * at.get(gain + half);
+          const F32 cosine = at.get(angles);
+          const F32 sine = at.get(angles + half);
+          at.put(x, fused(a, cosine, -b * sine) * scales[k]);
+          at.put(x + half, fused(b, cosine, a * sine) * scales[k]);
+        });
+      }
+    }
+  }
 }
 
 inline void convolve(const float* taps, size_t tap_stride, const float* const* inputs, size_t count,

@@ -60,41 +60,39 @@ void multiply(const PackedMatrix& matrix, size_t first, size_t count, const Quan
 
 // Calls visit(head, slot) for each visible position.
 template <typename Visit>
-void each_visible(const AttentionTask& task, Visit visit) {
+void each_visible(const AttentionTask& task, const Query& query, Visit visit) {
   for (size_t page = 0; page < task.page_count; ++page)
     for (size_t slot = 0; slot < kPageSlots; ++slot)
-      if ((task.pages[page].slots >> slot & 1) != 0)
-        visit(task.pages[page].page + task.head_offset, slot);
+      if ((query.visible[page] >> slot & 1) != 0)
+        visit(task.pages[page].bytes + task.head_offset, slot);
 }
 
 float signed_byte(std::uint8_t byte) { return static_cast<std::int8_t>(byte); }
 
-void attend_one(const PageLayout& layout, const AttentionTask& task, const float* query,
-                float* out) {
+void attend_one(const PageLayout& layout, const AttentionTask& task, const Query& query) {
   size_t count = 0;
-  each_visible(task, [&](const std::uint8_t* head, size_t slot) {
+  each_visible(task, query, [&](const std::uint8_t* head, size_t slot) {
     float sum = 0;
     for (size_t i = 0; i < layout.qk_dim; ++i)
-      sum += query[i] * signed_byte(head[(i / 2 * kPageSlots + slot) * 2 + i % 2]);
+      sum += query.values[i] * signed_byte(head[(i / 2 * kPageSlots + slot) * 2 + i % 2]);
     const auto scale = load<float>(head + layout.key_scales + slot * sizeof(float));
     task.scores[count++] = sum * scale * inverse_root(layout.qk_dim);
   });
   const float peak = *std::max_element(task.scores, task.scores + count);
   const float total = sum_exp(task.scores, count, peak);
 
-  std::fill_n(out, layout.v_dim, 0.0F);
+  std::fill_n(query.out, layout.v_dim, 0.0F);
   const float* score = task.scores;
-  each_visible(task, [&](const std::uint8_t* head, size_t slot) {
+  each_visible(task, query, [&](const std::uint8_t* head, size_t slot) {
     const auto scale = load<float>(head + layout.value_scales + slot * sizeof(float));
     const float weight = std::exp(*score++ - peak) / total * scale;
     const std::uint8_t* value = head + layout.values + slot / 2 * 2 * layout.value_width + slot % 2;
-    for (size_t i = 0; i < layout.v_dim; ++i) out[i] += weight * signed_byte(value[2 * i]);
+    for (size_t i = 0; i < layout.v_dim; ++i) query.out[i] += weight * signed_byte(value[2 * i]);
   });
 }
 
 void attend(const PageLayout& layout, const AttentionTask& task) {
-  for (size_t q = 0; q < task.query_count; ++q)
-    attend_one(layout, task, task.queries + q * layout.qk_dim, task.out + q * layout.v_dim);
+  for (size_t q = 0; q < task.query_count; ++q) attend_one(layout, task, task.queries[q]);
 }
 
 }  // namespace
@@ -102,6 +100,7 @@ void attend(const PageLayout& layout, const AttentionTask& task) {
 constinit const KernelSet kScalar = with_float_kernels({.name = "scalar",
                                                         .level_limit = 127,
                                                         .unsigned_levels = false,
+                                                        .sweep_queries = 1,
                                                         .multiply = multiply,
                                                         .attend = attend});
 

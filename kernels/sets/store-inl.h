@@ -6,32 +6,37 @@
 namespace needle::kernels {
 namespace {
 
-// Calls put(i, integer) for each value, and returns what the integer 1 is worth.
-template <typename Put>
-inline float round_to_int8(const float* x, size_t n, Put put) {
-  const float largest = largest_magnitude(x, n);
-  const F32 factor = rounding_factor(largest, 127);
-  each_vector(n, [&](auto at) {
-    std::int32_t integers[kWidth];
-    store(integers, round_product(at.get(x), factor));
-    for (size_t i = 0; i < lesser(kWidth, n - at.index); ++i)
-      put(at.index + i, static_cast<std::uint8_t>(integers[i]));
-  });
-  return largest / 127;
-}
+using Shorts = std::uint16_t __attribute__((vector_size(2 * kWidth)));
+using BytePairs = std::uint16_t __attribute__((vector_size(kWidth)));
+using SingleBytes = std::uint8_t __attribute__((vector_size(kWidth)));
 
-inline void store_slot(const PageLayout& layout, const float* key, const float* value,
+// Keys and values are padded to whole vectors, and the padding gets zeros.
+inline void store_slot(const PageLayout& given, const float* key, const float* value,
                        std::uint8_t* head, size_t slot) {
+  const PageLayout layout = given;
+  const float largest_key = largest_magnitude(key, layout.qk_dim);
+  const float largest_value = largest_magnitude(value, layout.v_dim);
+  store(head + layout.key_scales + slot * sizeof(float), largest_key * (1.0F / 127));
+  store(head + layout.value_scales + slot * sizeof(float), largest_value * (1.0F / 127));
+
   std::uint8_t* keys = head + 2 * slot;
-  std::uint8_t* values = head + layout.values + slot / 2 * 2 * layout.value_width + slot % 2;
-  const auto put_key = [=](size_t i, std::uint8_t byte) {
-    keys[i / 2 * 2 * kPageSlots + i % 2] = byte;
-  };
-  const auto put_value = [=](size_t i, std::uint8_t byte) { values[2 * i] = byte; };
-  store(head + layout.key_scales + slot * sizeof(float),
-        round_to_int8(key, layout.qk_dim, put_key));
-  store(head + layout.value_scales + slot * sizeof(float),
-        round_to_int8(value, layout.v_dim, put_value));
+  const F32 key_factor = rounding_factor(largest_key, 127);
+  each_vector(layout.qk_dim, [&](auto at) {
+    const I32 rounded = round_product(at.get(key), key_factor);
+    const auto pairs = reinterpret_cast<BytePairs>(__builtin_convertvector(rounded, SingleBytes));
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kWidth / 2; ++i) store(keys + (at.index + 2 * i) * kPageSlots, pairs[i]);
+  });
+
+  // Two slots share each 16 bits. The even one is written first.
+  std::uint8_t* values = head + layout.values + slot / 2 * 2 * layout.value_width;
+  const F32 value_factor = rounding_factor(largest_value, 127);
+  each_vector(layout.v_dim, [&](auto at) {
+    const auto rounded =
+        __builtin_convertvector(round_product(at.get(value), value_factor), Shorts);
+    std::uint8_t* place = values + 2 * at.index;
+    store(place, slot % 2 == 0 ? rounded & 0xFF : (load<Shorts>(place) & 0xFF) | rounded << 8);
+  });
 }
 
 }  // namespace

@@ -14,13 +14,13 @@ namespace {
 constexpr KernelSet with_float_kernels(KernelSet set) {
   set.quantize = quantize;
   set.store = store_slot;
-  set.widen = widen;
+  set.widen = widen<std::uint16_t>;
   set.dot = dot;
   set.scale_add = scale_add;
   set.unit_scale = unit_scale;
   set.norm = norm;
   set.hadamard = hadamard;
-  set.rotate = rotate;
+  set.norm_and_rotate = norm_and_rotate;
   set.convolve = convolve;
   set.gate = gate;
   set.lane_gates = lane_gates;

@@ -22,7 +22,13 @@ using LaneIndices = std::make_index_sequence<kWidth>;
 
 constexpr float kLowest = -3e38F;
 
-inline size_t lesser(size_t a, size_t b) { return a < b ? a : b; }
+constexpr float kLog2E = 1.44269504F;
+
+constexpr size_t lesser(size_t a, size_t b) { return a < b ? a : b; }
+inline float inverse_root(size_t n) { return 1 / __builtin_sqrtf(static_cast<float>(n)); }
+
+// Starts to bring a line into the second-level cache.
+inline void fetch_for_later(const void* place) { __builtin_prefetch(place, 0, 2); }
 
 template <typename Vector = F32>
 inline Vector load(const void* from) {
@@ -80,6 +86,7 @@ inline float largest_of(F32 vector) {
 struct Whole {
   size_t index;
   F32 get(const float* array) const { return load(array + index); }
+  F32 get(const std::uint16_t* halves) const { return load_halves(halves + index); }
   void put(float* array, F32 vector) const { store(array + index, vector); }
   static F32 or_else(F32 vector, float /*filler*/) { return vector; }
 };
@@ -89,6 +96,11 @@ struct Part {
   size_t index;
   size_t count;
   F32 get(const float* array) const { return load_part(array + index, count); }
+  F32 get(const std::uint16_t* halves) const {
+    std::uint16_t rest[kWidth] = {};
+    __builtin_memcpy(rest, halves + index, count * sizeof *rest);
+    return load_halves(rest);
+  }
   void put(float* array, F32 vector) const { store_part(array + index, vector, count); }
   F32 or_else(F32 vector, float filler) const {
     return kLaneNumbers < static_cast<int>(count) ? vector : splat(filler);
@@ -113,7 +125,7 @@ inline I32 round_product(F32 a, F32 b) {
 // Within 3e-7 of exp(x), relatively, for x in [-87, 88]. Other values are moved into that range.
 inline F32 exp(F32 x) {
   x = smaller(splat(88), larger(splat(-87), x));
-  const F32 exponent = fused(x, splat(1.44269504F), splat(kRounder + 127));  // n, with its bias
+  const F32 exponent = fused(x, splat(kLog2E), splat(kRounder + 127));  // n, with its bias
   const F32 n = exponent - (kRounder + 127);
   const F32 r = fused(n, splat(2.12194440e-4F), fused(n, splat(-0.693359375F), x));  // x - n ln 2
   // A minimax fit of the relative error.
@@ -129,11 +141,14 @@ inline F32 exp(F32 x) {
 // x * logistic(gate)
 inline F32 gated(F32 x, F32 gate) { return x / (1 + exp(-gate)); }
 
-inline float largest_magnitude(const float* x, size_t n) {
+// The largest in each lane.
+inline F32 magnitudes(const float* x, size_t n) {
   F32 largest{};
   each_vector(n, [&](auto at) { largest = larger(largest, magnitude(at.get(x))); });
-  return largest_of(largest);
+  return largest;
 }
+
+inline float largest_magnitude(const float* x, size_t n) { return largest_of(magnitudes(x, n)); }
 
 // What takes magnitudes up to `largest` to integers up to `limit`. Next to nothing becomes 0.
 inline F32 rounding_factor(float largest, float limit) {

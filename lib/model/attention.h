@@ -29,12 +29,26 @@ class Attention {
     kernels::Buffer<float> out;
   };
 
-  void apply_taps(const Block::Row& row, std::size_t layer, std::size_t kv_head,
-                  float* values) const;
-  void remember(const Block& block, std::size_t row, std::size_t layer, std::size_t kv_head,
-                float* values);
-  void look_back(std::size_t row, std::size_t layer, std::size_t kv_head, RowRange queries,
-                 float* values, Scratch& scratch) const;
+  // What a few neighbouring rows of one sequence see, so that they can read the cache together.
+  struct View {
+    RowRange rows;
+    RowRange pages;          // in pages_
+    std::size_t first_mask;  // in masks_, which has [rows, pages] from there
+  };
+
+  // One KV head of one layer.
+  struct Unit {
+    std::size_t layer;
+    std::size_t kv_head;
+    std::size_t next_offset;  // in a page, of the unit that the same thread will take next
+  };
+
+  void add_view(const Block& block, RowRange rows, std::size_t horizon, std::vector<View>& views);
+  Unit unit(std::size_t layer, std::size_t kv_head, std::size_t heads_in_share) const;
+  void apply_taps(const Block::Row& row, const Unit& unit, float* values) const;
+  void remember(const Block& block, RowRange rows, const Unit& unit, RowBuffer& projections);
+  void look_back(const View& view, const Unit& unit, RowRange heads, RowBuffer& projections,
+                 Scratch& scratch) const;
 
   const Model& model_;
   const Geometry& g_;
@@ -45,9 +59,12 @@ class Attention {
   std::vector<float> frequencies_;
 
   RowBuffer angles_;  // cosines, then sines
-  std::vector<kernels::VisiblePage> visible_;
-  std::vector<RowRange> visible_ranges_;  // for each row: in a global layer, then in any other
-  std::vector<Scratch> scratch_;          // by thread
+  std::vector<View> global_views_;
+  std::vector<View> local_views_;  // for layers with a sliding window
+  std::vector<RowRange> views_of_runs_;
+  std::vector<kernels::CachePage> pages_;
+  std::vector<std::uint32_t> masks_;
+  std::vector<Scratch> scratch_;  // by thread
 };
 
 }  // namespace needle

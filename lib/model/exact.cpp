@@ -17,13 +17,13 @@ Eigen::Index index(std::size_t size) { return static_cast<Eigen::Index>(size); }
 // Calls visit(key, value) for each visible position.
 template <typename Visit>
 void each_visible(const kernels::PageLayout& layout, const kernels::AttentionTask& task,
-                  Visit visit) {
+                  const kernels::Query& query, Visit visit) {
   for (std::size_t page = 0; page < task.page_count; ++page) {
-    const std::uint8_t* head = task.pages[page].page + task.head_offset;
+    const std::uint8_t* head = task.pages[page].bytes + task.head_offset;
     const auto* keys = reinterpret_cast<const float*>(head);
     const auto* values = reinterpret_cast<const float*>(head + layout.values);
     for (std::size_t slot = 0; slot < kPageSlots; ++slot)
-      if ((task.pages[page].slots >> slot & 1) != 0)
+      if ((query.visible[page] >> slot & 1) != 0)
         visit(ConstVector(keys + slot * layout.qk_dim, index(layout.qk_dim)),
               ConstVector(values + slot * layout.v_dim, index(layout.v_dim)));
   }
@@ -57,21 +57,22 @@ void store(const kernels::PageLayout& layout, const float* key, const float* val
 void attend(const kernels::PageLayout& layout, const kernels::AttentionTask& task) {
   const float scale = 1 / std::sqrt(static_cast<float>(layout.qk_dim));
   for (std::size_t q = 0; q < task.query_count; ++q) {
-    const ConstVector query(task.queries + q * layout.qk_dim, index(layout.qk_dim));
+    const ConstVector query(task.queries[q].values, index(layout.qk_dim));
     std::size_t count = 0;
-    each_visible(layout, task, [&](const ConstVector& key, const ConstVector& /*value*/) {
-      task.scores[count++] = query.dot(key) * scale;
-    });
+    each_visible(layout, task, task.queries[q],
+                 [&](const ConstVector& key, const ConstVector& /*value*/) {
+                   task.scores[count++] = query.dot(key) * scale;
+                 });
     Eigen::Map<Eigen::ArrayXf> weights(task.scores, index(count));
     weights = (weights - weights.maxCoeff()).exp();
     weights /= weights.sum();
 
-    Eigen::Map<Eigen::VectorXf> out(task.out + q * layout.v_dim, index(layout.v_dim));
+    Eigen::Map<Eigen::VectorXf> out(task.queries[q].out, index(layout.v_dim));
     out.setZero();
     const float* weight = task.scores;
-    each_visible(layout, task, [&](const ConstVector& /*key*/, const ConstVector& value) {
-      out += *weight++ * value;
-    });
+    each_visible(
+        layout, task, task.queries[q],
+        [&](const ConstVector& /*key*/, const ConstVector& value) { out += *weight++ * value; });
   }
 }
 

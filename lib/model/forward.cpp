@@ -11,7 +11,7 @@ namespace {
 
 // A tile unpacks each weight once, so it should be long; and it should stay in a core's cache.
 constexpr std::size_t kUsualTileRows = 48;
-constexpr std::size_t kMostTileRows = 64;
+constexpr std::size_t kMostTileRows = kernels::QuantizedRows::kMostRows;
 constexpr std::size_t kLeastTileRows = 4;
 
 // Less than this many multiplications take less time than handing them to another thread.
@@ -63,7 +63,7 @@ ForwardPass::ForwardPass(const Model& model, PassOptions options)
   for (std::size_t thread = 0; thread < team_.size(); ++thread)
     workspaces_.push_back(
         {ProductInput(model.arithmetic(), std::min(chunk_, kMostTileRows), widest, weights_.group),
-         kernels::Buffer<float>(widest), kernels::Buffer<float>(3 * g_.hada_n)});
+         kernels::Buffer<float>(widest), kernels::Buffer<float>(5 * g_.hada_n)});
 }
 
 void ForwardPass::run(std::span<const Segment> segments) {

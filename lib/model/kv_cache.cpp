@@ -95,13 +95,10 @@ std::uint8_t* KvCache::page_to_write(std::size_t position) const {
   return pages_[pages_.size() - 1 - from_end].own;
 }
 
-void KvCache::list_visible(std::size_t position, std::size_t horizon,
-                           std::vector<kernels::VisiblePage>& out) const {
-  for (const Page& page : pages_) {
-    const std::uint32_t slots = (page.sinks | slots_in(last(window_.size, position), page.first)) &
-                                slots_in(last(horizon, position), page.first);
-    if (slots != 0) out.push_back({page.bytes, slots});
-  }
+std::uint32_t KvCache::visible_slots(const Page& page, std::size_t position,
+                                     std::size_t horizon) const {
+  return (page.sinks | slots_in(last(window_.size, position), page.first)) &
+         slots_in(last(horizon, position), page.first);
 }
 
 }  // namespace needle

@@ -51,9 +51,9 @@ class KvCache {
   // For a position of the last range.
   std::uint8_t* page_to_write(std::size_t position) const;
 
-  // Appends what `position` sees. A `horizon` other than 0 hides whatever is that far back.
-  void list_visible(std::size_t position, std::size_t horizon,
-                    std::vector<kernels::VisiblePage>& out) const;
+  // The slots of a page that `position` sees. A `horizon` other than 0 hides whatever is that far
+  // back.
+  std::uint32_t visible_slots(const Page& page, std::size_t position, std::size_t horizon) const;
 
   std::span<const Page> pages() const { return pages_; }
 

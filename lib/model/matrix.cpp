@@ -8,10 +8,9 @@ namespace needle {
 
 ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity,
                            std::size_t most_cols, std::size_t group)
-    : kernels_(*arithmetic.kernels),
-      floats_(arithmetic.exact ? capacity * most_cols
-                               : std::max(group, kernels::QuantizedRows::kMostBlock)) {
+    : kernels_(*arithmetic.kernels) {
   if (!arithmetic.exact) buffer_.emplace(capacity, most_cols, group);
+  floats_.resize(buffer_ ? buffer_->row_room() : capacity * most_cols);
 }
 
 void ProductInput::start(std::size_t cols) {

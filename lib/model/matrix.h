@@ -39,7 +39,7 @@ class ProductInput {
   const kernels::KernelSet& kernels_;
   std::optional<kernels::QuantizedBuffer> buffer_;
   kernels::QuantizedRows quantized_{};
-  kernels::Buffer<float> floats_;  // the exact path's rows, or scratch for rotating a group
+  kernels::Buffer<float> floats_;  // the exact path's rows, or scratch for rotating one
   std::size_t cols_ = 0;
   std::size_t rows_ = 0;
 };

@@ -72,16 +72,6 @@ class Loader {
     return values;
   }
 
-  const float* transposed(Role role, std::size_t index) {
-    const Table source = table(role, index);
-    const std::vector<float> stored = source.read_all();
-    float* values = allocate(stored.size());
-    for (std::size_t row = 0; row < source.rows(); ++row)
-      for (std::size_t col = 0; col < source.cols(); ++col)
-        values[col * source.rows() + row] = stored[row * source.cols() + col];
-    return values;
-  }
-
   const float* gain(Role role, std::size_t index = 0, float factor = 1) {
     const std::span values(floats(role, index), archive_.tensor(role, index).shape.back());
     for (float& value : values) value = (1 + value) * factor;
@@ -107,26 +97,28 @@ class Loader {
             .mlp = mlp(l)};
   }
 
-  kernels::MlpWeights mlp(std::size_t l) {
+  kernels::MlpWeights mlp(std::size_t l) const {
+    const auto stored = [&](Role role) { return archive_.tensor(role, l).bytes.data(); };
     static_assert(kConditionRank == kernels::MlpWeights::kConditionRank);
-    kernels::MlpWeights mlp{.d = g_.d,
+    kernels::MlpWeights mlp{.is_f16 = archive_.weights() == Archive::Weights::packed,
+                            .d = g_.d,
                             .n = g_.hada_n,
-                            .d1 = floats(Role::d1, l),
-                            .d2 = floats(Role::d2, l),
-                            .d3 = floats(Role::d3, l)};
+                            .d1 = stored(Role::d1),
+                            .d2 = stored(Role::d2),
+                            .d3 = stored(Role::d3)};
     if (g_.generation == 2) return mlp;
     mlp.kron_rows = g_.kron_rows();
     mlp.kron_cols = g_.kron_cols();
-    mlp.b2 = floats(Role::b2, l);
-    mlp.d4 = floats(Role::d4, l);
+    mlp.b2 = stored(Role::b2);
+    mlp.d4 = stored(Role::d4);
     constexpr Role kFactors[3][2] = {
         {Role::w1a, Role::w1b}, {Role::w2a, Role::w2b}, {Role::w3a, Role::w3b}};
     for (std::size_t stage = 0; stage < 3; ++stage) {
-      mlp.left[stage] = floats(kFactors[stage][0], l);
-      mlp.right[stage] = floats(kFactors[stage][1], l);
+      mlp.left[stage] = stored(kFactors[stage][0]);
+      mlp.right[stage] = stored(kFactors[stage][1]);
     }
-    mlp.cond_v = transposed(Role::cond_v, l);
-    mlp.cond_u = floats(Role::cond_u, l);
+    mlp.cond_v = stored(Role::cond_v);
+    mlp.cond_u = stored(Role::cond_u);
     for (std::size_t i = 0; i < 2; ++i) mlp.permutations[i] = weights_.permutations[i].data();
     return mlp;
   }

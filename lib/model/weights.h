@@ -1,5 +1,5 @@
-// An archive's tensors, arranged for the forward pass. Matrices and tables stay in the archive; the
-// small float tensors are widened to float32, with constants folded in.
+// An archive's tensors, arranged for the forward pass. Matrices, tables and MLPs stay in the
+// archive; the other small tensors are widened to float32, with constants folded in.
 #pragma once
 
 #include <cstdint>

@@ -55,5 +55,6 @@ target_include_directories(needle SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(completion)
+add_subdirectory(serve)
 add_subdirectory(static_runtime)
 install(TARGETS needle)

@@ -26,6 +26,7 @@ void add_subcommands(Command& needle) {
   add_check(needle);
 
   add_pull(needle);
+  add_serve(needle);
 }
 
 void add_verbosity(CLI::App& app) {

@@ -18,5 +18,6 @@ void add_bench(Command& needle);
 void add_check(Command& needle);
 
 void add_pull(Command& needle);
+void add_serve(Command& needle);
 
 }  // namespace needle::cli

@@ -127,3 +127,10 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def sanitized():
+    """Whether the binary was built with a sanitizer."""
+    cache = BINARY.parents[1] / "CMakeCache.txt"
+    return cache.exists() and "NEEDLE_SANITIZE:STRING=\n" not in cache.read_text()

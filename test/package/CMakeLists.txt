@@ -1,6 +1,6 @@
 # Another project's view of the installed package. scripts/test-package builds and runs it.
 cmake_minimum_required(VERSION 3.25)
-project(needle_user LANGUAGES CXX)
+project(needle_user LANGUAGES C CXX)
 
 find_package(needle REQUIRED)
 
@@ -11,3 +11,6 @@ target_link_libraries(read_archive PRIVATE needle::needle)
 foreach(library IN LISTS libraries)
   set_property(TARGET read_archive PROPERTY LINK_LIBRARY_OVERRIDE_${library} WHOLE_ARCHIVE)
 endforeach()
+
+add_executable(complete complete.c)
+target_link_libraries(complete PRIVATE needle::needle3)

@@ -1,0 +1,27 @@
+// The body of POST /v1/chat/completions, in the engine's terms.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "backend.h"
+#include "chat_history.h"
+
+namespace needle::cli::serve {
+
+struct ChatRequest {
+  std::string system;
+  ChatHistory history;
+  std::shared_ptr<Toolbox> toolbox;
+  DecodeOptions decoding;
+  // The tool that stands for response_format. The arguments of a call to it are the content.
+  std::optional<std::string> format_tool;
+  bool streams = false;
+  bool streams_usage = false;
+};
+
+// Whatever cannot be honoured is an HttpError.
+ChatRequest read_chat_request(Backend& backend, const Json& body);
+
+}  // namespace needle::cli::serve

@@ -1,0 +1,11 @@
+// The routes of OpenAI's API that run the model. Each is defined in the file of its name.
+#pragma once
+
+#include "backend.h"
+
+namespace needle::cli::serve {
+
+void chat_completions(Backend& backend, http::Exchange& exchange, const Json& body);
+void embeddings(Backend& backend, http::Exchange& exchange, const Json& body);
+
+}  // namespace needle::cli::serve

@@ -1,0 +1,220 @@
+"""The /v1 routes, through OpenAI's own client."""
+
+import json
+
+import openai
+import pydantic
+import pytest
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from server import CHAT, LIGHT, LIGHT_CALL, serving, user
+
+BOTH = "turn on the kitchen light and set a timer for 5 minutes"
+TIMER_CALL = {"name": "set_timer", "arguments": {"minutes": 5}}
+ASKED = {
+    "role": "assistant",
+    "tool_calls": [{"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}}],
+}
+
+
+@pytest.fixture(scope="module")
+def server(make_needle):
+    with serving(make_needle(), "--model", "demo") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def tools(demo):
+    listed = json.loads((demo / "tools.json").read_text())
+    return [{"type": "function", "function": tool} for tool in listed]
+
+
+@pytest.fixture(params=["whole", "streamed"])
+def chat(request, server, tools):
+    """Returns the completion, which the client puts together if it was streamed."""
+
+    def ask(messages, **options):
+        messages = [user(messages)] if isinstance(messages, str) else messages
+        options = {"model": "any", "messages": messages, "tools": tools} | options
+        if request.param == "whole":
+            return client.chat.completions.create(**options)
+        state = ChatCompletionStreamState()
+        options |= {"stream": True, "stream_options": {"include_usage": True}}
+        for chunk in client.chat.completions.create(**options):
+            state.handle_chunk(chunk)
+        return state.current_completion_snapshot
+
+    with server.openai() as client:
+        yield ask
+
+
+def calls_in(completion):
+    return [
+        {"name": call.function.name, "arguments": json.loads(call.function.arguments)}
+        for call in completion.choices[0].message.tool_calls or []
+    ]
+
+
+def test_a_tool_round_trip_is_the_conversation_that_complete_holds(chat, server):
+    server.post("/reset").ok()
+    held = [server.post("/complete", {"input": text}).ok() for text in (BOTH, '[{"ok":true},"ok"]')]
+
+    first = chat(BOTH)
+    message = first.choices[0].message
+    assert calls_in(first) == [LIGHT_CALL, TIMER_CALL]
+    assert (first.choices[0].finish_reason, message.content) == ("tool_calls", None)
+    assert message.reasoning_content == held[0]["reasoning"]
+
+    light, timer = (call.id for call in message.tool_calls)
+    results = [
+        {"role": "tool", "tool_call_id": timer, "content": [{"type": "text", "text": "ok"}]},
+        {"role": "tool", "tool_call_id": light, "content": '{"ok": true}'},
+    ]
+    second = chat([user(BOTH), message, *results])
+    assert (second.choices[0].finish_reason, second.choices[0].message.content) == ("stop", "Done.")
+    for completion, envelope in zip((first, second), held, strict=True):
+        usage = completion.usage
+        assert usage.prompt_tokens == envelope["prompt_tokens"]
+        assert usage.completion_tokens == len(envelope["token_ids"])
+        assert usage.total_tokens == usage.prompt_tokens + usage.completion_tokens
+
+    later = [user(BOTH), message, *results, second.choices[0].message, user(LIGHT)]
+    assert calls_in(chat(later)) == [LIGHT_CALL]
+
+
+def test_tool_choice(chat):
+    declined = chat("tell me a joke").choices[0]
+    assert (declined.finish_reason, declined.message.content) == ("stop", "")
+    assert not declined.message.tool_calls
+    assert calls_in(chat("tell me a joke", tool_choice="required"))
+    assert not calls_in(chat(LIGHT, tool_choice="none", max_tokens=40))
+    named = chat(BOTH, tool_choice={"type": "function", "function": {"name": "set_timer"}})
+    assert [call["name"] for call in calls_in(named)] == ["set_timer"]
+    assert calls_in(chat(BOTH, parallel_tool_calls=False)) == [LIGHT_CALL]
+
+
+def test_parts_system_text_and_the_servers_own_tools(chat, needle):
+    system = "date: 2026-01-05 Mon 10:00"
+    messages = [{"role": "developer", "content": system}, user([{"type": "text", "text": LIGHT}])]
+    completion = chat(messages, tools=openai.omit, n=1, frequency_penalty=0.0, user="u", stop=None)
+    alone = needle("generate", "--prompt", LIGHT, "--system", system, "--json").json()
+    assert calls_in(completion) == [LIGHT_CALL]
+    assert completion.usage.prompt_tokens == alone["prompt_tokens"]
+
+
+@pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
+def test_a_call_that_is_cut_short_is_withheld(chat, name):
+    completion = chat(BOTH, **{name: 20})
+    assert (completion.choices[0].finish_reason, calls_in(completion)) == ("length", [])
+    assert completion.usage.completion_tokens == 20
+
+
+def test_a_call_that_fails_validation_is_never_sent(server, tools):
+    """Decoding does not enforce `not` here, so only the last check can stop the call."""
+    light = json.loads(json.dumps(tools[0]))
+    light["function"]["parameters"]["not"] = {"properties": {"on": {"type": "boolean"}}}
+    options = {"model": "any", "messages": [user(LIGHT)], "tools": [light]}
+    create = server.openai().chat.completions.create
+    with pytest.raises(openai.UnprocessableEntityError, match="malformed"):
+        create(**options, tool_choice="required")
+    with pytest.raises(openai.APIError, match="malformed"):
+        for chunk in create(**options, tool_choice="required", stream=True):
+            assert not chunk.choices[0].delta.tool_calls
+
+
+def test_sampling_is_that_of_generate(chat, needle):
+    def reasoning(**options):
+        return chat("qz", **options).choices[0].message.reasoning_content
+
+    flags = ("--temperature", 2, "--top-p", 0.999, "--json", "--prompt", "qz")
+    drawn = [reasoning(temperature=2, top_p=0.999, seed=seed) for seed in range(6)]
+    for seed, text in enumerate(drawn):
+        assert text == json.loads(needle("generate", *flags, "--seed", seed).stdout)["reasoning"]
+    assert len(set(drawn)) > 1
+
+
+def test_response_format(chat, tools):
+    timer = tools[1]["function"]
+    shape = {
+        "name": "set_timer",
+        "description": timer["description"],
+        "schema": timer["parameters"],
+    }
+    schema = {"type": "json_schema", "json_schema": shape}
+    for offered in (openai.omit, tools[:1]):
+        choice = chat("set a timer for 5 minutes", tools=offered, response_format=schema).choices[0]
+        assert (choice.finish_reason, choice.message.content) == ("stop", '{"minutes":5}')
+    assert calls_in(chat(LIGHT, tools=tools[:1], response_format=schema)) == [LIGHT_CALL]
+
+    anything = chat(LIGHT, tools=openai.omit, response_format={"type": "json_object"})
+    assert isinstance(json.loads(anything.choices[0].message.content), dict)
+
+
+def test_parse_into_a_class(server):
+    class Switch(pydantic.BaseModel):
+        on: bool
+
+    parse = server.openai().chat.completions.parse
+    completion = parse(model="any", messages=[user(LIGHT)], response_format=Switch)
+    assert isinstance(completion.choices[0].message.parsed, Switch)
+
+
+def test_overflow_has_its_status_even_when_streamed(chat):
+    with pytest.raises(openai.BadRequestError) as caught:
+        chat("x y " * 9000)
+    assert caught.value.code == "context_length_exceeded"
+
+
+@pytest.mark.parametrize(
+    ("change", "param"),
+    [
+        ({"n": 2}, "n"),
+        ({"stop": ["x"]}, "stop"),
+        ({"logprobs": True}, "logprobs"),
+        ({"presence_penalty": 0.5}, "presence_penalty"),
+        ({"functions": []}, "functions"),
+        ({"temperature": -1}, "temperature"),
+        ({"top_p": "1"}, "top_p"),
+        ({"max_tokens": 0}, "max_tokens"),
+        ({"max_tokens": 5, "max_completion_tokens": 6}, "max_tokens"),
+        ({"tool_choice": "any"}, "tool_choice"),
+        ({"tool_choice": "required", "tools": []}, "tool_choice"),
+        ({"tool_choice": {"function": {"name": "x"}}}, "tool_choice.function.name"),
+        ({"tools": [{"type": "web_search"}]}, "tools"),
+        ({"tools": [{"name": "f", "parameters": {"$ref": "#/absent"}}]}, "tools"),
+        ({"response_format": {"type": "xml"}}, "response_format.type"),
+        ({"messages": None}, "messages"),
+        ({"messages": []}, "messages"),
+        ({"messages": [5]}, "messages[0]"),
+        ({"messages": [{"role": "king"}]}, "messages[0].role"),
+        ({"messages": [user([{"type": "image_url"}])]}, "messages[0].content[0].type"),
+        ({"messages": [user("a"), ASKED, user("b")]}, "messages"),
+        ({"messages": [ASKED, {"role": "tool", "tool_call_id": "b"}]}, "messages[1].tool_call_id"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(server, change, param):
+    error = server.post(CHAT, {"messages": [user(LIGHT)]} | change).ok(400)["error"]
+    assert (error["type"], error["param"]) == ("invalid_request_error", param)
+    assert error["message"].startswith(param + ": ")
+
+
+def test_models(server):
+    assert [model.id for model in server.openai().models.list()] == ["demo"]
+
+
+def test_embeddings(needle, data, server):
+    assert "head" in server.post("/v1/embeddings", {"input": "a"}).ok(400)["error"]["message"]
+
+    model, texts = data / "cases/gen3-plain.cact", ["one", "two, and São Paulo"]
+    wanted = [json.loads(line) for line in needle("embed", "--model", model, *texts).ok().split()]
+    with serving(needle, "--model", model) as embedder:
+        client = embedder.openai()
+        for encoding in (openai.omit, "float"):
+            got = client.embeddings.create(model="any", input=texts, encoding_format=encoding)
+            assert [item.index for item in got.data] == [0, 1]
+            for item, vector in zip(got.data, wanted, strict=True):
+                assert item.embedding == pytest.approx(vector, abs=1e-7)
+        ids = [needle("tokenize", "--model", model, text).json() for text in texts]
+        assert got.usage.prompt_tokens == sum(1 + len(each) for each in ids)
+        for bad in ({"input": []}, {"input": [1]}, {"dimensions": 3}, {"encoding_format": "hex"}):
+            refused = embedder.post("/v1/embeddings", {"input": "a"} | bad).ok(400)
+            assert [refused["error"]["param"]] == list(bad)

@@ -109,15 +109,20 @@ Verdict judge(const Subject& subject, const Line& line) {
     return {"reject", fmt::format("the grammar stops at byte {}", taken + 1)};
   }
   if (!matcher.is_complete()) return {"reject", "the text is not finished"};
-  const std::optional<Violation> violation = subject.validate(Json::parse(line.text, line.number));
-  return violation ? Verdict{"invalid", violation->message} : Verdict{"accept"};
+  try {
+    const std::optional<Violation> violation =
+        subject.validate(Json::parse(line.text, line.number));
+    return violation ? Verdict{"invalid", violation->message} : Verdict{"accept"};
+  } catch (const Error& error) {  // more values than the parser takes
+    return {"invalid", error.what()};
+  }
 }
 
 Exit check_candidates(const Subject& subject, const std::string& path, Results& results) {
   Exit exit = Exit::done;
   LineReader reader(path);
   while (const std::optional<Line> line = reader.next()) {
-    const Verdict verdict = within(reader.name(), [&] { return judge(subject, *line); });
+    const Verdict verdict = judge(subject, *line);
     results.add(verdict.word);
     if (verdict.word == "accept") continue;
     spdlog::debug("line {}: {}", line->number, printable(verdict.reason));

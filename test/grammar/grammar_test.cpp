@@ -176,6 +176,10 @@ TEST_CASE("a schema beyond a limit is refused") {
   CHECK_THROWS_WITH(
       compile(chain(R"("@":{"type":"array","minItems":1,"items":{"$ref":"#/$defs/+"}})", 121)),
       mentions("limit of 120"));
+  CHECK_THROWS_WITH(compile(R"({"anyOf":[)" + numbered("{}", 10'001) + "]}"),
+                    mentions("/anyOf: found 10001 branches"));
+  CHECK_THROWS_WITH(compile(R"({"allOf":[)" + numbered(R"({"anyOf":[{},{}]})", 10'000) + "]}"),
+                    mentions("limit of 40000000 steps"));
   CHECK_THROWS_WITH(compile(R"({"pattern":"((a{999}){999}){999}"})"), mentions("limit of 1000000"));
   CHECK_THROWS_WITH(compile(R"({"pattern":")" + repeated("(", 101) + "\"}"),
                     mentions("limit of 100"));

@@ -7,6 +7,9 @@
 namespace needle::grammar {
 namespace {
 
+// So that the limit on steps is also one on memory.
+constexpr std::size_t kStepsForRule = 100;
+
 // The part of a term that speaks of one type.
 Demand part_for(const Term& term, Types type) {
   const auto is_silent = [&](const Node* node) { return (node->constrained & type) == 0; };
@@ -41,6 +44,7 @@ RuleId Compiler::compile(const Node& root, Types types) {
 
 // The rule is filled in later, so a schema may refer to itself.
 RuleId Compiler::rule_for(Demand demand) {
+  spend(4 + demand.schemas.size() + demand.hints.size());
   demand.schemas = normalised(std::move(demand.schemas));
   demand.hints = normalised(std::move(demand.hints));
   // A hint can only add to the keys that some schema lists.
@@ -63,14 +67,15 @@ RuleId Compiler::rule_for_value(const Json& value) {
   return add_rule(finish(std::move(only)));
 }
 
-void Compiler::count_towards_limit(std::size_t rules) {
-  size_ += rules;
-  if (size_ > kMaxRules)
-    fail("the schema's combinations come to more than the limit of {} rules", kMaxRules);
+void Compiler::spend(std::size_t steps) {
+  if (steps_.spend(steps)) return;
+  fail(
+      "combining the schemas takes more than the limit of {} steps; expected fewer anyOf and allOf",
+      steps_.left == 0 ? kMaxSchemaSteps : kMaxTotalSchemaSteps);
 }
 
 RuleId Compiler::add_rule(std::vector<ShapeId> shapes) {
-  count_towards_limit(1);
+  spend(kStepsForRule);
   rules_.rules.push_back({std::move(shapes)});
   return static_cast<RuleId>(rules_.rules.size() - 1);
 }
@@ -83,8 +88,8 @@ ShapeId Compiler::add_shape(Shape shape) {
 
 std::vector<ShapeId> Compiler::shapes_for(const Demand& demand) {
   Alternatives alternatives;
-  for (const Term& term : terms_of(demand)) {
-    count_towards_limit(1);
+  for (const Term& term : terms_of(demand, [&](std::size_t steps) { spend(steps); })) {
+    spend(kStepsForRule + 4 * (term.schemas.size() + term.hints.size()));
     add_term(term, alternatives);
   }
   return finish(std::move(alternatives));
@@ -125,6 +130,7 @@ void Compiler::add_term(const Term& term, Alternatives& out) {
 
 // With the values listed, every other keyword can be enforced by trying it on each of them.
 void Compiler::add_listed(const Term& term, const schema::Listed& listed, Alternatives& out) {
+  spend(4 * listed.values.size() * term.schemas.size());
   for (const Json& value : listed.values) {
     const auto fits = [&](const Node* node) { return schema::fits_own_keywords(*node, value); };
     if ((schema::type_of(value) & term.types) != 0 && std::ranges::all_of(term.schemas, fits))
@@ -134,6 +140,7 @@ void Compiler::add_listed(const Term& term, const schema::Listed& listed, Altern
 
 void Compiler::add_value(const Json& value, Alternatives& out) {
   if (value.is_string()) {
+    spend(value.as_string().size());
     out.literals.push_back({value.as_string(), 0});
   } else if (value.is_number()) {
     out.shapes.push_back(exact_number_shape(value.number_spelling()));

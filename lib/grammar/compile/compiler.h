@@ -16,16 +16,18 @@
 
 namespace needle::grammar {
 
-// The rules and shapes of one schema; more is an Error.
-inline constexpr std::size_t kMaxRules = 200'000;
+// Steps to combine the parts of one schema, and of all those in a grammar; more is an Error.
+inline constexpr std::size_t kMaxSchemaSteps = 40'000'000;
+inline constexpr std::size_t kMaxTotalSchemaSteps = 120'000'000;
 // Steps to build one automaton, and all those of a grammar; beyond them a keyword is not enforced.
 inline constexpr std::size_t kMaxAutomatonSteps = 4'000'000;
-inline constexpr std::size_t kMaxGrammarSteps = 100'000'000;
+inline constexpr std::size_t kMaxTotalAutomatonSteps = 30'000'000;
 
 // What the schemas of one grammar share.
 struct Workspace {
   Rules rules;
-  Budget budget{kMaxGrammarSteps};
+  Budget schema_steps{kMaxTotalSchemaSteps};
+  Budget automaton_steps{kMaxTotalAutomatonSteps};
   std::map<std::string, std::shared_ptr<const Dfa>> patterns;  // null for one that is too large
 };
 
@@ -56,7 +58,7 @@ class Compiler {
   RuleId rule_for_value(const Json& value);
   RuleId add_rule(std::vector<ShapeId> shapes);
   ShapeId add_shape(Shape shape);
-  void count_towards_limit(std::size_t rules);
+  void spend(std::size_t steps);
   std::vector<ShapeId> shapes_for(const Demand& demand);
   std::vector<ShapeId> finish(Alternatives alternatives);
   void add_term(const Term& term, Alternatives& out);
@@ -66,7 +68,7 @@ class Compiler {
   void note_conditions(const Node& node, Types types);
   void note_dynamic_keywords(const Node& node, Types types);
   void note(const Node& node, std::string_view keyword) { gaps_.insert({node.pointer, keyword}); }
-  Budget budget() { return {kMaxAutomatonSteps, &workspace_.budget}; }
+  Budget budget() { return {kMaxAutomatonSteps, &workspace_.automaton_steps}; }
 
   template <typename Make>
   ShapeId shared_shape(const Demand& demand, Make make) {
@@ -99,7 +101,7 @@ class Compiler {
   Rules& rules_;
   RuleId first_rule_;  // those before are other schemas'
   ShapeId first_shape_;
-  std::size_t size_ = 0;
+  Budget steps_{kMaxSchemaSteps, &workspace_.schema_steps};
   Numbers::Spelling integer_spelling_ = Numbers::Spelling::digits_or_point_zero;
   std::set<Gap> gaps_;
 

@@ -102,10 +102,12 @@ std::vector<std::string_view> Compiler::keys_of_other_branches(const Term& term)
     if (choice.taken == nullptr || choice.branches->size() > kMostLendingBranches) continue;
     for (const Node* branch : *choice.branches) {
       if (branch == choice.taken || excludes(object, *branch, steps)) continue;
-      for (const Node* node : with_all_in_place({branch}))
+      for (const Node* node : with_all_in_place({branch})) {
+        spend(1 + node->properties.size());
         for (const std::string_view key : keys_named_by(*node))
           if (!choice.is_exclusive() || std::ranges::count(node->required, key) == 0)
             keys.insert(key);
+      }
     }
   }
   return {keys.begin(), keys.end()};
@@ -117,10 +119,11 @@ ShapeId Compiler::build_object(const ObjectPlan& plan) {
   std::vector<Literal> required_keys;
   for (const auto& [key, required] : plan.names) {
     keys.push_back({key, static_cast<Label>(object.fields.size())});
+    spend(key.size());
     if (required) required_keys.push_back(keys.back());
     object.fields.push_back({rule_for_key(plan, key), required});
   }
-  count_towards_limit(keys.size() / 8);
+
   if (std::max(plan.count.least, required_keys.size()) > plan.count.most) return kNone;
 
   object.required_count = static_cast<std::uint32_t>(required_keys.size());

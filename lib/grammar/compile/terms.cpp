@@ -3,6 +3,8 @@
 #include <deque>
 #include <unordered_set>
 
+#include "needle/formats/error.h"
+
 namespace needle::grammar {
 
 void Term::add(const Node& node) {
@@ -26,7 +28,7 @@ void Term::add(const Node& node) {
     for (const Node* part : *parts) add(*part);
 }
 
-std::vector<Term> terms_of(const Demand& demand) {
+std::vector<Term> terms_of(const Demand& demand, const std::function<void(std::size_t)>& spend) {
   Term whole{{.hints = demand.hints, .types = demand.types}};
   for (const Node* node : demand.schemas) whole.add(*node);
 
@@ -40,7 +42,11 @@ std::vector<Term> terms_of(const Demand& demand) {
     const std::size_t others = done.size() + open.size() - 1;
     for (; next < term.choices.size(); ++next) {
       const Nodes& branches = *term.choices[next].branches;
-      if (branches.size() + others <= (others == 0 ? kMaxBranches : kMaxProduct)) break;
+      if (branches.size() > kMaxBranches)
+        fail("{}/{}: found {} branches; the limit is {}", term.choices[next].holder->pointer,
+             term.choices[next].keyword(), branches.size(), kMaxBranches);
+      if (others == 0 || branches.size() + others <= kMaxProduct) break;
+      spend(branches.size());
       term.hints.insert(term.hints.end(), branches.begin(), branches.end());
     }
     if (term.types == 0) continue;
@@ -52,6 +58,7 @@ std::vector<Term> terms_of(const Demand& demand) {
       Term narrower = term;
       narrower.choices[next].taken = branch;
       narrower.add(*branch);
+      spend(narrower.schemas.size() + narrower.hints.size() + 4 * narrower.choices.size());
       if (narrower.types != 0) open.emplace_back(std::move(narrower), next + 1);
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +14,9 @@ using schema::Node;
 using schema::Nodes;
 using schema::Types;
 
-// The branches of one anyOf or oneOf, and the alternatives that several may multiply into.
+// The branches of one anyOf or oneOf; more is an Error.
 inline constexpr std::size_t kMaxBranches = 10'000;
+// The alternatives that several of them may multiply into.
 inline constexpr std::size_t kMaxProduct = 1'024;
 
 // What is asked of one value.
@@ -45,8 +47,9 @@ struct Term : Demand {
   void add(const Node& node);
 };
 
-// A choice that would pass the limits is left untaken, and its branches become hints.
-std::vector<Term> terms_of(const Demand& demand);
+// A choice that would pass kMaxProduct is left untaken, and its branches become hints. `spend` is
+// told of the steps of work, and may throw.
+std::vector<Term> terms_of(const Demand& demand, const std::function<void(std::size_t)>& spend);
 
 // Sorted, without repeats, and without schemas that say nothing or only pass on to another.
 Nodes normalised(Nodes nodes);

@@ -80,7 +80,7 @@ class Cursor {
     std::uint32_t depth = 0;
     std::size_t count = 0;  // of finished values
     std::vector<Member> members;
-    std::shared_ptr<const Seen> seen;
+    std::shared_ptr<Seen> seen;  // copied before a change, if other cursors hold it
     std::shared_ptr<const Container> outer;
   };
 

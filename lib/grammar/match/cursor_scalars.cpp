@@ -118,9 +118,9 @@ std::u32string Cursor::name_of(std::string_view scalar) {
 }
 
 void Cursor::remember(std::u32string_view text) {
-  auto more = open_.seen ? std::make_shared<Seen>(*open_.seen) : std::make_shared<Seen>();
-  more->insert(text);
-  open_.seen = std::move(more);
+  if (open_.seen.use_count() != 1)
+    open_.seen = open_.seen ? std::make_shared<Seen>(*open_.seen) : std::make_shared<Seen>();
+  open_.seen->insert(text);
   taken_ = {};
 }
 

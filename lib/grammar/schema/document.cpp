@@ -26,8 +26,13 @@ const Node* Document::node_at(Location location) {
 }
 
 const Pattern* Document::pattern(const std::string& source) {
-  return within(fmt::format("{:.80} is not a pattern that can be used", Json(source).dump()),
-                [&] { return &patterns_.try_emplace(source, source).first->second; });
+  if (const auto known = patterns_.find(source); known != patterns_.end()) return &known->second;
+  const Pattern* pattern = within(fmt::format("cannot read {:.80}", Json(source).dump()),
+                                  [&] { return &patterns_.emplace(source, source).first->second; });
+  pattern_items_ += pattern->items();
+  if (pattern_items_ > kMaxTotalPatternItems)
+    fail("the schema's patterns come to more than the limit of {} items", kMaxTotalPatternItems);
+  return pattern;
 }
 
 // Refuses a chain that is too long, or endless. Code that follows one may then recurse.

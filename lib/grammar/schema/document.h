@@ -18,6 +18,8 @@ inline constexpr std::size_t kMaxSchemas = 200'000;
 inline constexpr std::size_t kMaxChain = 200;
 // In a bound, a multipleOf or a listed number.
 inline constexpr std::size_t kMaxSchemaDigits = 400;
+// In all the patterns together.
+inline constexpr std::uint64_t kMaxTotalPatternItems = 5 * kMaxPatternItems;
 
 // A schema and all that it reaches. Definitions that nothing refers to are not read.
 class Document {
@@ -41,6 +43,7 @@ class Document {
   std::deque<Node> nodes_;
   std::unordered_map<const Json*, const Node*> by_source_;
   std::map<std::string_view, Pattern> patterns_;
+  std::uint64_t pattern_items_ = 0;
   std::vector<std::string> remarks_;
 };
 

@@ -150,8 +150,9 @@ CharSet characters_matching(const pcre2_code* run) {
 
 }  // namespace
 
-Pattern::Pattern(std::string_view source) : source_(source), syntax_(parse_regex(source)) {
-  if (count_items(syntax_) > kMaxPatternItems)
+Pattern::Pattern(std::string_view source)
+    : source_(source), syntax_(parse_regex(source)), items_(count_items(syntax_)) {
+  if (items_ > kMaxPatternItems)
     fail("its repeats come to more than the limit of {} items", kMaxPatternItems);
   int error = 0;
   code_ = compile(spell(syntax_), error);

@@ -11,9 +11,6 @@
 
 namespace needle::schema {
 
-// The most items in a pattern once the repeats of its groups are written out.
-inline constexpr std::uint64_t kMaxPatternItems = 1'000'000;
-
 class Pattern {
  public:
   // An ECMAScript pattern. One that cannot be read is an Error.
@@ -24,10 +21,12 @@ class Pattern {
 
   const std::string& source() const { return source_; }
   const Regex& syntax() const { return syntax_; }
+  std::uint64_t items() const { return items_; }  // as kMaxPatternItems counts them
 
  private:
   std::string source_;
   Regex syntax_;
+  std::uint64_t items_;
   std::shared_ptr<void> code_;
 };
 

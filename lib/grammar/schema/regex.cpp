@@ -50,6 +50,7 @@ class Parser {
   explicit Parser(std::string_view source) : source_(source), rest_(source) {}
 
   Regex parse() {
+    count_items(source_.size());
     Regex regex = choice();
     if (!rest_.empty()) refuse("found \")\" with no \"(\" before it");
     if (last_reference_ > captures_) refuse("found a reference to a group that does not exist");
@@ -65,6 +66,11 @@ class Parser {
   [[noreturn]] void refuse(std::string_view reason) const {
     fail("character {}: {}", code_points(source_.substr(0, source_.size() - rest_.size())).size(),
          reason);
+  }
+
+  void count_items(std::size_t more) {
+    items_ += more;
+    if (items_ > kMaxPatternItems) fail("it has more than the limit of {} items", kMaxPatternItems);
   }
 
   bool eat(std::string_view text) {
@@ -248,6 +254,7 @@ class Parser {
       const std::string_view name = until('}');
       const std::optional<CharSet> set = unicode_property(name);
       if (!set) refuse(fmt::format("\"{:.40}\" is not a Unicode property", name));
+      count_items(set->ranges().size());
       return letter == 'p' ? *set : set->complement();
     }
     if (letter == 'c' && !rest_.empty() && (rest_[0] | 0x20) >= 'a' && (rest_[0] | 0x20) <= 'z')
@@ -275,6 +282,7 @@ class Parser {
   std::string_view rest_;
   Flags flags_;
   std::size_t depth_ = 0;
+  std::size_t items_ = 0;
   std::uint32_t captures_ = 0;
   std::uint32_t last_reference_ = 0;
   std::map<std::string_view, std::uint32_t> names_;

@@ -12,6 +12,8 @@
 namespace needle::schema {
 
 inline constexpr std::size_t kMaxRegexDepth = 100;
+// Of operators and ranges of characters, once the repeats of groups are written out.
+inline constexpr std::uint64_t kMaxPatternItems = 1'000'000;
 
 struct Regex {
   static constexpr std::uint32_t kEndless = UINT32_MAX;

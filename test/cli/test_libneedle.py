@@ -79,7 +79,7 @@ def test_upstreams_client(python, demo, generation):
 def test_upstreams_client_embeds(python, needle, data):
     archive = data / "cases/gen3-plain.cact"
     vector = python("show(*needle.Needle(weights=archive).embed(LIGHT))", archive)
-    wanted = needle("embed", "--model", archive, "turn on the kitchen light").json()
+    wanted = needle("embed", "--model", archive, stdin="turn on the kitchen light").json()
     assert vector == pytest.approx(wanted, abs=1e-7)
 
 

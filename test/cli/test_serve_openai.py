@@ -103,9 +103,9 @@ def test_parts_system_text_and_the_servers_own_tools(chat, needle):
 
 @pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
 def test_a_call_that_is_cut_short_is_withheld(chat, name):
-    completion = chat(BOTH, **{name: 20})
+    completion = chat(BOTH, **{name: 8})
     assert (completion.choices[0].finish_reason, calls_in(completion)) == ("length", [])
-    assert completion.usage.completion_tokens == 20
+    assert completion.usage.completion_tokens == 8
 
 
 def test_a_call_that_fails_validation_is_never_sent(server, tools):
@@ -205,7 +205,8 @@ def test_embeddings(needle, data, server):
     assert "head" in server.post("/v1/embeddings", {"input": "a"}).ok(400)["error"]["message"]
 
     model, texts = data / "cases/gen3-plain.cact", ["one", "two, and São Paulo"]
-    wanted = [json.loads(line) for line in needle("embed", "--model", model, *texts).ok().split()]
+    lines = needle("embed", "--model", model, stdin="\n".join(texts)).ok().split()
+    wanted = [json.loads(line) for line in lines]
     with serving(needle, "--model", model) as embedder:
         client = embedder.openai()
         for encoding in (openai.omit, "float"):

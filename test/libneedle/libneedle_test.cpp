@@ -50,10 +50,11 @@ TEST_CASE("the results are counts of tokens") {
   const Json envelope = Json::parse(out.data());
   CHECK(envelope.at("function_calls").dump() == kLightCalls);
   CHECK(generated == static_cast<int>(envelope.at("token_ids").as_array().size()));
-  CHECK(prefix > 100);
   CHECK(prefix < envelope.at("prompt_tokens").as_integer());
 
-  REQUIRE(needle_init(nullptr, nullptr, nullptr) > 0);
+  const int without_tools = needle_init(nullptr, nullptr, nullptr);
+  CHECK(without_tools > 0);
+  CHECK(without_tools < prefix);
   CHECK(complete(kLight).at("function_calls").dump() == "[]");
 }
 

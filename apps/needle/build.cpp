@@ -7,6 +7,7 @@
 
 #include "checkpoint_options.h"
 #include "console.h"
+#include "model_options.h"
 #include "needle/formats/file.h"
 #include "needle/grammar/grammar.h"
 #include "needle/kernels/thread_team.h"
@@ -46,10 +47,7 @@ BuildOptions options_from(const BuildArguments& arguments) {
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
-  const CheckpointOptions& source = arguments.source;
-  if (arguments.tools == "-" &&
-      (arguments.checkpoint == "-" || source.lora == "-" || source.tokenizer == "-"))
-    throw UsageError("two inputs are '-'; expected standard input to be used once");
+  expect_one_use_of_stdin({arguments.checkpoint, arguments.source}, {arguments.tools});
   return options;
 }
 

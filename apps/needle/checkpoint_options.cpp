@@ -41,8 +41,6 @@ void add_checkpoint_options(Command& command, CheckpointOptions& options) {
 
 Source open_source(const std::string& path, const Blob& content, const CheckpointOptions& options,
                    TokenizerNeed need) {
-  if ((path == "-") + (options.lora == "-") + (options.tokenizer == "-") > 1)
-    throw UsageError("two inputs are '-'; expected standard input to be used once");
   Source source(Checkpoint::parse(input_name(path), content));
   if (options.lora) source.set_adapter(Adapter::open(*options.lora));
   if (options.layers) source.keep_layers(*options.layers);

@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "inspection.h"
+#include "model_options.h"
 #include "needle/export/verify.h"
 #include "needle/formats/file.h"
 #include "subcommands.h"
@@ -39,8 +40,10 @@ Inspection examine(const std::string& name, const Blob& content, bool read_value
 
 Exit inspect(const InspectOptions& options) {
   const std::string name = input_name(options.file);
-  const Blob content = map_file(options.file);
+  const Blob content = model_bytes(options.file);
   Inspection inspection = examine(name, content, options.verify);
+
+  if (options.file == "demo") inspection.title += " (a built-in toy that knows five tools)";
 
   if (options.json) {
     inspection.json.set("verified", options.verify);
@@ -62,7 +65,12 @@ void add_inspect(Command& needle) {
                                       "needle inspect needle3.cact --summary\n"
                                       "needle inspect adapter.safetensors --verify");
   InspectOptions& options = command.runs(inspect);
-  command.option("file", options.file, "The file to describe").value_name("FILE").required();
+  command
+      .option(
+          "file", options.file,
+          "A file; needle2 or needle3, as pulled; or demo, a built-in toy that knows five tools")
+      .value_name("FILE")
+      .required();
   command.flag("--summary", options.summary, "Leave out the directory of tensors");
   command.flag("--verify", options.verify, "Also read every value, and exit 1 on damage");
   command.flag("--json", options.json, "Print JSON");

@@ -40,6 +40,16 @@ def test_archive_as_text(needle):
     assert "tensors" not in needle("inspect", path, "--summary", "--json").json()
 
 
+def test_named_models(needle):
+    assert "a built-in toy" in needle("inspect", "demo", "--verify").ok()
+    assert len(needle("inspect", "demo", "--json").json()["tools"]) == 5
+    needle("inspect", "needle2").assert_error(1, "needle pull needle2")
+    pulled = needle.cache / "needle/Cactus-Compute/needle2/needle2.cact"
+    pulled.parent.mkdir(parents=True)
+    pulled.write_bytes((EXPORT / "gen2.cact").read_bytes())
+    assert needle("inspect", "needle2", "--json").json()["generation"] == 2
+
+
 def test_standard_input(needle):
     data = (EXPORT / "gen2.cact").read_bytes()
     assert needle("inspect", "-", "--json", stdin=data).json()["bytes"] == len(data)

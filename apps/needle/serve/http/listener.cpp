@@ -205,8 +205,10 @@ void HttplibListener::prepare(httplib::Request& request) const {
   request.ranges.clear();
   for (const char* name : {"Content-Type", "Accept-Encoding", "Upgrade"})
     request.headers.erase(name);
-  // Chunks have their sizes around them.
-  current->connection.allow_body(2 * max_body_bytes_ + Connection::kMaxHeadBytes);
+  // httplib may read a body that we turn down, and takes one of no length to last until the end.
+  current->connection.allow_body(0);
+  if (declared_length(request) == 0U && !request.has_header("Content-Length"))
+    request.set_header("Content-Length", "0");
 }
 
 auto HttplibListener::on_head(const httplib::Request& request, httplib::Response& response) const
@@ -230,6 +232,8 @@ auto HttplibListener::on_head(const httplib::Request& request, httplib::Response
 
 void HttplibListener::on_body(const httplib::Request& request, httplib::Response& response,
                               const httplib::ContentReader& reader) const {
+  // Chunks have their sizes around them.
+  current->connection.allow_body(2 * max_body_bytes_ + Connection::kMaxHeadBytes);
   std::string body;
   bool is_too_large = false;
   current->was_read_whole = reader([&](const char* data, std::size_t size) {

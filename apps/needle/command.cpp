@@ -86,10 +86,11 @@ Command Command::subcommand(const std::string& name, const std::string& summary,
 template <typename T>
 Option Command::option(const std::string& names, T& target, const std::string& help) {
   if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    // Not add_option(names, target), which would take "[a,b]" for a list of two.
+    // Allowed extra arguments, CLI11 would take "[a,b]" for a list of two. Without them it gives a
+    // positional only the least that it expects, so this expects all and is content with fewer.
+    constexpr int kAll = CLI::detail::expected_max_vector_size;
     CLI::Option* added = app_->add_option(names, target, help);
-    return Option(
-        added->allow_extra_args(false)->expected(0, CLI::detail::expected_max_vector_size));
+    return Option(added->allow_extra_args(false)->expected(kAll, kAll)->take_all());
   } else {
     using Value = typename ValueOf<T>::Type;
     CLI::Option* added = app_->add_option_function<std::string>(

@@ -70,11 +70,11 @@ def repeatable(envelope):
 
 
 def read_line(stream, seconds=30):
-    """One line from a live process, which must not keep it waiting."""
+    """The one line that a live process owes, which must not keep it waiting."""
     line, deadline = b"", time.monotonic() + seconds
     while not line.endswith(b"\n"):
         assert select.select([stream], [], [], max(0, deadline - time.monotonic()))[0], line
-        byte = os.read(stream.fileno(), 1)
-        assert byte, line
-        line += byte
+        more = os.read(stream.fileno(), 1 << 16)
+        assert more, line
+        line += more
     return line.decode()

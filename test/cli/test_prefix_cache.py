@@ -1,0 +1,127 @@
+"""--prefix-cache: whatever is in the folder, the answer is the one computed without it."""
+
+import os
+import resource
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from chat import ARCHIVES, LIGHT, TOOLS, TOOLS_FILE, WITH_HEADS, ask, compact, repeatable, tool
+
+CACHE = ("--prefix-cache", "cache")
+
+
+def answer(needle, *flags, model=WITH_HEADS[3], tools=TOOLS):
+    flags += ("--tools", compact(tools), "--max-new-tokens", 12)
+    return repeatable(ask(needle, LIGHT, *flags, model=model, code=None))
+
+
+def entries(needle):
+    """An entry that is written again has a new inode."""
+    return {path: path.stat().st_ino for path in (needle.folder / "cache").iterdir()}
+
+
+@pytest.mark.parametrize("flags", [(), ("--exact",), ("--kv-window", 5, "--sink", 100)])
+@pytest.mark.parametrize("generation", [2, 3])
+def test_warm_is_cold(needle, generation, flags):
+    model = WITH_HEADS[generation]
+    expected = answer(needle, *flags, model=model)
+    assert answer(needle, *CACHE, *flags, model=model) == expected
+    written = entries(needle)
+    assert answer(needle, *CACHE, *flags, model=model) == expected
+    assert entries(needle) == written
+    assert len(written) == 1
+
+
+def test_an_entry_serves_only_what_it_was_made_from(needle, tmp_path):
+    model = tmp_path / "model.cact"
+    original = ARCHIVES[3].read_bytes()
+    model.write_bytes(original)
+    runs = [(), ("--system", "hello"), ("--exact",), ("--kv-window", 4), ("--kernels", "scalar")]
+    for flags in runs:
+        assert answer(needle, *CACHE, *flags, model=model) == answer(needle, *flags, model=model)
+
+    # Other weights, under the same name, size and time.
+    before, stamp = answer(needle, model=model), model.stat()
+    listed = needle("inspect", model, "--json").json()["tensors"]
+    start = next(each["offset"] for each in listed if "k_proj" in each["name"])
+    model.write_bytes(original[:start] + bytes(64) + original[start + 64 :])
+    os.utime(model, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert answer(needle, *CACHE, model=model) == answer(needle, model=model) != before
+
+
+DAMAGE = {
+    "empty": lambda own, other: b"",
+    "cut off": lambda own, other: own[:-1],
+    "longer": lambda own, other: own + b"\0",
+    "a bit": lambda own, other: own[:500] + bytes([own[500] ^ 1]) + own[501:],
+    "zeros": lambda own, other: bytes(len(own)),
+    "another's": lambda own, other: other,
+    "foreign": lambda own, other: TOOLS_FILE.read_bytes(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_made_again(needle, damage):
+    expected = answer(needle, *CACHE)
+    [path] = entries(needle)
+    answer(needle, *CACHE, tools=TOOLS[::-1])
+    [other] = entries(needle).keys() - {path}
+    whole = path.read_bytes()
+    path.write_bytes(DAMAGE[damage](whole, other.read_bytes()))
+    assert answer(needle, *CACHE) == expected
+    assert path.read_bytes() == whole
+
+
+def test_failing_to_write_is_a_warning(needle, tmp_path):
+    def check(found):
+        [warning] = found["warnings"]
+        assert "prefix cache" in warning
+        assert repeatable(found) | {"warnings": []} == repeatable(ask(needle, LIGHT))
+
+    (tmp_path / "file").write_text("mine")
+    check(ask(needle, LIGHT, "--prefix-cache", "file"))
+    assert (tmp_path / "file").read_text() == "mine"
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    request = ("generate", "--model", "demo", "--prompt", LIGHT, "--json", *CACHE)
+    check(needle(*request, preexec_fn=fill_disk).json())
+    assert entries(needle) == {}
+
+    ask(needle, LIGHT, *CACHE)
+    [path] = entries(needle)
+    path.unlink()
+    path.mkdir()
+    check(ask(needle, LIGHT, *CACHE))
+
+
+def test_the_oldest_entries_go_and_other_files_stay(needle, tmp_path):
+    (tmp_path / "cache").mkdir()
+    paths = [tmp_path / "cache" / name for name in ("notes", "a.needle-cache", "b.needle-cache")]
+    for age, path in enumerate(paths):
+        path.touch()
+        os.truncate(path, 200 << 20)
+        os.utime(path, (age, age))
+    answer(needle, *CACHE)
+    assert [path.exists() for path in paths] == [True, False, True]
+
+
+def test_tool_embeddings_are_kept(needle):
+    tools = [*TOOLS, tool("open_door"), tool("close_door")]
+    expected = answer(needle, tools=tools)
+    assert answer(needle, *CACHE, tools=tools) == expected
+    written = entries(needle)
+    assert len(written) == len(tools) + 1
+    assert answer(needle, *CACHE, tools=tools) == expected
+    assert entries(needle) == written
+    for path in written:
+        path.write_bytes(path.read_bytes()[:-4] + b"\0\0\xc0\x7f")
+    assert answer(needle, *CACHE, tools=tools) == expected
+
+
+def test_processes_share_a_folder(needle):
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(lambda _: answer(needle, *CACHE), range(6)))
+    assert found == [answer(needle)] * 6
+    assert len(entries(needle)) == 1

@@ -1,0 +1,1 @@
+needle_test(eval SOURCES scoring_test.cpp LIBRARIES needle_test_support needle::eval)

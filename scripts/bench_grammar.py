@@ -6,7 +6,8 @@
 
 Both engines find the mask and take the token for each token of the answers in
 ../shared/corpora/toolcalls-*.jsonl. llguidance fixes the order of keys, so the answers that it
-cannot write are left out for both.
+cannot write are left out for both. Each time is the least of three, and the decode step is the
+fastest on one thread or two.
 """
 
 import argparse
@@ -148,11 +149,13 @@ def main() -> None:
     tokenizer = Tokenizer(options.tokenizer)
     wrapped = llguidance.LLTokenizer(llguidance.TokenizerWrapper(tokenizer))
     cases = read_cases(tokenizer)
-    shared, theirs = [], []
+    shared = []
+    theirs: list[float] = []
     for case in cases:
-        if times := time_llguidance(wrapped, case):
+        passes = [times for _ in range(3) if (times := time_llguidance(wrapped, case))]
+        if passes:
             shared.append(case)
-            theirs += times
+            theirs += map(min, *passes)
     print(f"{len(shared)} of {len(cases)} answers, {len(theirs)} tokens")
 
     job = {
@@ -162,8 +165,9 @@ def main() -> None:
         "model_bytes": options.model.stat().st_size,
     }
     ours = run_json([BUILD / "bin/bench_grammar"], json.dumps(job))
-    decoding = run_json([BUILD / "bin/needle", "bench", "--json", "--model", options.model])
-    report(ours, theirs, 1e6 / decoding["decode_tps"])
+    bench: list[str | Path] = [BUILD / "bin/needle", "bench", "--json", "--model", options.model]
+    fastest = max(run_json([*bench, "--threads", n])["decode_tps"] for n in "121212")
+    report(ours, theirs, 1e6 / fastest)
 
 
 if __name__ == "__main__":

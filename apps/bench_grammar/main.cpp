@@ -49,8 +49,8 @@ void read_through(const std::vector<char>& memory) {
 }
 
 // The time to find the mask and accept the token, for each token of every `stride`th case.
-Json time_tokens(const Json::Array& cases, const std::vector<std::string>& tokens,
-                 std::size_t stride, std::size_t model_bytes) {
+Times time_tokens(const Json::Array& cases, const std::vector<std::string>& tokens,
+                  std::size_t stride, std::size_t model_bytes) {
   const TokenTrie trie(tokens);
   const std::vector<char> model(model_bytes, 1);
   TokenMask mask;
@@ -67,7 +67,15 @@ Json time_tokens(const Json::Array& cases, const std::vector<std::string>& token
       }));
     }
   }
-  return summary(std::move(times));
+  return times;
+}
+
+// Each token's least time in three passes, which leaves out the system's interruptions.
+template <typename Pass>
+Json best_of_three(const Pass& pass) {
+  Times best = pass();
+  for (int i = 0; i < 2; ++i) std::ranges::transform(best, pass(), best.begin(), std::ranges::min);
+  return summary(std::move(best));
 }
 
 Json run(const Json& job) {
@@ -78,11 +86,12 @@ Json run(const Json& job) {
   }
   const std::vector<Tool> catalogue = parse_tools(job.at("catalogue"));
   const Json::Array& cases = job.at("cases").as_array();
-  return Json::Object{
-      {"trie", repeat([&] { return TokenTrie(tokens); })},
-      {"compile", repeat([&] { return Grammar::for_tools(catalogue); })},
-      {"token", time_tokens(cases, tokens, 1, 0)},
-      {"token_between_steps", time_tokens(cases, tokens, 8, job.at("model_bytes").as_integer())}};
+  const std::int64_t model_bytes = job.at("model_bytes").as_integer();
+  return Json::Object{{"trie", repeat([&] { return TokenTrie(tokens); })},
+                      {"compile", repeat([&] { return Grammar::for_tools(catalogue); })},
+                      {"token", best_of_three([&] { return time_tokens(cases, tokens, 1, 0); })},
+                      {"token_between_steps",
+                       best_of_three([&] { return time_tokens(cases, tokens, 16, model_bytes); })}};
 }
 
 }  // namespace

@@ -33,10 +33,11 @@ class Seen {
     }
     // Those that go on with `c`.
     Run narrowed(std::size_t length, char32_t c) const {
-      const auto found = std::ranges::equal_range(
-          entries_.subspan(has_prefix_itself(length) ? 1 : 0), c, {},
-          [&](const Entry& entry) { return chars_[entry.offset + length]; });
-      return {chars_, {found.begin(), found.end()}};
+      const auto next_char = [&](const Entry& entry) { return chars_[entry.offset + length]; };
+      const std::span<const Entry> longer = entries_.subspan(has_prefix_itself(length) ? 1 : 0);
+      return {chars_,
+              {std::ranges::lower_bound(longer, c, {}, next_char),
+               std::ranges::upper_bound(longer, c, {}, next_char)}};
     }
 
    private:

@@ -94,7 +94,10 @@ bool Cursor::gather(const Fits& fits) {
   if (open_.members.size() > 1) {
     const auto identity = [](const Reading& r) { return std::pair(r.owner, r.fresh); };
     std::ranges::sort(readings_, {}, identity);
-    readings_.erase(std::ranges::unique(readings_, {}, identity).begin(), readings_.end());
+    const auto same = [&](const Reading& a, const Reading& b) {
+      return identity(a) == identity(b);
+    };
+    readings_.erase(std::unique(readings_.begin(), readings_.end(), same), readings_.end());
   }
   return !readings_.empty();
 }

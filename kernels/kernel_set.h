@@ -24,10 +24,9 @@ struct KernelSet {
   // Makes x, of rows.cols values, the given row. `scratch` holds all of its blocks.
   void (*quantize)(const float* x, const QuantizedRows& rows, std::size_t row, float* scratch);
 
-  // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count and t < tokens.
+  // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count.
   void (*multiply)(const PackedMatrix& matrix, std::size_t first, std::size_t count,
-                   const QuantizedRows& input, std::size_t tokens, float* out,
-                   std::size_t out_stride);
+                   const QuantizedRows& input, float* out, std::size_t out_stride);
 
   // Rounds a key and a value into a slot. `head` is their KV head's part of a page.
   void (*store)(const PageLayout& layout, const float* key, const float* value, std::uint8_t* head,
@@ -64,10 +63,9 @@ struct KernelSet {
   // gate = x * logistic(gate)
   void (*gate)(float* gate, const float* x, std::size_t n);
 
-  // x = factor * scale * x + bias, for pre [lanes], post [lanes] and res [lanes, lanes]. Then pre
-  // becomes logistic(pre), and post 2 logistic(post).
-  void (*lane_gates)(float* x, std::size_t lanes, float factor, const float* scale,
-                     const float* bias);
+  // x = factor * scale * x + bias. Then the first `gates` become height * logistic(x).
+  void (*lane_gates)(float* x, std::size_t n, float factor, const float* scale, const float* bias,
+                     std::size_t gates, float height);
 
   // Replaces `count` lanes x lanes matrices, `stride` apart, by their Sinkhorn normalisations.
   void (*sinkhorn)(float* matrices, std::size_t stride, std::size_t count, std::size_t lanes);

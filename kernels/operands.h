@@ -31,14 +31,14 @@ inline constexpr int kNarrowLevel = 16;
 // Rows of inputs to a packed product: rotated a group at a time, then rounded to int8 a block at a
 // time. Each run of 16 values is stored as its 4 x 4 transpose, the order in which codes unpack.
 struct QuantizedRows {
-  static constexpr std::size_t kMostRows = 64;
+  static constexpr std::size_t kMostRows = 32;
   static constexpr std::size_t kLeastBlock = 64;
   static constexpr std::size_t kMostBlock = 128;
 
-  std::int8_t* values;  // [blocks, capacity, block]
-  float* scales;        // [blocks, capacity]
-  std::int32_t* sums;   // [blocks, capacity], of the values
-  std::size_t capacity;
+  std::int8_t* values;  // [blocks, count, block]
+  float* scales;        // [blocks, count]
+  std::int32_t* sums;   // [blocks, count], of the values
+  std::size_t count;
   std::size_t cols;
   std::size_t group;
   std::size_t block;  // the group, cut down to kMostBlock or padded with zeros to kLeastBlock

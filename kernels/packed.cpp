@@ -116,11 +116,11 @@ QuantizedBuffer::QuantizedBuffer(std::size_t capacity, std::size_t most_cols, st
       scales_(blocks_of(most_cols, group) * capacity),
       sums_(scales_.size()) {}
 
-QuantizedRows QuantizedBuffer::rows(std::size_t cols) {
+QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols) {
   return {.values = values_.data(),
           .scales = scales_.data(),
           .sums = sums_.data(),
-          .capacity = capacity_,
+          .count = count,
           .cols = cols,
           .group = group_,
           .block = block_of(group_),

@@ -44,8 +44,8 @@ class QuantizedBuffer {
  public:
   QuantizedBuffer(std::size_t capacity, std::size_t most_cols, std::size_t group);
 
-  // The memory, seen as rows of `cols` values.
-  QuantizedRows rows(std::size_t cols);
+  // The memory, seen as `count` rows of `cols` values.
+  QuantizedRows rows(std::size_t count, std::size_t cols);
 
   // The longest row with its padding, which is the scratch that `quantize` needs.
   std::size_t row_room() const { return values_.size() / capacity_; }

@@ -9,6 +9,8 @@ namespace {
 // Longer than the serial stretches of a decode step, and far shorter than a time slice.
 constexpr std::chrono::microseconds kSpinTime{100};
 
+constexpr std::uint64_t kOneTask = std::uint64_t{1} << 32;
+
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -36,6 +38,11 @@ bool spin_until(const Condition& holds) {
 
 }  // namespace
 
+void wait_until_above(const std::atomic<std::size_t>& counter, std::size_t value) {
+  while (!spin_until([&] { return counter.load(std::memory_order_acquire) > value; }))
+    std::this_thread::yield();
+}
+
 ThreadTeam::ThreadTeam(std::size_t threads)
     : shares_(std::clamp<std::size_t>(threads, 1, kMaxThreads)) {
   try {
@@ -57,7 +64,7 @@ void ThreadTeam::stop() {
 }
 
 void ThreadTeam::dispatch(std::size_t tasks, const void* body, Call call) {
-  body_ = body;
+  body_.store(body, std::memory_order_relaxed);
   call_ = call;
   unfinished_.store(tasks, std::memory_order_relaxed);
   for (std::size_t thread = 0; thread < size(); ++thread) {
@@ -74,20 +81,22 @@ void ThreadTeam::dispatch(std::size_t tasks, const void* body, Call call) {
 }
 
 void ThreadTeam::take_tasks(std::size_t thread) {
-  std::size_t finished = 0;
   for (std::size_t offset = 0; offset < size(); ++offset) {
     std::atomic<std::uint64_t>& range = shares_[(thread + offset) % size()].range;
-    std::uint64_t left = range.load(std::memory_order_relaxed);
+    // Its own share will be written, so it asks for the line once and not twice.
+    std::uint64_t left = offset == 0 ? range.fetch_add(0, std::memory_order_relaxed)
+                                     : range.load(std::memory_order_relaxed);
+    std::size_t finished = 0;
     while (left >> 32 < (left & 0xFFFFFFFF)) {
-      if (!range.compare_exchange_weak(left, left + (std::uint64_t{1} << 32),
-                                       std::memory_order_acquire, std::memory_order_relaxed))
+      if (!range.compare_exchange_weak(left, left + kOneTask, std::memory_order_acquire,
+                                       std::memory_order_relaxed))
         continue;
-      call_(body_, left >> 32, thread);
+      call_(body_.load(std::memory_order_relaxed), left >> 32, thread);
       ++finished;
-      left = range.load(std::memory_order_relaxed);
+      left += kOneTask;
     }
+    if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
   }
-  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
 }
 
 void ThreadTeam::work(std::size_t thread) {
@@ -96,6 +105,7 @@ void ThreadTeam::work(std::size_t thread) {
       loop_.wait(seen);
     seen = loop_;
     if (stopping_) return;
+    __builtin_prefetch(body_.load(std::memory_order_relaxed));
     take_tasks(thread);
   }
 }

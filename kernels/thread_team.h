@@ -10,11 +10,16 @@
 
 namespace needle::kernels {
 
+// Spins briefly, then gives way to other threads between looks.
+void wait_until_above(const std::atomic<std::size_t>& counter, std::size_t value);
+
 // Runs short parallel loops, a hundred of them in a millisecond.
 //
 // Each thread has a share of the tasks, and takes from the others' when its own is done. A loop
 // waits for tasks and never for threads, so a worker that has no processor holds nothing up.
 // Idle workers spin briefly, then sleep.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps apart what different threads
+// write
 class ThreadTeam {
  public:
   static constexpr std::size_t kMaxThreads = 256;
@@ -56,8 +61,8 @@ class ThreadTeam {
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
 
-  // Written between loops, and read only by a thread that holds a task.
-  alignas(kCacheLine) const void* body_ = nullptr;
+  // Written between loops, and followed only by a thread that holds a task.
+  alignas(kCacheLine) std::atomic<const void*> body_{nullptr};
   Call call_ = nullptr;
   std::atomic<std::uint32_t> loop_{0};
   std::atomic<bool> stopping_{false};

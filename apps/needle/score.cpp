@@ -116,6 +116,14 @@ Exit score(const ScoreOptions& options) {
   Sequence sequence(model, engine.window(g), kHeads);
   const Logprobs logprobs = run_tokens(pass, sequence, ids, options.logits);
 
+  if (std::ranges::count(ids, kPadToken) != 0 && !model.weights().heads.empty()) {
+    // The heads read the text with its pad tokens hidden, where the logits do not.
+    Sequence unpadded(model, engine.window(g), kHeads);
+    unpadded.hide_pads();
+    pass.run(unpadded, ids);
+    sequence = std::move(unpadded);
+  }
+
   Json report = Json::Object{{"logprobs", logprobs}, {"perplexity", perplexity_of(logprobs)}};
   for (std::size_t i = 0; i < std::size(kHeads); ++i) {
     const HeadPools* head = sequence.head(kHeads[i]);

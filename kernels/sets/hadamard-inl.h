@@ -109,7 +109,7 @@ inline void quantize_blocks(const float* x, const QuantizedRows rows, size_t row
   for (size_t first = 0; first < rows.blocks; first += kAtOnce) {
     const size_t count = lesser(kAtOnce, rows.blocks - first);
     const float* values = scratch + first * Block;
-    const auto index = [&](size_t k) { return (first + k) * rows.capacity + row; };
+    const auto index = [&](size_t k) { return (first + k) * rows.count + row; };
     F32 factors[kAtOnce];
     I32 sums[kAtOnce];
     for (size_t k = 0; k < count; ++k) factors[k] = magnitudes(values + k * Block, Block);

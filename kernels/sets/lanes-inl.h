@@ -12,13 +12,12 @@ namespace {
 template <size_t Known>
 constexpr size_t kRoom = Known != 0 ? Known : kMostLanes;
 
-inline void lane_gates(float* x, size_t lanes, float factor, const float* scale,
-                       const float* bias) {
-  const auto n = static_cast<int>(lanes);
-  each_vector(lanes * (2 + lanes), [&](auto at) {
+inline void lane_gates(float* x, size_t n, float factor, const float* scale, const float* bias,
+                       size_t gates, float height) {
+  each_vector(n, [&](auto at) {
     const F32 linear = fused(at.get(x) * factor, at.get(scale), at.get(bias));
     const I32 place = kLaneNumbers + static_cast<int>(at.index);
-    at.put(x, place < 2 * n ? gated(place < n ? splat(1) : splat(2), linear) : linear);
+    at.put(x, place < static_cast<int>(gates) ? gated(splat(height), linear) : linear);
   });
 }
 

@@ -17,7 +17,6 @@ struct Product {
   PackedMatrix matrix;
   QuantizedRows input;
   size_t group_shift;  // from a block's number to its group's
-  size_t tokens;
   size_t out_stride;
 
   // Near the matrix's end, earlier rows are computed too, so that whole vectors can be read.
@@ -47,15 +46,19 @@ template <size_t Bits, bool Narrow, size_t Block>
   const Product p = given;
   const Unpacker<Bits> unpacker(p.matrix);
   Prefetcher prefetcher(p.matrix, first);
+  // Another core may have written the input, and then each line is a long wait.
+  for (size_t i = 0; i < p.input.blocks * Block; i += 64) __builtin_prefetch(p.input.values + i);
+  __builtin_prefetch(p.input.scales);
+  prefetcher.catch_up(count * p.matrix.row_bytes);
   for (size_t done = 0; done < count; done += kWidth) {
     const size_t row = p.tile_start(first + done, kWidth);
     const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
     RowScales scales;
     scales.start(p.matrix, row);
     F32 total{};
-    for (size_t block = 0, index = 0; block < p.input.blocks; ++block, index += p.input.capacity) {
-      const std::int8_t* x = p.input.values + index * Block;
-      I32 sums[kSumChains] = {p.empty_sum(index)};
+    for (size_t block = 0; block < p.input.blocks; ++block) {
+      const std::int8_t* x = p.input.values + block * Block;
+      I32 sums[kSumChains] = {p.empty_sum(block)};
       for (size_t i = 0; i < Block;
            i += Unpacker<Bits>::kWeights, codes += PackedMatrix::kChunkBytes) {
         prefetcher.pass_chunk();
@@ -66,7 +69,7 @@ template <size_t Bits, bool Narrow, size_t Block>
       }
       prefetcher.pass_norms();
       for (size_t chain = 1; chain < kSumChains; ++chain) sums[0] += sums[chain];
-      total = p.add_block(total, sums[0], scales.of_group(block >> p.group_shift), index);
+      total = p.add_block(total, sums[0], scales.of_group(block >> p.group_shift), block);
     }
     store_lanes(out + done, total, first + done - row, lesser(kWidth, count - done));
   }
@@ -122,7 +125,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
     const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
     RowScales scales[Vectors];
     for (size_t v = 0; v < Vectors; ++v) scales[v].start(p.matrix, row + v * kWidth);
-    __builtin_memset(totals, 0, p.tokens * sizeof *totals);
+    __builtin_memset(totals, 0, p.input.count * sizeof *totals);
 
     for (size_t block = 0; block < p.input.blocks; ++block, codes += Block * Bits / 8) {
       for (size_t v = 0; v < Vectors; ++v) {
@@ -137,9 +140,9 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
         prefetcher.pass_norms();
         panel.scales[v] = scales[v].of_group(block >> p.group_shift);
       }
-      apply_panel<Narrow, kPanelTokens>(given, panel, block * p.input.capacity, p.tokens, totals);
+      apply_panel<Narrow, kPanelTokens>(given, panel, block * p.input.count, p.input.count, totals);
     }
-    for (size_t t = 0; t < p.tokens; ++t)
+    for (size_t t = 0; t < p.input.count; ++t)
       for (size_t v = 0; v < Vectors; ++v)
         store_lanes(out + t * p.out_stride + done + v * kWidth, totals[t][v], first + done - row,
                     lesser(kWidth, count - done));
@@ -148,7 +151,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
 
 template <size_t Bits, bool Narrow, size_t Block>
 void multiply_as(const Product& p, size_t first, size_t count, float* out) {
-  if (p.tokens == 1) return multiply_vector<Bits, Narrow, Block>(p, first, count, out);
+  if (p.input.count == 1) return multiply_vector<Bits, Narrow, Block>(p, first, count, out);
   const size_t whole = count - count % (kPanelVectors * kWidth);
   if (whole > 0) multiply_panels<Bits, Narrow, Block, kPanelVectors>(p, first, whole, out);
   if (whole < count)
@@ -156,11 +159,11 @@ void multiply_as(const Product& p, size_t first, size_t count, float* out) {
 }
 
 inline void multiply(const PackedMatrix& matrix, size_t first, size_t count,
-                     const QuantizedRows& input, size_t tokens, float* out, size_t out_stride) {
+                     const QuantizedRows& input, float* out, size_t out_stride) {
   constexpr size_t kShort = QuantizedRows::kLeastBlock;
   constexpr size_t kLong = QuantizedRows::kMostBlock;
   const size_t group_shift = input.group > kLong ? __builtin_ctzl(input.group / kLong) : 0;
-  const Product p{matrix, input, group_shift, tokens, out_stride};
+  const Product p{matrix, input, group_shift, out_stride};
   if (input.block == kShort) return multiply_as<4, false, kShort>(p, first, count, out);
   if (matrix.bits == 4) return multiply_as<4, false, kLong>(p, first, count, out);
   if (matrix.narrow) return multiply_as<2, true, kLong>(p, first, count, out);

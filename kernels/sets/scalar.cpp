@@ -39,16 +39,16 @@ void unpack_block(const PackedMatrix& matrix, size_t row, size_t block, size_t s
 }
 
 void multiply(const PackedMatrix& matrix, size_t first, size_t count, const QuantizedRows& input,
-              size_t tokens, float* out, size_t out_stride) {
+              float* out, size_t out_stride) {
   std::int16_t levels[QuantizedRows::kMostBlock];
   for (size_t i = 0; i < count; ++i) {
-    for (size_t t = 0; t < tokens; ++t) out[t * out_stride + i] = 0;
+    for (size_t t = 0; t < input.count; ++t) out[t * out_stride + i] = 0;
     for (size_t block = 0; block < input.blocks; ++block) {
       unpack_block(matrix, first + i, block, input.block, levels);
       const size_t group = (first + i) * matrix.groups + block * matrix.groups / input.blocks;
       const float row_scale = to_float(load<Half>(matrix.norms + 2 * group)) * matrix.step;
-      for (size_t t = 0; t < tokens; ++t) {
-        const size_t index = block * input.capacity + t;
+      for (size_t t = 0; t < input.count; ++t) {
+        const size_t index = block * input.count + t;
         const std::int8_t* x = input.values + index * input.block;
         std::int32_t sum = 0;
         for (size_t k = 0; k < input.block; ++k) sum += levels[k] * x[k];

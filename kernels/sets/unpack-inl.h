@@ -157,6 +157,12 @@ class Prefetcher {
         norms_(reinterpret_cast<std::uintptr_t>(matrix.norms) + row * matrix.groups * 2 +
                kLead / 16) {}
 
+  // For rows that may not follow those read last.
+  void catch_up(size_t bytes) const {
+    for (size_t i = 0; i < lesser(bytes, kLead); i += 64) fetch(codes_ - kLead + i);
+    for (size_t i = 0; i < lesser(bytes, kLead) / 16; i += 64) fetch(norms_ - kLead / 16 + i);
+  }
+
   // For each Unpacker::read.
   [[gnu::always_inline]] void pass_chunk() {
     for (size_t i = 0; i < kWidth * PackedMatrix::kChunkBytes; i += 64, codes_ += 64) fetch(codes_);

@@ -77,7 +77,10 @@ void Engine::step(std::span<Generation* const> generations) {
     const std::size_t room = pass_.chunk() - rows;
     const std::size_t count =
         std::min(unread.size(), room - std::min(room - 1, generations.size() - i - 1));
-    segments_.push_back({&generation.sequence(), unread.first(count)});
+    const std::size_t last_of_prompt = generation.prompt_length() - 1;
+    segments_.push_back(
+        {&generation.sequence(), unread.first(count),
+         last_of_prompt - std::min(last_of_prompt, generation.sequence().length())});
     for (std::size_t k = 0; k < count; ++k, ++rows) {
       if (!generation.wants_logits_after(generation.sequence().length() + k)) continue;
       logit_rows_.push_back(rows);

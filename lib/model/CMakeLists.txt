@@ -8,6 +8,7 @@ needle_library(
   kv_cache.cpp
   matrix.cpp
   model.cpp
+  network.cpp
   sequence.cpp
   table.cpp
   weights.cpp)

@@ -2,25 +2,40 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "needle/kernels/buffer.h"
-#include "needle/kernels/thread_team.h"
-#include "needle/model/block.h"
+#include "needle/model/matrix.h"
 #include "needle/model/model.h"
+#include "needle/model/tile.h"
 
 namespace needle {
 
-// Attention between its projections: taps, norms, rotation, the cache, the softmax and the gate.
+// Attention up to its last projection: q, k, v and the gate, their taps, norms and rotation, the
+// cache, and the softmax.
 class Attention {
  public:
-  Attention(const Model& model, kernels::ThreadTeam& team, std::size_t most_rows);
+  Attention(const Model& model, std::size_t threads);
 
-  // Works out what all layers share. The block's caches have been extended.
-  void prepare(const Block& block);
+  // Works out what all layers share. The tile's caches have been extended.
+  void prepare(const Tile& tile);
 
-  // Each row of `projections` holds q, k, v and the gate. The result takes the gate's place.
-  void run(const Block& block, std::size_t layer, RowBuffer& projections);
+  // Each row of `projections` gets q, k, v and the gate, and then the result in the gate's place.
+  // Without `needs_result`, only the cache is brought up to date.
+  struct Job {
+    std::size_t layer;
+    const ProductInput& input;
+    RowBuffer& projections;
+    bool needs_result;
+  };
+
+  void run(const Job& job);
+
+  // If the KV heads share out evenly among the tile's threads, each may instead take its part of
+  // them from start to end. Nothing then passes between cores until the result.
+  bool splits_by_head() const { return tile_.threads() > 1 && g_.kv_heads % tile_.threads() == 0; }
+  void run_part(const Job& job, std::size_t part, std::size_t thread);
 
  private:
   struct Scratch {
@@ -31,37 +46,38 @@ class Attention {
 
   // What a few neighbouring rows of one sequence see, so that they can read the cache together.
   struct View {
-    RowRange rows;
-    RowRange pages;          // in pages_
+    Range rows;
+    Range pages;             // in pages_
     std::size_t first_mask;  // in masks_, which has [rows, pages] from there
   };
 
-  // One KV head of one layer.
-  struct Unit {
+  // Some KV heads of one layer, with the query heads that use them.
+  struct Share {
     std::size_t layer;
-    std::size_t kv_head;
-    std::size_t next_offset;  // in a page, of the unit that the same thread will take next
+    Range kv_heads;
+    RowBuffer& projections;
   };
 
-  void add_view(const Block& block, RowRange rows, std::size_t horizon, std::vector<View>& views);
-  Unit unit(std::size_t layer, std::size_t kv_head, std::size_t heads_in_share) const;
-  void apply_taps(const Block::Row& row, const Unit& unit, float* values) const;
-  void remember(const Block& block, RowRange rows, const Unit& unit, RowBuffer& projections);
-  void look_back(const View& view, const Unit& unit, RowRange heads, RowBuffer& projections,
+  void add_view(Range rows, std::size_t horizon, std::vector<View>& views);
+  std::span<const View> views_for(const Job& job) const;
+  void project(const Share& share, const ProductInput& input, std::size_t part,
+               std::size_t parts) const;
+  void apply_taps(const Share& share, std::size_t row) const;
+  void remember(const Share& share);
+  void look_back(const Share& share, std::size_t kv_head, const View& view, Range heads,
                  Scratch& scratch) const;
 
   const Model& model_;
   const Geometry& g_;
   const kernels::KernelSet& kernels_;
-  kernels::ThreadTeam& team_;
   const ProjectionOffsets at_;
   const std::size_t group_;  // query heads for each KV head
   std::vector<float> frequencies_;
 
+  Tile tile_;
   RowBuffer angles_;  // cosines, then sines
   std::vector<View> global_views_;
   std::vector<View> local_views_;  // for layers with a sliding window
-  std::vector<RowRange> views_of_runs_;
   std::vector<kernels::CachePage> pages_;
   std::vector<std::uint32_t> masks_;
   std::vector<Scratch> scratch_;  // by thread

@@ -20,7 +20,9 @@ void each_logits(ForwardPass& pass, Sequence& sequence, std::span<const TokenId>
   std::vector<std::size_t> rows;
   for (std::size_t start = 0; start < tokens.size(); start += pass.chunk()) {
     const std::size_t end = std::min(start + pass.chunk(), tokens.size());
-    pass.run(sequence, tokens.subspan(start, end - start));
+    const ForwardPass::Segment segment{&sequence, tokens.subspan(start, end - start),
+                                       std::max(start, first) - start};
+    pass.run({&segment, 1});
     for (std::size_t i = std::max(start, first); i < end; i += rows.size()) {
       rows.resize(std::min(kRowsAtOnce, end - i));
       std::iota(rows.begin(), rows.end(), i - start);

@@ -15,20 +15,20 @@ std::uint32_t hash(std::span<const TokenId> ngram, std::size_t seed) {
 
 }  // namespace
 
-Engram::Engram(const Model& model, std::size_t most_rows) : model_(model), g_(model.geometry()) {
-  table_rows_.reserve(most_rows * g_.engram_tables);
+Engram::Engram(const Model& model) : model_(model), g_(model.geometry()) {
+  table_rows_.reserve(Tile::kMostRows * g_.engram_tables);
 }
 
-void Engram::prepare(const Block& block) {
+void Engram::prepare(const Tile& tile) {
   if (g_.sites.empty()) return;
   const std::size_t heads = g_.engram_tables / g_.orders.size();
   const std::size_t seed_step = g_.seed_heads != 0 ? g_.seed_heads : heads;
   table_rows_.clear();
-  for (const Block::Row& row : block.rows) {
+  for (const Row& row : tile.rows) {
     const std::span<const TokenId> so_far = row.sequence->tokens().first(row.position + 1);
     for (std::size_t table = 0; table < g_.engram_tables; ++table) {
       const std::size_t order = g_.orders[table / heads];
-      if (order > so_far.size()) {
+      if (order > so_far.size() || row.sequence->is_hidden(so_far.size() - order)) {
         table_rows_.push_back(kAbsent);
         continue;
       }
@@ -58,7 +58,8 @@ void Engram::look_up(std::size_t site, std::size_t row, float* out) const {
   }
 }
 
-void Engram::apply_taps(std::size_t site, const Block::Row& row, float* value) const {
+void Engram::apply_taps(std::size_t site, const Row& row, float* value) const {
+  if (row.sequence->is_hidden(row.position)) std::fill_n(value, g_.d, 0.0F);
   History& history = row.sequence->engram_values_;
   std::copy_n(value, g_.d, history.row(site, row.position, 0));
   const float* inputs[Geometry::kMaxTaps];

@@ -4,25 +4,25 @@
 #include <cstdint>
 #include <vector>
 
-#include "needle/model/block.h"
 #include "needle/model/model.h"
+#include "needle/model/tile.h"
 
 namespace needle {
 
 // The n-gram memory, around its two projections.
 class Engram {
  public:
-  Engram(const Model& model, std::size_t most_rows);
+  explicit Engram(const Model& model);
 
   // Hashes each row's n-grams, which are the same at every site.
-  void prepare(const Block& block);
+  void prepare(const Tile& tile);
 
   // The values that look_up() may write. The first tables * sub_dim are the row's.
   std::size_t room() const;
   void look_up(std::size_t site, std::size_t row, float* out) const;
 
   // Replaces a projected value by its sum over the taps. A sequence's rows come in order.
-  void apply_taps(std::size_t site, const Block::Row& row, float* value) const;
+  void apply_taps(std::size_t site, const Row& row, float* value) const;
 
   // x += logistic(unit(x) . unit(key) / sqrt(d)) value
   void add(const float* key, const float* value, float* x) const;

@@ -35,20 +35,26 @@ void HeadPools::clear() {
   for (std::size_t i = 0; i < state_.size(); i += stride_) state_[i + d_ + peak] = kLowest;
 }
 
-void HeadPools::add(std::size_t cell, std::size_t probe, const float* values) {
-  const std::size_t index = cell * probes() + probe;
-  const std::size_t row = model_->geometry().generation == 2 ? probe : index;
-  const float score = model_->kernels().dot(values, weights_->probes + row * d_, d_) * scale_;
-  float* sum = &state_[index * stride_];
-  float* field = sum + d_;
+void HeadPools::add(std::size_t cell, const float* values) {
+  const kernels::KernelSet& kernels = model_->kernels();
+  const float* rows =
+      weights_->probes + (model_->geometry().generation == 2 ? 0 : cell * probes() * d_);
+  float scores[Head::kMaxProbes];
+  for (std::size_t probe = 0; probe < probes(); ++probe)
+    scores[probe] = kernels.dot(values, rows + probe * d_, d_) * scale_;
 
   // Weights are kept relative to the highest score so far.
-  const float lesser = std::exp(-std::abs(score - field[peak]));
-  const float old_weight = score > field[peak] ? lesser : 1;
-  const float weight = score > field[peak] ? 1 : lesser;
-  model_->kernels().scale_add(sum, old_weight, values, weight, d_);
-  field[total] = field[total] * old_weight + weight;
-  field[peak] = std::max(field[peak], score);
+  for (std::size_t probe = 0; probe < probes(); ++probe) {
+    float* sum = &state_[(cell * probes() + probe) * stride_];
+    float* field = sum + d_;
+    const float score = scores[probe];
+    const float lesser = std::exp(-std::abs(score - field[peak]));
+    const float old_weight = score > field[peak] ? lesser : 1;
+    const float weight = score > field[peak] ? 1 : lesser;
+    kernels.scale_add(sum, old_weight, values, weight, d_);
+    field[total] = field[total] * old_weight + weight;
+    field[peak] = std::max(field[peak], score);
+  }
 }
 
 // Generation 2's softmax runs over every cell of every token. Keeping the cells apart until now

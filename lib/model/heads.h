@@ -16,12 +16,11 @@ class HeadPools {
   HeadPools(const Model& model, const HeadWeights& weights);
 
   HeadKind kind() const { return weights_->head.kind; }
-  std::size_t probes() const { return weights_->head.probes; }
 
   void clear();
 
-  // Adds the next token's cell to one probe's pool. Different pools may be added to at once.
-  void add(std::size_t cell, std::size_t probe, const float* values);
+  // Adds the next token's cell to each probe's pool.
+  void add(std::size_t cell, const float* values);
 
   // What the projection reads: P pools in generation 2, Q in generation 3.
   std::vector<float> summary() const;
@@ -37,6 +36,7 @@ class HeadPools {
   // A pool is its weighted sum [d], then these, padded to a cache line.
   enum Field : std::size_t { peak, total, fields };
 
+  std::size_t probes() const { return weights_->head.probes; }
   const float* pool(std::size_t cell, std::size_t probe) const {
     return &state_[(cell * probes() + probe) * stride_];
   }

@@ -90,15 +90,18 @@ void KvCache::extend(PositionRange range) {
   }
 }
 
-std::uint8_t* KvCache::page_to_write(std::size_t position) const {
-  const std::size_t from_end = pages_.back().first / kPageSlots - position / kPageSlots;
-  return pages_[pages_.size() - 1 - from_end].own;
+std::size_t KvCache::index_of(std::size_t position) const {
+  return pages_.size() - 1 - (pages_.back().first / kPageSlots - position / kPageSlots);
+}
+
+void KvCache::hide(std::size_t position) {
+  pages_[index_of(position)].hidden |= 1U << position % kPageSlots;
 }
 
 std::uint32_t KvCache::visible_slots(const Page& page, std::size_t position,
                                      std::size_t horizon) const {
-  return (page.sinks | slots_in(last(window_.size, position), page.first)) &
-         slots_in(last(horizon, position), page.first);
+  const auto recent = [&](std::size_t size) { return slots_in(last(size, position), page.first); };
+  return ((page.sinks | recent(window_.size)) & recent(horizon) & ~page.hidden) | recent(1);
 }
 
 }  // namespace needle

@@ -35,6 +35,7 @@ class KvCache {
     const std::uint8_t* bytes;
     std::uint8_t* own = nullptr;  // the same, unless it is borrowed
     std::uint32_t sinks = 0;      // a bit for each slot
+    std::uint32_t hidden = 0;
   };
 
   KvCache(std::size_t page_bytes, Window window);
@@ -49,7 +50,8 @@ class KvCache {
   void extend(PositionRange range);
 
   // For a position of the last range.
-  std::uint8_t* page_to_write(std::size_t position) const;
+  std::uint8_t* page_to_write(std::size_t position) const { return pages_[index_of(position)].own; }
+  void hide(std::size_t position);  // from all but itself
 
   // The slots of a page that `position` sees. A `horizon` other than 0 hides whatever is that far
   // back.
@@ -61,6 +63,7 @@ class KvCache {
   std::size_t capacity() const { return pages_.capacity(); }
 
  private:
+  std::size_t index_of(std::size_t position) const;
   std::uint32_t sinks_from(std::size_t first) const;
   std::uint8_t* take_page();
 

@@ -13,18 +13,19 @@ ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity,
   floats_.resize(buffer_ ? buffer_->row_room() : capacity * most_cols);
 }
 
-void ProductInput::start(std::size_t cols) {
+void ProductInput::reshape(std::size_t rows, std::size_t cols) {
+  // Other threads keep their copy of this cache line as long as it is not written.
+  if (rows == rows_ && cols == cols_) return;
+  rows_ = rows;
   cols_ = cols;
-  rows_ = 0;
-  if (buffer_) quantized_ = buffer_->rows(cols);
+  if (buffer_) quantized_ = buffer_->rows(rows, cols);
 }
 
-void ProductInput::add_row(const float* values) {
+void ProductInput::set_row(std::size_t row, const float* values) {
   if (buffer_)
-    kernels_.quantize(values, quantized_, rows_, floats_.data());
+    kernels_.quantize(values, quantized_, row, floats_.data());
   else
-    std::copy_n(values, cols_, &floats_[rows_ * cols_]);
-  ++rows_;
+    std::copy_n(values, cols_, &floats_[row * cols_]);
 }
 
 Matrix::Matrix(const Table& table) {
@@ -39,8 +40,7 @@ Matrix::Matrix(const Table& table, const kernels::IntegerLevels& levels,
 void Matrix::multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
                       std::size_t out_stride) const {
   if (packed_)
-    input.kernels_.multiply(packed_->matrix(), first, count, input.quantized_, input.rows_, out,
-                            out_stride);
+    input.kernels_.multiply(packed_->matrix(), first, count, input.quantized_, out, out_stride);
   else
     exact::multiply(dense_ + first * input.cols_, count, input.cols_, input.floats_.data(),
                     input.rows_, out, out_stride);

@@ -20,15 +20,15 @@ struct Arithmetic {
 };
 
 // Rows that are made ready once, for any number of matrices.
-class ProductInput {
+class alignas(kernels::kCacheLine) ProductInput {
  public:
   // `group` is that of the matrices, if they are packed.
   ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t most_cols,
                std::size_t group);
 
-  // Empties it, for rows of `cols` values.
-  void start(std::size_t cols);
-  void add_row(const float* values);
+  // Every row is then to be set.
+  void reshape(std::size_t rows, std::size_t cols);
+  void set_row(std::size_t row, const float* values);
 
   std::size_t rows() const { return rows_; }
   std::size_t cols() const { return cols_; }

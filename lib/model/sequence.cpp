@@ -43,6 +43,14 @@ void Sequence::reserve(std::size_t length) {
   cache_.reserve(length);
 }
 
+void Sequence::append(std::span<const TokenId> tokens) {
+  const PositionRange added{length(), length() + tokens.size()};
+  cache_.extend(added);
+  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+  for (std::size_t position = added.first; position < added.end; ++position)
+    if (is_hidden(position)) cache_.hide(position);
+}
+
 void Sequence::start_from(std::shared_ptr<const Sequence> prefix) {
   tokens_ = prefix->tokens_;
   cache_.borrow(prefix->cache_.pages());

@@ -14,6 +14,8 @@
 
 namespace needle {
 
+inline constexpr TokenId kPadToken = 0;
+
 // The last few positions' rows, in each of several streams, for taps to read.
 class History {
  public:
@@ -40,12 +42,17 @@ class Sequence {
   // Of `heads`, those that the model has are kept up to date. The model must outlive this.
   Sequence(const Model& model, Window window, std::span<const HeadKind> heads = {});
   Sequence(Sequence&&) = default;
+  Sequence& operator=(Sequence&&) = default;
 
   std::size_t length() const { return tokens_.size(); }
   std::span<const TokenId> tokens() const { return tokens_; }
 
   // Null unless that head is kept up to date.
   const HeadPools* head(HeadKind kind) const;
+
+  // From here on a pad token only takes up its position: no attention, tap or n-gram of a later
+  // token starts at it. This is how the reference reads a text for its heads.
+  void hide_pads() { hides_pads_ = true; }
 
   // Allocates now, so that growing to `length` a token at a time will not.
   void reserve(std::size_t length);
@@ -64,12 +71,20 @@ class Sequence {
   friend class Attention;
   friend class Engram;
   friend class ForwardPass;
+  friend class Network;
+
+  // Lists the tokens, and makes room for their keys and values.
+  void append(std::span<const TokenId> tokens);
+  bool is_hidden(std::size_t position) const {
+    return hides_pads_ && tokens_[position] == kPadToken;
+  }
 
   template <typename Self>
   static auto float_states(Self& self);
 
   const Model* model_;
   std::vector<TokenId> tokens_;
+  bool hides_pads_ = false;
   KvCache cache_;
   History projections_;    // by layer: q, k and v before their taps
   History engram_values_;  // by site: the value before its taps

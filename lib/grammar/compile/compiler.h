@@ -35,7 +35,7 @@ struct Workspace {
 struct Gap {
   std::string pointer;
   std::string_view keyword;
-  auto operator<=>(const Gap&) const = default;
+  auto operator<=>(const Gap&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Compiler {

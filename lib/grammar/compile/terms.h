@@ -27,7 +27,7 @@ struct Demand {
   Nodes hints;
   Types types = schema::kAnyType;
 
-  auto operator<=>(const Demand&) const = default;
+  auto operator<=>(const Demand&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // One way to meet a demand. Only the keywords of each schema itself are left to apply.

@@ -28,7 +28,7 @@ struct CharRange {
   CharRange without_surrogate_ends() const {
     return {is_surrogate(first) ? U'\uE000' : first, is_surrogate(last) ? U'\uD7FF' : last};
   }
-  auto operator<=>(const CharRange&) const = default;
+  auto operator<=>(const CharRange&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 inline constexpr CharRange kEveryChar{0, kLastChar};

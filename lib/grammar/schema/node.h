@@ -29,7 +29,7 @@ struct Counts {
 
   bool contains(std::size_t count) const { return count >= least && count <= most; }
   void narrow(Counts other) { *this = {std::max(least, other.least), std::min(most, other.most)}; }
-  auto operator<=>(const Counts&) const = default;
+  auto operator<=>(const Counts&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Bound {

@@ -18,7 +18,7 @@ const Tokens& awkward_tokens() {
   return tokens;
 }
 
-// The tokens on which the mask after `text` and accept() disagree.
+// The tokens on which the mask and accept() disagree.
 std::vector<std::string> disagreements(const Grammar& grammar, Matcher& matcher) {
   const Tokens& tokens = awkward_tokens();
   TokenMask mask;
@@ -42,8 +42,9 @@ TEST_CASE("the mask holds exactly the tokens that are accepted") {
       Matcher matcher(grammar);
       for (const char byte : text) {
         REQUIRE(matcher.accept({&byte, 1}));
-        CAPTURE(one.schema, matcher.text());
-        REQUIRE(disagreements(grammar, matcher) == std::vector<std::string>());
+        const std::vector<std::string> wrong = disagreements(grammar, matcher);
+        CAPTURE(one.schema, matcher.text(), wrong);
+        REQUIRE(wrong.empty());
       }
     }
   }

@@ -1,0 +1,208 @@
+// Each set's packed product and attention, against dense arithmetic and against the scalar twin.
+#include <cstring>
+
+#include "needle/kernels/packed.h"
+#include "support.h"
+#include "support/catch.h"
+
+namespace needle::kernels::test {
+namespace {
+
+// The published levels for 2 bits, then uneven ones for 3 and 4.
+constexpr float kCodebooks[28] = {
+    -0.1331721F, -0.0399021F, 0.0400353F, 0.1334604F, -0.19F,  -0.119F, -0.067F,
+    -0.022F,     0.021F,      0.066F,     0.118F,     0.189F,  -0.241F, -0.183F,
+    -0.143F,     -0.111F,     -0.083F,    -0.058F,    -0.034F, -0.011F, 0.012F,
+    0.035F,      0.059F,      0.084F,     0.112F,     0.144F,  0.184F,  0.242F};
+
+// Exactly the tensor's bytes, so that a sanitizer sees any read outside them.
+struct RandomMatrix {
+  RandomMatrix(std::mt19937& random, std::size_t rows, std::size_t cols, std::size_t group,
+               std::size_t width) {
+    matrix = CqMatrix::view(nullptr, 0, cols, group, width, kCodebooks);
+    const std::size_t code_bytes = rows * matrix.row_bytes();
+    bytes.resize(code_bytes + rows * matrix.groups() * sizeof(Half));
+    for (std::size_t i = 0; i < code_bytes; ++i) bytes[i] = static_cast<std::uint8_t>(random());
+    for (std::size_t i = code_bytes; i < bytes.size(); i += sizeof(Half)) {
+      const Half norm = to_half(std::uniform_real_distribution<float>(0.5F, 2)(random));
+      std::memcpy(&bytes[i], &norm, sizeof norm);
+    }
+    matrix = CqMatrix::view(bytes.data(), rows, cols, group, width, kCodebooks);
+  }
+
+  std::vector<std::uint8_t> bytes;
+  CqMatrix matrix;
+};
+
+// [tokens, count], with the inputs and levels rounded as `quantizer` has them.
+Floats multiply(const KernelSet& set, const KernelSet& quantizer, const CqMatrix& matrix,
+                std::size_t first, std::size_t count, std::span<const float> inputs) {
+  const std::size_t tokens = inputs.size() / matrix.cols;
+  QuantizedBuffer buffer(tokens, matrix.cols, matrix.group);
+  const QuantizedRows rows = buffer.rows(tokens, matrix.cols);
+  Floats scratch(buffer.row_room());
+  for (std::size_t t = 0; t < tokens; ++t)
+    quantizer.quantize(&inputs[t * matrix.cols], rows, t, scratch.data());
+  const PackedWeights weights(matrix, fit_levels(matrix.levels, quantizer.level_limit), set);
+  Floats out(tokens * count, NAN);
+  set.multiply(weights.matrix(), first, count, rows, out.data(), count);
+  return out;
+}
+
+Doubles dense_product(const CqMatrix& matrix, std::size_t first, std::size_t count,
+                      std::span<const float> inputs) {
+  const std::size_t tokens = inputs.size() / matrix.cols;
+  Doubles out(tokens * count);
+  Floats row(matrix.padded_cols());
+  for (std::size_t i = 0; i < count; ++i) {
+    dequantize_row(matrix, first + i, row);
+    for (std::size_t t = 0; t < tokens; ++t)
+      for (std::size_t k = 0; k < matrix.cols; ++k)
+        out[t * count + i] += double{row[k]} * inputs[t * matrix.cols + k];
+  }
+  return out;
+}
+
+TEST_CASE(
+    "packed products agree with the dense product, the scalar twin, and themselves a token at a "
+    "time") {
+  const std::size_t width = GENERATE(1, 2, 3, 4, 5);
+  const auto [rows, cols, group, first, count, tokens] =
+      GENERATE(table<std::size_t, std::size_t, std::size_t, std::size_t, std::size_t, std::size_t>(
+          {{64, 256, 128, 0, 64, 32},
+           {83, 1300, 128, 5, 78, 15},
+           {40, 128, 128, 36, 4, 9},
+           {3, 72, 64, 1, 2, 13},
+           {17, 20, 8, 0, 17, 3},
+           {33, 100, 32, 0, 33, 2},
+           {16, 600, 512, 0, 16, 5}}));
+  std::mt19937 random(11);
+  const RandomMatrix weights(random, rows, cols, group, width);
+  const CqMatrix& matrix = weights.matrix;
+  const Floats inputs = random_floats(random, tokens * cols);
+  const Doubles dense = dense_product(matrix, first, count, inputs);
+
+  for (const KernelSet* set : usable_kernels()) {
+    CAPTURE(set->name, width, rows, cols, group);
+    const Floats together = multiply(*set, *set, matrix, first, count, inputs);
+    // Rounding to 127 steps of a block's peak, near 3 deviations, is an error of 0.7% of one.
+    CHECK(relative_error(together, dense) < 0.02);
+    // The integer sums are the same, so only float rounding is left.
+    CHECK(relative_error(together, multiply(kScalar, *set, matrix, first, count, inputs)) < 1e-6);
+    for (std::size_t t = 0; t < tokens; ++t)
+      REQUIRE(std::ranges::equal(
+          multiply(*set, *set, matrix, first, count, std::span(inputs).subspan(t * cols, cols)),
+          std::span(together).subspan(t * count, count)));
+  }
+}
+
+TEST_CASE("no sum saturates when every level and input is at its peak") {
+  const std::size_t width = GENERATE(2, 4);
+  const auto codes = static_cast<std::uint8_t>(GENERATE(0x00, 0xFF));
+  std::mt19937 random(5);
+  RandomMatrix weights(random, 32, 128, 128, width);
+  std::fill_n(weights.bytes.begin(), 32 * weights.matrix.row_bytes(), codes);
+  if (GENERATE(false, true)) weights.matrix.levels[1] = 0.0123F;  // which no narrow integers fit
+  // A lone first value rotates to the same value everywhere.
+  Floats inputs(std::size_t{2} * 128);
+  inputs[0] = 2000;
+  inputs[128] = -2000;
+  for (const KernelSet* set : usable_kernels()) {
+    CAPTURE(set->name, width, codes);
+    CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 32, inputs),
+                         dense_product(weights.matrix, 0, 32, inputs)) < 0.01);
+  }
+}
+
+TEST_CASE("the published 2-bit levels fit narrow integers") {
+  const IntegerLevels fit = fit_levels(levels_of(2, 128, kCodebooks), 127);
+  CHECK(std::vector(fit.values.begin(), fit.values.begin() + 4) == std::vector{-10, -3, 3, 10});
+}
+
+struct Cache {
+  Cache(const KernelSet& set, std::size_t qk_dim, std::size_t v_dim, const Floats& keys,
+        const Floats& values)
+      : layout(page_layout(qk_dim, v_dim)), length(keys.size() / qk_dim) {
+    // Slots that are never written hold NaN scales.
+    for (std::size_t first = 0; first < length; first += kPageSlots)
+      pages.push_back({memory.emplace_back(layout.bytes, 0xFF).data(), first});
+    for (std::size_t p = 0; p < length; ++p)
+      set.store(layout, &keys[p * qk_dim], &values[p * v_dim], memory[p / kPageSlots].data(),
+                p % kPageSlots);
+  }
+
+  // `visible` is [queries, pages].
+  Floats attend(const KernelSet& set, std::span<const float> queries,
+                std::span<const std::uint32_t> visible) const {
+    const std::size_t count = queries.size() / layout.qk_dim;
+    Floats out(count * layout.v_dim, NAN);
+    std::vector<Query> list;
+    for (std::size_t q = 0; q < count; ++q)
+      list.push_back(
+          {&queries[q * layout.qk_dim], &visible[q * pages.size()], &out[q * layout.v_dim]});
+    Floats scores(AttentionTask::kMostQueries * pages.size() * kPageSlots);
+    std::vector<std::int16_t> integers(
+        std::max(scores.size(), AttentionTask::kMostQueries * 2 * layout.key_pairs));
+    set.attend(layout, {list.data(), count, pages.data(), pages.size(), 0, 0, scores.data(),
+                        integers.data()});
+    return out;
+  }
+
+  PageLayout layout;
+  std::size_t length;
+  std::vector<std::vector<std::uint8_t>> memory;
+  std::vector<CachePage> pages;
+};
+
+TEST_CASE(
+    "attention agrees with the float softmax, the scalar twin, and itself a query at a time") {
+  const auto [qk_dim, v_dim, length, count, sharpness] = GENERATE(
+      table<std::size_t, std::size_t, std::size_t, std::size_t, float>({{64, 64, 100, 8, 1},
+                                                                        {48, 64, 600, 6, 2},
+                                                                        {12, 20, 33, 7, 1},
+                                                                        {2, 1, 1, 3, 1},
+                                                                        {130, 90, 70, 5, 0.5F},
+                                                                        {16, 16, 1100, 2, 0}}));
+  std::mt19937 random(3);
+  const Floats keys = random_floats(random, length * qk_dim);
+  // With no sharpness, equal weights meet values at their peak: the largest sums that there can be.
+  const Floats values =
+      sharpness == 0 ? Floats(length * v_dim, 3) : random_floats(random, length * v_dim, 50);
+  const Floats queries =
+      sharpness == 0 ? Floats(count * qk_dim) : random_floats(random, count * qk_dim, sharpness);
+  const std::size_t pages = divide_up(length, kPageSlots);
+
+  std::vector<std::uint32_t> visible(count * pages);
+  Doubles expected(count * v_dim);
+  for (std::size_t q = 0; q < count; ++q) {
+    double total = 0;
+    for (std::size_t p = 0; p < length; ++p) {
+      if (q > 0 && p + 1 < length && (p / kPageSlots == q % 3 || random() % 4 == 0)) continue;
+      visible[q * pages + p / kPageSlots] |= 1U << p % kPageSlots;
+      double score = 0;
+      for (std::size_t i = 0; i < qk_dim; ++i)
+        score += double{queries[q * qk_dim + i]} * keys[p * qk_dim + i];
+      const double weight = std::exp(score / std::sqrt(qk_dim));
+      total += weight;
+      for (std::size_t i = 0; i < v_dim; ++i)
+        expected[q * v_dim + i] += weight * values[p * v_dim + i];
+    }
+    for (std::size_t i = 0; i < v_dim; ++i) expected[q * v_dim + i] /= total;
+  }
+
+  for (const KernelSet* set : usable_kernels()) {
+    CAPTURE(set->name, qk_dim, v_dim, length);
+    const Cache cache(*set, qk_dim, v_dim, keys, values);
+    const Floats together = cache.attend(*set, queries, visible);
+    CHECK(relative_error(together, expected) < 0.03);  // the cache's 8 bits
+    CHECK(relative_error(together, cache.attend(kScalar, queries, visible)) <
+          0.001);  // the queries' and weights' 16
+    for (std::size_t q = 0; q < count; ++q)
+      REQUIRE(std::ranges::equal(cache.attend(*set, std::span(queries).subspan(q * qk_dim, qk_dim),
+                                              std::span(visible).subspan(q * pages)),
+                                 std::span(together).subspan(q * v_dim, v_dim)));
+  }
+}
+
+}  // namespace
+}  // namespace needle::kernels::test

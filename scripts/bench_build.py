@@ -7,34 +7,10 @@ the published geometry. Both programs write the published mixture of widths.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[1]
-ORACLE = PROJECT / "scripts/reference/oracle"
-CHECKPOINTS = {2: "n2.pkl", 3: "n3.safetensors"}
-MIXTURE = "default=2,embedding=4,mhc=4"
-
-
-@dataclass
-class Run:
-    seconds: float
-    peak_mb: float  # resident, so a mapped checkpoint counts
-
-
-def measure(command: Sequence[str | Path]) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"failed: {' '.join(map(str, command))}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+from full_size import ORACLE, PROJECT, Run, build_flags, measure
 
 
 def count_differences(ours: Path, theirs: Path) -> int:
@@ -44,11 +20,7 @@ def count_differences(ours: Path, theirs: Path) -> int:
 
 
 def compare(generation: int, needle: Path, folder: Path, rounds: int) -> None:
-    checkpoint = folder / CHECKPOINTS[generation]
-    if not checkpoint.exists():
-        measure([ORACLE, "random", checkpoint])
-    tokenizer = PROJECT / f"test/data/tokenizers/gen{generation}-8192.model"
-    flags: list[str | Path] = [checkpoint, "--tokenizer", tokenizer, "--bits-map", MIXTURE]
+    flags = build_flags(generation, folder)
     commands: dict[str, list[str | Path]] = {
         "upstream": [ORACLE, "export", *flags],
         "needle": [needle, "build", "-q", *flags],

@@ -12,6 +12,7 @@ target_link_libraries(needle_kernels PUBLIC Threads::Threads)
 target_sources(needle_kernels PRIVATE lloyd_max.cpp numpy_random.cpp precision.cpp quantize.cpp)
 set_source_files_properties(precision.cpp quantize.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+
 # Only these files get extra instruction flags. Their loops count on -O3 to unroll into registers.
 function(needle_kernel_set name)
   target_sources(needle_kernels PRIVATE sets/${name}.cpp)
@@ -20,7 +21,9 @@ endfunction()
 
 needle_kernel_set(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  needle_kernel_set(avx2 -mavx2 -mfma -mf16c)
+  # GCC would gather products before adding any of them up, and run out of the 16 registers.
+  needle_kernel_set(avx2 -mavx2 -mfma -mf16c
+                    "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc$<SEMICOLON>-fno-tree-ter>")
   # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for a mistake (bug 105593).
   needle_kernel_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized$<SEMICOLON>-Wno-maybe-uninitialized>")

@@ -54,17 +54,20 @@ class Bench {
   double decode() {
     const std::vector<TokenId> tokens = random_tokens(options_.batch * options_.new_tokens);
     const Clock::time_point start = Clock::now();
-    std::vector<Sequence> sequences;
-    sequences.reserve(options_.batch);
-    for (std::size_t i = 0; i < options_.batch; ++i) {
-      sequences.emplace_back(model_, window_).start_from(prompt_);
-      sequences.back().reserve(options_.prompt_tokens + options_.new_tokens);
+    // A lone sequence goes on from the prompt, and those of a batch borrow it.
+    std::vector<std::shared_ptr<Sequence>> sequences(options_.batch, prompt_);
+    for (std::shared_ptr<Sequence>& sequence : sequences) {
+      if (options_.batch > 1) {
+        sequence = std::make_shared<Sequence>(model_, window_);
+        sequence->start_from(prompt_);
+      }
+      sequence->reserve(options_.prompt_tokens + options_.new_tokens);
     }
     std::vector<ForwardPass::Segment> segments;
     std::vector<std::size_t> rows;
     for (std::size_t i = 0; i < tokens.size(); ++i) {
       rows.push_back(segments.size());
-      segments.push_back({&sequences[i % options_.batch], {&tokens[i], 1}});
+      segments.push_back({sequences[i % options_.batch].get(), {&tokens[i], 1}});
       if (segments.size() < pass_.chunk() && (i + 1) % options_.batch != 0) continue;
       pass_.run(segments);
       normalize_logits(rows);

@@ -8,9 +8,10 @@ the published geometry. Both programs write the published mixture of widths.
 
 import argparse
 import statistics
+import sys
 from pathlib import Path
 
-from full_size import ORACLE, PROJECT, Run, build_flags, measure
+from full_size import CHECKPOINTS, ORACLE, PROJECT, Run, build_flags, measure
 
 
 def count_differences(ours: Path, theirs: Path) -> int:

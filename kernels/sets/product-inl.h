@@ -24,8 +24,11 @@ struct Product {
     return lesser(row, matrix.rows - tile_rows);
   }
 
-  // `index` is a block's place in the input.
-  I32 empty_sum(size_t index) const { return I32{} + input.sums[index] * -matrix.offset; }
+  // `index` is a block's place in the input. The sum of one that held NaN is any number, so the
+  // product must be free to wrap.
+  I32 empty_sum(size_t index) const {
+    return I32{} + static_cast<std::int32_t>(std::int64_t{input.sums[index]} * -matrix.offset);
+  }
   F32 add_block(F32 total, I32 sum, F32 row_scales, size_t index) const {
     return fused(to_floats(sum) * row_scales, splat(input.scales[index]), total);
   }

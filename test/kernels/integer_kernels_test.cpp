@@ -96,6 +96,20 @@ TEST_CASE(
   }
 }
 
+// A damaged weight can put NaN in an input, which then rounds to any integer at all.
+TEST_CASE("a token that holds NaN leaves the others' products as they were") {
+  std::mt19937 random(3);
+  const RandomMatrix weights(random, 32, 128, 128, 4);
+  Floats inputs = random_floats(random, std::size_t{2} * 128);
+  inputs[128] = std::nanf("0x12345");
+  for (const KernelSet* set : usable_kernels()) {
+    const Floats both = multiply(*set, *set, weights.matrix, 0, 32, inputs);
+    CHECK(std::ranges::equal(
+        multiply(*set, *set, weights.matrix, 0, 32, std::span(inputs).first(128)),
+        std::span(both).first(32)));
+  }
+}
+
 TEST_CASE("no sum saturates when every level and input is at its peak") {
   const std::size_t width = GENERATE(2, 4);
   const auto codes = static_cast<std::uint8_t>(GENERATE(0x00, 0xFF));

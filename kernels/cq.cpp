@@ -32,7 +32,7 @@ CqMatrix CqMatrix::view(const std::uint8_t* blob, std::size_t rows, std::size_t 
                   .group = group,
                   .bits = code_bits(width),
                   .levels = levels_of(width, group, codebooks)};
-  matrix.norms = reinterpret_cast<const Half*>(blob + rows * matrix.row_bytes());
+  matrix.norms = blob + rows * matrix.row_bytes();
   return matrix;
 }
 
@@ -46,7 +46,7 @@ unsigned CqMatrix::code(std::size_t row, std::size_t col) const {
 CqMatrix CqMatrix::slice(std::size_t first_row, std::size_t row_count) const {
   CqMatrix part = *this;
   part.codes += first_row * row_bytes();
-  part.norms += first_row * groups();
+  part.norms += first_row * groups() * sizeof(Half);
   part.rows = row_count;
   return part;
 }
@@ -56,9 +56,10 @@ void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
   const std::uint32_t mask = (1U << bits) - 1;
   const std::uint8_t* bytes = matrix.codes + row * matrix.row_bytes();
   float* value = out.data();
-  for (const Half stored : std::span(matrix.norms + row * matrix.groups(), matrix.groups())) {
+  for (std::size_t group = 0, groups = matrix.groups(); group < groups; ++group) {
+    const float norm = to_float(matrix.norm(row * groups + group));
     Levels levels = matrix.levels;
-    for (float& level : levels) level *= to_float(stored);
+    for (float& level : levels) level *= norm;
     for (std::size_t i = 0; i < matrix.group; i += 8, bytes += bits) {
       std::uint32_t codes = eight_codes(bytes, bits);
 #pragma GCC unroll 8

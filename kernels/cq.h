@@ -26,14 +26,14 @@ Levels levels_of(std::size_t width, std::size_t group, std::span<const float> co
 // product rotates its input once, and never rebuilds the weights.
 struct CqMatrix {
   const std::uint8_t* codes = nullptr;  // [rows, row_bytes()], lowest bit first
-  const Half* norms = nullptr;          // [rows, groups()]
+  const std::uint8_t* norms = nullptr;  // f16 [rows, groups()], perhaps at an odd address
   std::size_t rows = 0;
   std::size_t cols = 0;   // before padding to whole groups
   std::size_t group = 0;  // a power of two, 8 or more
   std::size_t bits = 0;   // of one code: 1 to 4
   Levels levels{};
 
-  // `blob` is the tensor's bytes in an archive, at an even address.
+  // `blob` is the tensor's bytes in an archive.
   static CqMatrix view(const std::uint8_t* blob, std::size_t rows, std::size_t cols,
                        std::size_t group, std::size_t width, std::span<const float> codebooks);
 
@@ -42,6 +42,9 @@ struct CqMatrix {
   std::size_t row_bytes() const { return padded_cols() * bits / 8; }
 
   unsigned code(std::size_t row, std::size_t col) const;
+  Half norm(std::size_t index) const {
+    return static_cast<Half>(norms[2 * index] | norms[2 * index + 1] << 8);
+  }
   CqMatrix slice(std::size_t first_row, std::size_t row_count) const;
 };
 

@@ -191,7 +191,7 @@ template <std::size_t Count>
 // The tile's first `cols` values are weights. A lane's norm goes `groups` after the one before.
 [[gnu::always_inline]] inline Distortion quantize_tile(const Quantizer& quantizer, Tile tile,
                                                        std::size_t cols, const Output& out,
-                                                       Half* norms, std::size_t groups) {
+                                                       std::uint8_t* norms, std::size_t groups) {
   std::ranges::fill(tile.subspan(cols), Lanes<float>{});
   rotate(tile);
   const Lanes<float> signal = sum_squares(tile);
@@ -199,8 +199,11 @@ template <std::size_t Count>
   Lanes<float> stored{};
   for (std::size_t lane = 0; lane < kLanes; ++lane)
     divisors[lane] = std::max(std::sqrt(signal[lane]), 1e-12F);
-  for (std::size_t lane = 0; lane < out.rows; ++lane)
-    stored[lane] = to_float(norms[lane * groups] = to_half(divisors[lane]));
+  for (std::size_t lane = 0; lane < out.rows; ++lane) {
+    const Half norm = to_half(divisors[lane]);
+    std::memcpy(norms + lane * groups * sizeof norm, &norm, sizeof norm);
+    stored[lane] = to_float(norm);
+  }
   encode(quantizer, tile, divisors, stored, out);
 
   // Rotation keeps lengths, so only to leave out the padding need the error be rotated back.
@@ -213,7 +216,7 @@ template <std::size_t Count>
 
 [[gnu::always_inline]] inline Distortion quantize_rows(const Quantizer& quantizer,
                                                        const StoredRows& rows, std::uint8_t* codes,
-                                                       Half* norms) {
+                                                       std::uint8_t* norms) {
   const std::size_t group = quantizer.group;
   const std::size_t groups = (rows.cols + group - 1) / group;
   const std::size_t group_bytes = group * code_bits(quantizer.width) / 8;
@@ -231,25 +234,25 @@ template <std::size_t Count>
       load(rows, starts, g * group, Tile(tile).first(cols));
       distortion += quantize_tile(quantizer, tile, cols,
                                   {codes + at * group_bytes, groups * group_bytes, count},
-                                  norms + at, groups);
+                                  norms + at * sizeof(Half), groups);
     }
   }
   return distortion;
 }
 
 Distortion quantize_baseline(const Quantizer& quantizer, const StoredRows& rows,
-                             std::uint8_t* codes, Half* norms) {
+                             std::uint8_t* codes, std::uint8_t* norms) {
   return quantize_rows(quantizer, rows, codes, norms);
 }
 
 #if defined(__x86_64__)
 [[gnu::target("avx2")]] Distortion quantize_avx2(const Quantizer& quantizer, const StoredRows& rows,
-                                                 std::uint8_t* codes, Half* norms) {
+                                                 std::uint8_t* codes, std::uint8_t* norms) {
   return quantize_rows(quantizer, rows, codes, norms);
 }
 
 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] Distortion quantize_avx512(
-    const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes, Half* norms) {
+    const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes, std::uint8_t* norms) {
   return quantize_rows(quantizer, rows, codes, norms);
 }
 #endif
@@ -278,7 +281,7 @@ std::vector<Quantize> supported_quantizers() {
 }
 
 Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
-                    Half* norms) {
+                    std::uint8_t* norms) {
   static const Quantize fastest = supported_quantizers().front();
   return fastest(quantizer, rows, codes, norms);
 }

@@ -44,7 +44,7 @@ struct Quantizer {
 
 // `codes` and `norms` are where the first row's go, laid out as in CqMatrix.
 Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
-                    Half* norms);
+                    std::uint8_t* norms);
 
 // That function as compiled for each instruction set that this processor has, fastest first.
 using Quantize = decltype(&quantize);

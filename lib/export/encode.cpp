@@ -70,11 +70,11 @@ Distortion encode_cq(const NdArray& array, const Tensor& tensor, const Job& job,
   for (std::size_t row = 0; row < job.rows; ++row) starts[row] = array.row(job.first_row + row);
   const auto layout = kernels::CqMatrix::view(out, tensor.shape[0], tensor.shape[1], tensor.group,
                                               tensor.bits, codebooks);
-  auto* norms = reinterpret_cast<Half*>(out + layout.rows * layout.row_bytes());
+  std::uint8_t* norms = out + layout.rows * layout.row_bytes();
   return kernels::quantize({tensor.bits, tensor.group, codebooks},
                            {precision_of(array), starts, array.cols(), array.col_stride()},
                            out + job.first_row * layout.row_bytes(),
-                           norms + job.first_row * layout.groups());
+                           norms + job.first_row * layout.groups() * sizeof(Half));
 }
 
 Distortion run_job(const Job& job, const Source& source, const ArchiveWriter& writer,

@@ -15,7 +15,7 @@ void verify_matrix(const Tensor& tensor, std::span<const float> codebooks) {
   const auto matrix = kernels::CqMatrix::view(tensor.bytes.data(), tensor.shape[0], tensor.shape[1],
                                               tensor.group, tensor.bits, codebooks);
   for (std::size_t i = 0; i < matrix.rows * matrix.groups(); ++i) {
-    const float norm = kernels::to_float(matrix.norms[i]);
+    const float norm = kernels::to_float(matrix.norm(i));
     if (!std::isfinite(norm) || norm < 0)
       fail("row {}, group {}: the norm is {}; expected a finite length", i / matrix.groups(),
            i % matrix.groups(), norm);

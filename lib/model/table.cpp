@@ -36,7 +36,7 @@ std::vector<float> Table::read_all() const {
 void Table::prefetch(std::size_t row) const {
   if (tensor_->dtype != Dtype::cq) return;
   __builtin_prefetch(packed_.codes + row * packed_.row_bytes());
-  __builtin_prefetch(packed_.norms + row * packed_.groups());
+  __builtin_prefetch(packed_.norms + row * packed_.groups() * sizeof(kernels::Half));
 }
 
 }  // namespace needle

@@ -102,7 +102,7 @@ std::size_t count_departures(const CqMatrix& matrix, std::size_t width, const Fl
     hadamard(group);
     float squares = 0;
     for (const float value : group) squares += value * value;
-    wrong += matrix.norms[i] != to_half(std::sqrt(squares));
+    wrong += matrix.norm(i) != to_half(std::sqrt(squares));
     for (std::size_t k = 0; k < group.size(); ++k) {
       const float unit = group[k] / std::max(std::sqrt(squares), 1e-12F);
       const auto distance = [&](unsigned code) { return std::abs(unit - matrix.levels[code]); };
@@ -153,12 +153,12 @@ TEST_CASE("each quantiser follows the definition exactly") {
                     .bits = code_bits(width),
                     .levels = levels_of(width, group, codebooks)};
     std::vector<std::uint8_t> codes(rows * matrix.row_bytes());
-    std::vector<Half> norms(rows * matrix.groups());
+    std::vector<std::uint8_t> norms(1 + rows * matrix.groups() * sizeof(Half));
     matrix.codes = codes.data();
-    matrix.norms = norms.data();
+    matrix.norms = &norms[1];  // codes of an odd length leave them at an odd address
     const Distortion lost =
         variant({width, group, codebooks}, {Precision::f16, starts, kCols, col_stride},
-                codes.data(), norms.data());
+                codes.data(), &norms[1]);
     CHECK(count_departures(matrix, width, weights) == 0);
     CHECK(lost.noise == Approx(squared_error(matrix, weights)).epsilon(1e-5));
   }

@@ -7,6 +7,10 @@ needle_library(
   processors.cpp
   thread_team.cpp)
 target_link_libraries(needle_kernels PUBLIC Threads::Threads)
+if(NEEDLE_SANITIZE MATCHES fuzzer)
+  # Tracing each comparison in these loops would slow a fuzzer tenfold, and teach it nothing.
+  target_compile_options(needle_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
 
 # Quantising is plain loops, written for the compiler to vectorise.
 target_sources(needle_kernels PRIVATE lloyd_max.cpp numpy_random.cpp precision.cpp quantize.cpp)

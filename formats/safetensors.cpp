@@ -66,6 +66,18 @@ Json decode_setting(const Json& value) {
   }
 }
 
+// Each setting is parsed on its own, so the limit on one text's values does not bound them all.
+void read_settings(const Json& settings, Json::Object& metadata) {
+  constexpr std::size_t kMaxSettingsBytes = std::size_t{8} << 20;
+  std::size_t bytes = 0;
+  for (const auto& [key, value] : settings.as_object())
+    if (value.is_string()) bytes += value.as_string().size();
+  if (bytes > kMaxSettingsBytes)
+    fail("is {} bytes; the limit is {} MiB", bytes, kMaxSettingsBytes >> 20);
+  for (const auto& [key, value] : settings.as_object())
+    metadata.push_back({key, decode_setting(value)});
+}
+
 }  // namespace
 
 void read_safetensors(TensorFile& file) {
@@ -81,9 +93,7 @@ void read_safetensors(TensorFile& file) {
     const Json& entry = member.value;
     within(member.key.substr(0, TensorFile::kMaxPathBytes), [&] {
       if (member.key == "__metadata__") {
-        if (entry.is_null()) return;
-        for (const auto& [key, value] : entry.as_object())
-          file.metadata.as_object().push_back({key, decode_setting(value)});
+        if (!entry.is_null()) read_settings(entry, file.metadata.as_object());
         return;
       }
       const auto [begin, end] = extents.emplace_back(extent_of(entry, data.size()));

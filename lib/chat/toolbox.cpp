@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::size_t kOffersKept = 16;
 
+// A longer tool fits no context, so its start is enough to judge it by.
+constexpr std::size_t kMostBytesRead = std::size_t{1} << 20;
+
 std::shared_ptr<const Offer> make_offer(std::vector<Tool> tools, CallLimits calls) {
   Grammar grammar = Grammar::for_tools(tools, calls);
   return std::make_shared<const Offer>(Offer{std::move(tools), std::move(grammar)});
@@ -22,6 +25,7 @@ std::shared_ptr<const Offer> make_offer(std::vector<Tool> tools, CallLimits call
 // A tool's name says most about it and its parameters least, so they count three, two and one
 // times.
 std::string search_text(const Tool& tool) {
+  if (tool.rendered.size() > kMostBytesRead) return tool.rendered.substr(0, kMostBytesRead);
   const Json rendered = Json::parse(tool.rendered);
   const Json* description = rendered.find("description");
   const std::string_view summary = description != nullptr && description->is_string()
@@ -77,9 +81,12 @@ std::shared_ptr<const Offer> Toolbox::offer(Engine& engine, std::string_view req
 void Toolbox::count_tokens(const Engine& engine) {
   if (!token_counts_.empty()) return;
   const Tokenizer& tokenizer = engine.model().tokenizer();
-  for (const Tool& tool : everything_->tools)
-    token_counts_.push_back(
-        tokenizer.encode(tool.rendered, {.dummy_prefix = false, .markers = false}).size() + 2);
+  for (const Tool& tool : everything_->tools) {
+    const std::string_view start = std::string_view(tool.rendered).substr(0, kMostBytesRead);
+    const std::size_t count =
+        tokenizer.encode(start, {.dummy_prefix = false, .markers = false}).size();
+    token_counts_.push_back(count * tool.rendered.size() / start.size() + 2);
+  }
 }
 
 std::vector<std::size_t> Toolbox::ranking(Engine& engine, std::string_view request) {

@@ -100,10 +100,20 @@ bool is_blank(std::string_view text) {
   return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
 }
 
+std::size_t count_values(const Json& value) {
+  std::size_t count = 1;
+  if (value.is_array())
+    for (const Json& item : value.as_array()) count += count_values(item);
+  if (value.is_object())
+    for (const Json::Member& member : value.as_object()) count += count_values(member.value);
+  return count;
+}
+
 // JSON Lines if the first line is a whole value and more follows; one value otherwise.
 Json parse_value_or_lines(std::string_view text) {
   Json::Array values;
   std::size_t line_number = 1;
+  std::size_t held = 0;
   for (std::string_view rest = text; !is_blank(rest); ++line_number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
@@ -115,6 +125,8 @@ Json parse_value_or_lines(std::string_view text) {
       if (!values.empty() || is_blank(rest)) throw;
       return Json::parse(text);
     }
+    if ((held += count_values(values.back())) > Json::kMaxValues)
+      fail("line {}: more than the limit of {} JSON values", line_number, Json::kMaxValues);
   }
   if (values.empty()) fail("found nothing; expected a list of tools in JSON");
   return values;

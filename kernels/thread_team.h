@@ -18,8 +18,6 @@ void wait_until_above(const std::atomic<std::size_t>& counter, std::size_t value
 // Each thread has a share of the tasks, and takes from the others' when its own is done. A loop
 // waits for tasks and never for threads, so a worker that has no processor holds nothing up.
 // Idle workers spin briefly, then sleep.
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps apart what different threads
-// write
 class ThreadTeam {
  public:
   static constexpr std::size_t kMaxThreads = 256;

@@ -52,7 +52,7 @@ void Attention::prepare(const Tile& tile) {
   pages_.reserve(2 * tile.rows.size() * most_pages);
   masks_.reserve(2 * tile.rows.size() * most_pages);
 
-  for (Range rows{0, 0}; rows.end < tile.rows.size();) {
+  for (IndexRange rows{0, 0}; rows.end < tile.rows.size();) {
     rows = {rows.end, rows.end + 1};
     while (rows.end < tile.rows.size() && (rows.size() + 1) * group_ <= kernels_.sweep_queries &&
            tile.rows[rows.end].sequence == tile.rows[rows.first].sequence)
@@ -62,7 +62,7 @@ void Attention::prepare(const Tile& tile) {
   }
 }
 
-void Attention::add_view(Range rows, std::size_t horizon, std::vector<View>& views) {
+void Attention::add_view(IndexRange rows, std::size_t horizon, std::vector<View>& views) {
   const KvCache& cache = tile_.rows[rows.first].sequence->cache_;
   const auto slots = [&](const KvCache::Page& page, std::size_t row) {
     return cache.visible_slots(page, tile_.rows[row].position, horizon);
@@ -87,7 +87,8 @@ std::span<const Attention::View> Attention::views_for(const Job& job) const {
 }
 
 void Attention::run_part(const Job& job, std::size_t part, std::size_t thread) {
-  const Share share{job.layer, Range{0, g_.kv_heads}.part(part, tile_.threads()), job.projections};
+  const Share share{job.layer, IndexRange{0, g_.kv_heads}.part(part, tile_.threads()),
+                    job.projections};
   project(share, job.input, 0, 1);
   remember(share);
   for (std::size_t kv_head = share.kv_heads.first; kv_head < share.kv_heads.end; ++kv_head)
@@ -108,7 +109,7 @@ void Attention::run(const Job& job) {
       std::clamp<std::size_t>(threads / (views.size() * g_.kv_heads), 1, group_);
   tile_.share(g_.kv_heads * views.size() * parts, [&](std::size_t task, std::size_t thread) {
     look_back(whole, task / parts / views.size(), views[task / parts % views.size()],
-              Range{0, group_}.part(task % parts, parts), scratch_[thread]);
+              IndexRange{0, group_}.part(task % parts, parts), scratch_[thread]);
   });
 }
 
@@ -118,9 +119,9 @@ void Attention::project(const Share& share, const ProductInput& input, std::size
   const LayerWeights& w = model_.weights().layers[share.layer];
   const auto multiply = [&](const Matrix& matrix, std::size_t out_offset,
                             std::size_t rows_per_head) {
-    const Range rows =
-        Range{share.kv_heads.first * rows_per_head, share.kv_heads.end * rows_per_head}.part(part,
-                                                                                             parts);
+    const IndexRange rows =
+        IndexRange{share.kv_heads.first * rows_per_head, share.kv_heads.end * rows_per_head}.part(
+            part, parts);
     matrix.multiply(input, rows.first, rows.size(), share.projections[0] + out_offset + rows.first,
                     share.projections.stride());
   };
@@ -182,8 +183,8 @@ void Attention::remember(const Share& share) {
 }
 
 // `heads` counts within the KV head's group.
-void Attention::look_back(const Share& share, std::size_t kv_head, const View& view, Range heads,
-                          Scratch& scratch) const {
+void Attention::look_back(const Share& share, std::size_t kv_head, const View& view,
+                          IndexRange heads, Scratch& scratch) const {
   kernels::Query queries[kMostQueries];
   float* gates[kMostQueries];
   AttentionTask task{

@@ -46,25 +46,25 @@ class Attention {
 
   // What a few neighbouring rows of one sequence see, so that they can read the cache together.
   struct View {
-    Range rows;
-    Range pages;             // in pages_
+    IndexRange rows;
+    IndexRange pages;        // in pages_
     std::size_t first_mask;  // in masks_, which has [rows, pages] from there
   };
 
   // Some KV heads of one layer, with the query heads that use them.
   struct Share {
     std::size_t layer;
-    Range kv_heads;
+    IndexRange kv_heads;
     RowBuffer& projections;
   };
 
-  void add_view(Range rows, std::size_t horizon, std::vector<View>& views);
+  void add_view(IndexRange rows, std::size_t horizon, std::vector<View>& views);
   std::span<const View> views_for(const Job& job) const;
   void project(const Share& share, const ProductInput& input, std::size_t part,
                std::size_t parts) const;
   void apply_taps(const Share& share, std::size_t row) const;
   void remember(const Share& share);
-  void look_back(const Share& share, std::size_t kv_head, const View& view, Range heads,
+  void look_back(const Share& share, std::size_t kv_head, const View& view, IndexRange heads,
                  Scratch& scratch) const;
 
   const Model& model_;

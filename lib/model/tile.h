@@ -29,12 +29,12 @@ class RowBuffer {
   kernels::Buffer<float> values_;
 };
 
-struct Range {
+struct IndexRange {
   std::size_t first;
   std::size_t end;
 
   // The index-th of `parts` near-equal parts.
-  Range part(std::size_t index, std::size_t parts) const {
+  IndexRange part(std::size_t index, std::size_t parts) const {
     return {first + size() * index / parts, first + size() * (index + 1) / parts};
   }
   std::size_t size() const { return end - first; }

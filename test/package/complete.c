@@ -1,7 +1,6 @@
 /* Answers its argument with the model that NEEDLE_MODEL names, and that model's tools. */
-#include <stdio.h>
-
 #include <needle/needle.h>
+#include <stdio.h>
 
 int main(int argc, char** argv) {
   static char out[65536];

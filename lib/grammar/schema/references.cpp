@@ -6,7 +6,7 @@
 namespace needle::schema {
 namespace {
 
-constexpr std::size_t kAbsent = std::string_view::npos;
+constexpr std::size_t kNotFound = std::string_view::npos;
 
 const std::string* find_string(const Json& object, std::string_view key) {
   const Json* value = object.find(key);
@@ -52,20 +52,20 @@ std::string_view without_fragment(std::string_view uri) { return uri.substr(0, u
 // RFC 3986, section 5.2.
 std::string join_uri(std::string_view base, std::string_view relative) {
   const std::size_t mark = relative.find_first_of(":/");
-  if (mark != kAbsent && relative[mark] == ':') return std::string(relative);
+  if (mark != kNotFound && relative[mark] == ':') return std::string(relative);
   if (relative.starts_with("//"))
     return std::string(base.substr(0, base.find(':') + 1)) += relative;
 
   const std::size_t slashes = base.find("//");
   const std::string_view origin =
-      base.substr(0, slashes == kAbsent ? 0 : base.find('/', slashes + 2));
+      base.substr(0, slashes == kNotFound ? 0 : base.find('/', slashes + 2));
   std::string path(base.substr(origin.size()));
   path.erase(relative.starts_with('/') ? 0 : path.rfind('/') + 1);
   if (relative.starts_with('/')) relative.remove_prefix(1);
   if (path.empty()) path = "/";
   while (!relative.empty()) {
     const std::string_view segment =
-        relative.substr(0, std::min(relative.find('/'), kAbsent - 1) + 1);
+        relative.substr(0, std::min(relative.find('/'), kNotFound - 1) + 1);
     relative.remove_prefix(segment.size());
     if (segment == "../" && path.size() > 1)
       path.erase(path.rfind('/', path.size() - 2) + 1);
@@ -94,7 +94,7 @@ std::string pointer_to(std::string_view pointer, std::string_view key) {
 
 References::References(const Json& root) {
   if (const std::string* draft = find_string(root, "$schema")) {
-    is_draft_4_ = draft->find("draft-04") != kAbsent || draft->find("draft-03") != kAbsent;
+    is_draft_4_ = draft->find("draft-04") != kNotFound || draft->find("draft-03") != kNotFound;
     // Up to draft 7, a $ref stands for the whole schema that holds it. Validators differ on what a
     // misspelt draft means, so there the stricter reading holds.
     ref_hides_siblings_ = draft->starts_with("http://json-schema.org/draft-0") &&

@@ -1,0 +1,92 @@
+"""Runs clang-tidy on the files named, for scripts/lint.
+
+    python3 scripts/tidy.py BUILD_FOLDER FILE...
+
+Nearly all of clang-tidy's time goes on the standard headers. So files that are compiled with the
+same flags are checked together, through one file that includes them.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+
+Flags = tuple[str, ...]
+
+
+def recorded_flags(build: Path) -> dict[Path, Flags]:
+    flags = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        # The rest are for optimising, and some are GCC's alone.
+        kept = [word for word in words[1 : words.index("-o")] if not word.startswith(("-O", "-f"))]
+        flags[Path(entry["file"]).resolve()] = tuple(kept)
+    return flags
+
+
+def guessed_flags(build: Path, file: Path) -> Flags:
+    """For a file that is built for another processor, or by another project."""
+    flags = [f"-I{folder}" for folder in sorted((build / "include").iterdir())]
+    flags.append("-DNEEDLE_GENERATION=3" if file.suffix == ".c" else "-std=c++20")
+    if file.name.startswith("neon"):
+        flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
+    return tuple(flags)
+
+
+def check(unit: Path, files: list[Path], flags: Flags) -> bool:
+    if len(files) > 1:
+        unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in files))
+    command = ["clang-tidy", "--quiet", f"--config-file={PROJECT / '.clang-tidy'}"]
+    # In assertion macros the analyser costs more than all other checks.
+    if files[0].is_relative_to(PROJECT / "test"):
+        command.append("--checks=-clang-analyzer-*")
+    command += [
+        str(unit if len(files) > 1 else files[0]),
+        "--",
+        *flags,
+        "-Wno-unknown-warning-option",
+    ]
+    command += ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout, done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
+    build = Path(sys.argv[1]).resolve()
+    recorded = recorded_flags(build)
+    groups: dict[tuple[Flags, Path | None], list[Path]] = defaultdict(list)
+    for file in (Path(name).resolve() for name in sys.argv[2:]):
+        if file not in recorded:
+            groups[guessed_flags(build, file), file].append(file)
+            continue
+        # Test programs share flags and not names, and each kernel set defines the same ones.
+        apart = (
+            file
+            if file.parent.name == "sets"
+            else file.parent
+            if "test" in file.relative_to(PROJECT).parts
+            else None
+        )
+        groups[recorded[file], apart].append(file)
+
+    largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
+    with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "2"))) as pool:
+        # The analyser follows includes of source files only from a file with this name.
+        results = [
+            pool.submit(check, build / f"UnifiedSource{index}.cpp", files, flags)
+            for index, ((flags, _), files) in enumerate(largest_first)
+        ]
+    if not all(result.result() for result in results):
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

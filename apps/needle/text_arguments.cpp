@@ -1,28 +1,14 @@
 #include "text_arguments.h"
 
-#include <algorithm>
 #include <charconv>
 #include <optional>
 
 #include "command.h"
 #include "needle/formats/file.h"
+#include "needle/formats/trim.h"
 
 namespace needle::cli {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
-std::vector<std::string_view> items_of(std::string_view list) {
-  std::vector<std::string_view> items;
-  if (trimmed(list).empty()) return items;
-  for (std::size_t start = 0; start <= list.size(); start += items.back().size() + 1)
-    items.push_back(list.substr(start, list.find(',', start) - start));
-  return items;
-}
 
 std::optional<std::size_t> number_in(std::string_view text) {
   text = trimmed(text);
@@ -50,7 +36,7 @@ std::vector<std::size_t> parse_numbers(std::string_view option, std::string_view
   text = trimmed(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   std::vector<std::size_t> numbers;
-  for (const std::string_view item : items_of(text)) {
+  for (const std::string_view item : comma_separated(text)) {
     const std::optional<std::size_t> number = number_in(item);
     if (!number) refuse(option, item, "token ids such as 2,5,7");
     numbers.push_back(*number);
@@ -71,7 +57,7 @@ std::vector<TokenId> as_token_ids(std::string_view option, const std::vector<std
 
 std::vector<PositionRange> parse_position_ranges(std::string_view option, std::string_view text) {
   std::vector<PositionRange> ranges;
-  for (const std::string_view item : items_of(text)) {
+  for (const std::string_view item : comma_separated(text)) {
     const std::size_t dash = item.find('-');
     const std::optional<std::size_t> first = number_in(item.substr(0, dash));
     const std::optional<std::size_t> last =

@@ -4,13 +4,13 @@
 
 #include "needle/formats/error.h"
 #include "needle/formats/file.h"
+#include "needle/formats/trim.h"
 
 namespace needle::cli {
 
 JsonArgument read_json_argument(const std::string& option, const std::string& argument) {
-  const std::size_t start = argument.find_first_not_of(" \t\r\n");
-  const bool bracketed =
-      start != std::string::npos && (argument[start] == '[' || argument[start] == '{');
+  const std::string_view text = trimmed(argument);
+  const bool bracketed = text.starts_with('[') || text.starts_with('{');
   std::error_code no_such_file;
   if (bracketed && !std::filesystem::exists(argument, no_such_file)) return {option, argument};
   return {argument == "-" ? "standard input" : argument, read_text_file(argument)};

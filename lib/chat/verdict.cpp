@@ -4,17 +4,12 @@
 #include <cmath>
 
 #include "needle/chat/grounding.h"
+#include "needle/formats/trim.h"
 #include "needle/formats/unicode.h"
 #include "needle/grammar/validator.h"
 
 namespace needle {
 namespace {
-
-std::string trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return repair_utf8(text.substr(0, text.find_last_not_of(kSpace) + 1));
-}
 
 std::optional<double> confidence_of(const Generation& generation) {
   const std::optional<double> certainty = generation.answer().certainty();
@@ -51,7 +46,7 @@ void read_calls(const Answer& answer, const Offer& offer, Reply& reply) {
 
 Reply judge(const LanguageModel& model, const Generation& generation, const Question& question) {
   const Answer& answer = generation.answer();
-  Reply reply{.prose = trimmed(answer.prose()),
+  Reply reply{.prose = repair_utf8(trimmed(answer.prose())),
               .confidence = confidence_of(generation),
               .text = repair_utf8(model.tokenizer().decode(answer.tokens(), false)),
               .token_ids = {answer.tokens().begin(), answer.tokens().end()},
@@ -62,7 +57,7 @@ Reply judge(const LanguageModel& model, const Generation& generation, const Ques
   if (question.offer == nullptr) return reply;
 
   reply.has_call_block = answer.call_text() || (question.expects_call && reply.ran_out_of_tokens);
-  if (answer.reasoning()) reply.reasoning = trimmed(*answer.reasoning());
+  if (answer.reasoning()) reply.reasoning = repair_utf8(trimmed(*answer.reasoning()));
   for (const Tool& tool : question.offer->tools) reply.tools_offered.push_back(tool.name);
   if (answer.repeated_a_call())
     reply.warnings.emplace_back(

@@ -1,6 +1,7 @@
 #include "needle/eval/cases.h"
 
 #include "needle/formats/error.h"
+#include "needle/formats/trim.h"
 
 namespace needle {
 namespace {
@@ -24,9 +25,8 @@ Json read_call(const Json& call) {
   const Json* wrapped = given(call, "function");
   const Json& function = wrapped != nullptr ? *wrapped : call;
   const Json* written = given(function, "arguments");
-  const bool has_none = written == nullptr ||
-                        (written->is_string() &&
-                         written->as_string().find_first_not_of(" \t\r\n") == std::string::npos);
+  const bool has_none =
+      written == nullptr || (written->is_string() && trimmed(written->as_string()).empty());
   Json::Object arguments;
   if (!has_none) within("arguments", [&] { arguments = unquoted(*written).as_object(); });
   return Json::Object{{"name", string_at(function, "name")}, {"arguments", std::move(arguments)}};

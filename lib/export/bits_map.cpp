@@ -3,18 +3,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "needle/formats/trim.h"
 #include "needle/kernels/cq.h"
 
 namespace needle {
 namespace {
 
 constexpr std::size_t kHeadWidth = 4;
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 std::size_t parse_width(std::string_view text) {
   for (std::size_t width = 1; width <= kernels::kTernary; ++width)
@@ -82,9 +77,7 @@ BitsMap BitsMap::parse(std::string_view text) {
     map.default_ = parse_width(map.text_);
     return map;
   }
-  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find(',', start), text.size());
-    const std::string_view part = trimmed(text.substr(start, end - start));
+  for (const std::string_view part : comma_separated(text)) {
     if (part.empty()) continue;
     const std::size_t equals = part.find('=');
     if (equals == 0 || equals == std::string_view::npos)

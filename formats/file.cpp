@@ -82,6 +82,7 @@ int open_unnamed([[maybe_unused]] const fs::path& folder) {
 }  // namespace
 
 std::string input_name(const fs::path& path) {
+  if (path.empty()) return "''";
   return path == "-" ? "standard input" : path.string();
 }
 

@@ -33,7 +33,7 @@ bool Line::is_blank() const {
 }
 
 LineReader::LineReader(const std::filesystem::path& path, std::size_t most_line_bytes)
-    : name_(path == "-" ? "standard input" : path.string()),
+    : name_(input_name(path)),
       most_line_bytes_(most_line_bytes),
       descriptor_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) fail_to("open", name_);

@@ -13,7 +13,7 @@ JsonArgument read_json_argument(const std::string& option, const std::string& ar
   const bool bracketed = text.starts_with('[') || text.starts_with('{');
   std::error_code no_such_file;
   if (bracketed && !std::filesystem::exists(argument, no_such_file)) return {option, argument};
-  return {argument == "-" ? "standard input" : argument, read_text_file(argument)};
+  return {input_name(argument), read_text_file(argument)};
 }
 
 std::vector<Tool> tools_in(const JsonArgument& argument) {

@@ -65,3 +65,9 @@ def test_a_checkpoint_needs_a_tokenizer_for_text_alone(needle, tmp_path, demo):
     found = needle("tokenize", LIGHT, *model, "--tokenizer", demo / "gen3/tokenizer.model")
     assert found.json() == tokenizer(3).encode(LIGHT)
     assert len(needle("score", "--ids", "2,40", *model, "--json").json()["logprobs"]) == 1
+
+
+@pytest.mark.parametrize("flag", ["--model", "--tools", "--batch"])
+def test_an_empty_name_is_shown(needle, flag):
+    result = needle("generate", flag, "", stdin=LIGHT, env={"NEEDLE_MODEL": "demo"})
+    result.assert_error(1, "'': cannot open")

@@ -40,6 +40,17 @@ std::string version() {
   return "needle " NEEDLE_VERSION "\nkernels: " + kernels::usable_kernel_names();
 }
 
+// CLI11 takes a misspelt command for one more argument, and then objects to them all.
+void refuse_unknown_command(const CLI::App& app) {
+  const std::vector<std::string> words = app.remaining();
+  if (words.empty() || words.front().starts_with('-')) return;
+  std::string names;
+  for (const CLI::App* command : app.get_subcommands({}))
+    names += (names.empty() ? "" : ", ") + command->get_name();
+  throw UsageError(
+      fmt::format("'{:.40}' is not a command; expected one of {}", words.front(), names));
+}
+
 Exit run(int argc, char** argv) {
   CLI::App app("Builds, inspects and runs Needle tool-calling models.", "needle");
   app.footer(
@@ -68,6 +79,7 @@ Exit run(int argc, char** argv) {
     return Exit::done;
   } catch (const CLI::ParseError& error) {
     const auto named = app.get_subcommands();
+    if (named.empty()) refuse_unknown_command(app);
     throw UsageError(fmt::format("{} (see needle {}--help)", error.what(),
                                  named.empty() ? "" : named.front()->get_name() + " "));
   }

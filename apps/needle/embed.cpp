@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "console.h"
 #include "engine_options.h"
 #include "needle/formats/line_reader.h"
@@ -27,6 +29,8 @@ void embed_lines(Engine& engine) {
 
 Exit embed(const EmbedOptions& options) {
   const bool reads_stdin = options.texts.empty() || options.texts == std::vector<std::string>{"-"};
+  if (!reads_stdin && std::ranges::count(options.texts, "-") != 0)
+    throw UsageError("found - among other texts; expected texts, or standard input alone");
   expect_one_use_of_stdin(options.model, {reads_stdin ? "-" : ""});
   const EngineOptions engine_options = options.engine.options();
   const OpenedModel model = open_model(model_name(options.model, false), options.model.checkpoint);

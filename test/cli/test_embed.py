@@ -50,5 +50,6 @@ def test_generation_3_falls_back_on_the_confidence_head(needle, tmp_path):
 def test_refusals(needle):
     needle("embed", "--model", ARCHIVES[2], LIGHT).assert_error(1, ARCHIVES[2], "embedding head")
     needle(*EMBED).assert_error(2, "empty")
+    needle(*EMBED, "a", "-", stdin="b").assert_error(2, "standard input")
     needle(*EMBED, "é" * 3000).assert_error(1, "text 1", "4096")
     needle(*EMBED, stdin=b"caf\xe9 au lait\n").assert_error(1, "line 1")

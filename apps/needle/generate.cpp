@@ -38,11 +38,21 @@ Generator prepare(const GenerateOptions& options) {
 
   if (!toolbox && !options.raw && !options.batch)
     spdlog::info(
-        "no tools given or stored, so the prompt is continued as it stands; name some with "
-        "--tools");
+        "there are no tools, so the prompt is continued as it stands; name some with --tools");
   return {std::move(model), std::move(engine),         std::move(toolbox),
           options.system,   options.decoding,          options.decoding.options(),
           options.raw,      options.schema.has_value()};
+}
+
+void warn_of_flags_for_tools(const GenerateOptions& options) {
+  const auto warn_if = [](bool given, std::string_view flag) {
+    if (given) spdlog::warn("{} has no effect without tools", flag);
+  };
+  warn_if(!options.system.empty(), "--system");
+  warn_if(options.decoding.think != "auto", "--think");
+  warn_if(options.decoding.max_tools.has_value(), "--max-tools");
+  warn_if(options.decoding.min_confidence.has_value(), "--min-confidence");
+  warn_if(options.engine.prefix_cache.has_value(), "--prefix-cache");
 }
 
 void print_calls(const Generator& generator, const Reply& reply) {
@@ -75,7 +85,7 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
   if (!reply.succeeded())
     spdlog::log(exit == Exit::done ? spdlog::level::warn : spdlog::level::err, "{}", reply.error);
   if (!reply.suppressed_calls.empty())
-    spdlog::warn("suppressed at a confidence of {:.4f}: {}", reply.confidence.value_or(0),
+    spdlog::warn("suppressed at a confidence of {}: {}", reply.confidence.value_or(0),
                  Json(reply.suppressed_calls).dump());
   if (reply.prompt_tokens)
     spdlog::debug("{} prompt tokens at {:.0f} a second, then {} new at {:.0f}",
@@ -125,8 +135,7 @@ Exit run_mode(const GenerateOptions& options) {
     throw UsageError("the prompt is empty; give one with --prompt, or on standard input");
 
   const Generator generator = prepare(options);
-  if (!generator.toolbox && !options.system.empty())
-    spdlog::warn("--system has no effect without tools");
+  if (!generator.toolbox) warn_of_flags_for_tools(options);
   Conversation conversation(*generator.engine, generator.toolbox, generator.system);
   if (interactive) return converse(generator, conversation, options.json);
   return (options.show_prompt ? show_prompt : answer)(generator, conversation, request,

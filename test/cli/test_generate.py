@@ -161,6 +161,15 @@ def test_no_tools_earns_a_note(needle):
     assert ("no tools" in plain.stderr, raw.stderr) == (True, "")
 
 
+@pytest.mark.parametrize(
+    "flag", ["--system=x", "--think=on", "--max-tools=1", "--min-confidence=1", "--prefix-cache=c"]
+)
+def test_flags_for_tools_earn_a_warning_without_any(needle, flag):
+    result = needle(*DEMO, "--prompt", LIGHT, "--raw", "--max-new-tokens", 1, flag)
+    result.ok()
+    assert result.stderr == f"needle: warning: {flag.split('=')[0]} has no effect without tools\n"
+
+
 def test_seeds(needle):
     def draw(*flags):
         return ask(needle, "hi", "--raw", "--max-new-tokens", 30, *flags)["token_ids"]
@@ -219,6 +228,7 @@ def test_min_confidence(needle):
     assert (found["function_calls"], found["suppressed_calls"]) == ([], LIGHT_CALLS)
     assert found["success"]
     ask(needle, "tell me a joke", "--min-confidence", 1)
+    assert f"of {confidence}:" in needle(*DEMO, "--prompt", LIGHT, "--min-confidence", 1).stderr
 
 
 @pytest.mark.parametrize(

@@ -75,13 +75,17 @@ std::optional<double> perplexity_of(const Logprobs& logprobs) {
   return std::exp(sum / static_cast<double>(logprobs.size()));
 }
 
+std::string logprob_text(std::optional<float> logprob) {
+  return logprob ? fmt::format("{:.4f}", *logprob) : "none";
+}
+
 void print_table(const Archive& archive, std::span<const TokenId> ids, const Logprobs& logprobs,
                  const Json& report) {
   std::optional<Tokenizer> tokenizer;
   if (archive.tokenizer()) tokenizer.emplace(tokenizer_of(archive));
   std::string text = "     id    logprob  text\n";
   for (std::size_t i = 1; i < ids.size(); ++i)
-    text += fmt::format("{:7} {:10.4f}  {}\n", ids[i], logprobs[i - 1].value_or(NAN),
+    text += fmt::format("{:7} {:>10}  {}\n", ids[i], logprob_text(logprobs[i - 1]),
                         tokenizer ? Json(tokenizer->bytes(ids[i])).dump() : "");
   for (const Json::Member& member : report.as_object())
     if (member.key != "logprobs") text += fmt::format("{}: {}\n", member.key, member.value.dump());

@@ -54,6 +54,11 @@ def test_one_token_has_no_perplexity(needle):
     assert needle(*DEMO, "--ids", 2, "--json").json() == {"logprobs": [], "perplexity": None}
 
 
+def test_the_table_has_none_for_an_id_that_cannot_be_written(needle, data):
+    table = needle("score", "--model", data / "cases/gen3-odd.cact", "--ids", "2,790").ok()
+    assert table.splitlines()[1] == '    790       none  ""'
+
+
 def test_a_checkpoint_runs_unquantised(needle):
     command = ("score", "--text", LIGHT, "--json", "--model")
     found = needle(*command, CHECKPOINTS[3]).json()

@@ -14,6 +14,11 @@
 #else
 #include <sys/resource.h>
 #endif
+#ifdef __APPLE__
+#include <climits>
+
+#include <mach-o/dyld.h>
+#endif
 
 namespace needle::kernels {
 
@@ -66,6 +71,11 @@ std::size_t peak_resident_bytes() {
   return std::strtoul(line_after("/proc/self/status", "VmHWM:").c_str(), nullptr, 10) * 1024;
 }
 
+std::string program_path() {
+  std::error_code unknown;
+  return fs::read_symlink("/proc/self/exe", unknown);
+}
+
 // Only a hint: a kernel before 5.14 refuses it, and the pages come by faults.
 void prefault([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
@@ -86,6 +96,17 @@ std::size_t peak_resident_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return static_cast<std::size_t>(usage.ru_maxrss);  // bytes on macOS
+}
+
+std::string program_path() {
+  std::string path;
+#ifdef __APPLE__
+  std::uint32_t size = PATH_MAX;
+  path.resize(size);
+  if (_NSGetExecutablePath(path.data(), &size) != 0) return {};
+#endif
+  std::error_code unknown;
+  return std::filesystem::canonical(path.c_str(), unknown);
 }
 
 void prefault(void* /*memory*/, std::size_t /*bytes*/) {}

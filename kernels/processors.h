@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 
 namespace needle::kernels {
 
@@ -10,6 +11,9 @@ std::size_t usable_processors();
 
 // The most memory that this process has had resident.
 std::size_t peak_resident_bytes();
+
+// The running program's file, with links followed. Empty if the system does not tell.
+std::string program_path();
 
 // Makes memory resident in one call, which costs less than a fault for each page.
 void prefault(void* memory, std::size_t bytes);

@@ -5,15 +5,16 @@
 #include <dlfcn.h>
 
 #include "needle/formats/error.h"
+#include "needle/kernels/processors.h"
 
 namespace needle::cli::serve {
 
 std::unique_ptr<http::Listener> load_listener() {
-  std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error) fail("cannot find the HTTP module: /proc/self/exe: {}", error.message());
+  const std::filesystem::path program = kernels::program_path();
+  if (program.empty())
+    fail("cannot find the HTTP module, as the system does not tell where the program is");
   const std::string path = (program.parent_path() / NEEDLE_HTTP_MODULE).lexically_normal();
-  if (!std::filesystem::exists(path, error))
+  if (std::error_code error; !std::filesystem::exists(path, error))
     fail(
         "{}: the HTTP module is missing; `needle serve` needs it there, so install the whole "
         "package, or link to the program rather than copying it",

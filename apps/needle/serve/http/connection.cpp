@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -19,6 +20,7 @@ bool should_retry() { return errno == EAGAIN || errno == EINTR; }
 }  // namespace
 
 Connection::Connection(int socket, int stop) : socket_(socket), stop_(stop) {
+  ::fcntl(socket_, F_SETFL, O_NONBLOCK);
   // A head and its body are two writes, and Nagle's algorithm would hold the second for 40 ms.
   const int on = 1;
   ::setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -38,7 +40,7 @@ bool Connection::wait_for(short event, Clock::time_point deadline) const {
 
 bool Connection::fill() {
   while (wait_for(POLLIN, deadline_)) {
-    const ssize_t count = ::recv(socket_, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    const ssize_t count = ::recv(socket_, buffer_.data(), buffer_.size(), 0);
     if (count < 0 && should_retry()) continue;
     next_ = 0;
     end_ = std::max<ssize_t>(count, 0);
@@ -65,9 +67,10 @@ ssize_t Connection::read(char* data, std::size_t size) {
   return static_cast<ssize_t>(count);
 }
 
+// The program ignores SIGPIPE, so a client that has left is only an error.
 ssize_t Connection::write(const char* data, std::size_t size) {
   for (std::size_t sent = 0; sent < size;) {
-    const ssize_t count = ::send(socket_, data + sent, size - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t count = ::send(socket_, data + sent, size - sent, 0);
     if (count >= 0)
       sent += count;
     else if (!should_retry() || !wait_for(POLLOUT, Clock::now() + kWriteTime))
@@ -78,7 +81,7 @@ ssize_t Connection::write(const char* data, std::size_t size) {
 
 bool Connection::client_has_left() const {
   char byte = 0;
-  const ssize_t count = ::recv(socket_, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+  const ssize_t count = ::recv(socket_, &byte, 1, MSG_PEEK);
   return count == 0 || (count < 0 && !should_retry());
 }
 

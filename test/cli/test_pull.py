@@ -180,6 +180,26 @@ def test_any_leftover_leads_to_the_right_file(needle, hub, left, honours_ranges)
     assert cached(needle) == hub.files
 
 
+@pytest.mark.parametrize("headers", [{}, {"ETag": '"5f-1a"'}])
+def test_a_mirror_without_checksums_is_used_with_a_warning(needle, hub, headers):
+    leave(needle, NAME, b"old")
+    leave(needle, f"{NAME}.partial", b"stale")
+    hub.front.answer = lambda request, _: request.reply(200, headers, CONTENT)
+    assert "not verified" in needle("pull", NAME).stderr
+    assert cached(needle) == hub.files
+    assert hub.front.sent("Range") == [None, None]
+
+
+@pytest.mark.parametrize(("length", "sent"), [(len(CONTENT), 9), (9, None)])
+def test_a_short_download_without_a_checksum_leaves_the_old_file(needle, hub, length, sent):
+    leave(needle, NAME, b"old")
+    hub.front.answer = lambda request, _: request.reply(
+        200, {}, CONTENT if request.command == "HEAD" else CONTENT[:length], sent
+    )
+    needle("pull", NAME).assert_error(1, NAME, "bytes")
+    assert cached(needle) == {NAME: b"old"}
+
+
 def test_a_full_disk_is_reported_and_resumed(needle, hub):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
@@ -255,7 +275,6 @@ def test_https_is_verified_and_never_left(needle, hub, tmp_path):
         (401, {}, "set HF_TOKEN"),
         (404, {"X-Error-Message": "Entry not found"}, "404 (Entry not found)"),
         (503, {}, "try again later"),
-        (200, {"ETag": '"5f-1a"'}, "expected a SHA-256"),
         (302, {"Location": "/again"}, "more than 10 times"),
         (302, {"Location": "file:///absent"}, "not an http or https address"),
         (302, {}, "answers 302"),

@@ -63,13 +63,9 @@ FileFacts Client::describe(const HubFile& file) const {
   const Response response = follow(file, 0, nullptr);
   const std::string linked = response.header("x-linked-etag");
   const std::string etag = linked.empty() ? response.header("etag") : linked;
-  const std::optional<Checksum> checksum = Checksum::from_etag(etag);
-  if (!checksum)
-    fail("{} gives the ETag '{}'; expected a SHA-256 or a Git blob id to check the file against",
-         endpoint_.origin, etag);
   std::optional<std::uint64_t> size = response.number("x-linked-size");
   if (!size && response.is_success()) size = response.number("content-length");
-  return {*checksum, size};
+  return {Checksum::from_etag(etag), size};
 }
 
 void Client::fetch(const HubFile& file, std::uint64_t offset, const BodySink& sink) const {

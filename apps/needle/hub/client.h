@@ -12,7 +12,7 @@
 namespace needle::cli::hub {
 
 struct FileFacts {
-  Checksum checksum;
+  std::optional<Checksum> checksum;  // a mirror's ETag may be anything
   std::optional<std::uint64_t> size;
 };
 

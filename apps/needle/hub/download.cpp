@@ -16,9 +16,10 @@ namespace fs = std::filesystem;
 constexpr int kMaxConnections = 5;
 constexpr long kPartialContent = 206;
 
-bool holds(const fs::path& path, const Checksum& expected) {
+bool holds(const fs::path& path, const std::optional<Checksum>& expected) {
   std::error_code absent;
-  return fs::is_regular_file(path, absent) && expected.of(map_file(path).bytes) == expected;
+  return expected && fs::is_regular_file(path, absent) &&
+         expected->of(map_file(path).bytes) == expected;
 }
 
 // Appends what one connection brings.
@@ -50,16 +51,31 @@ void receive_rest(const Client& client, const HubFile& file, const FileFacts& fa
     try {
       return receive(client, file, facts, partial);
     } catch (const ConnectionError& error) {
-      if (partial.size() == 0) throw;
-      if (partial.size() <= before || connection == kMaxConnections)
+      if (partial.size() <= before || connection == kMaxConnections) {
+        if (!facts.checksum) partial.clear();
+        if (partial.size() == 0) throw;
         fail("{}; pull again to go on from byte {}", error.what(), partial.size());
+      }
       spdlog::debug("{}; going on from byte {}", error.what(), partial.size());
     }
   }
 }
 
+// With no checksum, nothing would show that a leftover is the start of another version.
+void receive_unchecked(const Client& client, const HubFile& file, const FileFacts& facts,
+                       PartialFile& partial) {
+  partial.clear();
+  receive_rest(client, file, facts, partial);
+  if (const std::uint64_t found = partial.size(); found != facts.size.value_or(found)) {
+    partial.clear();
+    fail("the download has {} bytes; expected {}", found, *facts.size);
+  }
+  spdlog::warn("{} is not verified: the server's ETag is no SHA-256 or Git blob id", file.path);
+}
+
 void complete(const Client& client, const HubFile& file, const FileFacts& facts,
               PartialFile& partial) {
+  if (!facts.checksum) return receive_unchecked(client, file, facts, partial);
   if (partial.size() > 0) {
     spdlog::debug("going on from byte {}", partial.size());
     receive_rest(client, file, facts, partial);
@@ -67,10 +83,10 @@ void complete(const Client& client, const HubFile& file, const FileFacts& facts,
     partial.clear();  // it was the start of an older version, or damaged
   }
   receive_rest(client, file, facts, partial);
-  const Checksum found = facts.checksum.of(map_file(partial.path()).bytes);
+  const Checksum found = facts.checksum->of(map_file(partial.path()).bytes);
   if (found == facts.checksum) return;
   partial.clear();
-  fail("the download has checksum {}; expected {}", found.hex(), facts.checksum.hex());
+  fail("the download has checksum {}; expected {}", found.hex(), facts.checksum->hex());
 }
 
 }  // namespace

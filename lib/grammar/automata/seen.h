@@ -27,6 +27,7 @@ class Seen {
     }
 
     bool empty() const { return entries_.empty(); }
+    std::size_t size() const { return entries_.size(); }
     // Whether the prefix itself, which is `length` long, is among them.
     bool has_prefix_itself(std::size_t length) const {
       return !empty() && entries_[0].length == length;

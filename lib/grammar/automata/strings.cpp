@@ -21,7 +21,18 @@ bool has_every_edge(const Dfa& dfa, StateId state) {
 }  // namespace
 
 Strings::Strings(std::vector<Literal> literals)
-    : dfa_(std::make_shared<const Dfa>(trie_of(std::move(literals)))) {}
+    : dfa_(std::make_shared<const Dfa>(trie_of(std::move(literals)))) {
+  count_endings();
+}
+
+// In a trie, every edge leads to a later state.
+void Strings::count_endings() {
+  endings_.resize(dfa_->size());
+  for (StateId state = dfa_->size(); state-- > 0;) {
+    endings_[state] = dfa_->label(state) != kNone ? 1 : 0;
+    for (const Dfa::Edge& edge : dfa_->edges(state)) endings_[state] += endings_[edge.to];
+  }
+}
 
 std::optional<Strings> Strings::make(std::shared_ptr<const Dfa> dfa, Counts lengths,
                                      Budget budget) {
@@ -72,6 +83,7 @@ std::optional<Strings> Strings::restricted(const std::function<bool(Label)>& kee
   if (!is_literal()) return make(std::move(dfa), lengths_, budget);
   Strings literals;
   literals.dfa_ = std::move(dfa);
+  literals.count_endings();
   return literals;
 }
 
@@ -112,7 +124,8 @@ bool Strings::can_finish(Place at, Seen::Run taken) const {
          can_continue(at, schema::kEveryChar, taken, false);
 }
 
-// A search that follows the taken texts, and succeeds as soon as it can leave them.
+// A search that follows the taken texts, and succeeds as soon as it can leave them or the literals
+// outnumber them.
 bool Strings::can_continue(Place at, CharRange chars, Seen::Run taken, bool hurry) const {
   std::vector<std::pair<Place, Seen::Run>> open;
   hurry = hurry && !is_literal();
@@ -127,6 +140,7 @@ bool Strings::can_continue(Place at, CharRange chars, Seen::Run taken, bool hurr
         if (schema::is_surrogate(c)) continue;
         const Seen::Run rest = taken.narrowed(at.length, c);
         if (rest.empty() || (can_end(next) && !rest.has_prefix_itself(next.length))) return true;
+        if (is_literal() && endings_[next.state] > rest.size()) return true;
         open.emplace_back(next, rest);
       }
     }

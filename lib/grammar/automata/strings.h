@@ -64,6 +64,7 @@ class Strings {
   }
 
  private:
+  void count_endings();
   bool tabulate_excess(Budget budget);
   void find_states_that_take_anything();
 
@@ -80,7 +81,8 @@ class Strings {
   // [characters owed to the least length][state]. The rows from cycle_start_ repeat for ever.
   std::vector<std::vector<std::uint32_t>> excess_;
   std::size_t cycle_start_ = 0;
-  std::vector<bool> takes_anything_;  // by state
+  std::vector<bool> takes_anything_;    // by state
+  std::vector<std::uint32_t> endings_;  // by state, how many literals pass through it or end there
 };
 
 }  // namespace needle::grammar

@@ -27,10 +27,17 @@ const Json::Member* find_any(const Json& object, const Names& keys) {
 // called "type" or "items", so the shape of the values has to decide.
 bool is_flat(const Json& parameters) {
   if (!parameters.is_object() || parameters.as_object().empty()) return false;
-  const auto is_field = [](const Json::Member& member) {
+  const auto types_in = [](const Json::Member& member) {
+    return member.value.is_string() ? schema::types_named(member.value.as_string()) : std::nullopt;
+  };
+  // Beside {"minutes": "integer"}, {"title": "string"} is a field too.
+  const bool has_words = std::ranges::any_of(parameters.as_object(), [&](const auto& member) {
+    return types_in(member) && !schema::takes_word(member.key);
+  });
+  const auto is_field = [&](const Json::Member& member) {
     if (member.value.is_object()) return true;
-    return member.value.is_string() && !schema::takes_word(member.key) &&
-           schema::types_named(member.value.as_string());
+    const std::optional<schema::Types> types = types_in(member);
+    return has_words && types && (member.key != "type" || types != schema::kObject);
   };
   const auto cannot_be_keyword = [](const Json::Member& member) {
     const Json* required = member.value.find("required");

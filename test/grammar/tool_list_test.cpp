@@ -32,6 +32,16 @@ TEST_CASE("a tool is rendered in its own order, unless a key is renamed") {
         R"({"name":"t","description":"d","parameters":{}})");
 }
 
+TEST_CASE("a field that is given as a type's name may be called as a keyword is") {
+  const auto schema_of = [](const std::string& parameters) {
+    return parse_tools(R"({"name":"t","parameters":)" + parameters + "}")[0].parameters.dump();
+  };
+  CHECK(schema_of(R"({"title":"str","n":"int"})") ==
+        R"({"type":"object","properties":{"title":{"type":"str"},"n":{"type":"int"}}})");
+  for (const char* schema : {R"({"type":"object","default":"none"})", R"({"type":"string"})"})
+    CHECK(schema_of(schema) == schema);
+}
+
 TEST_CASE("flat parameters are told from a schema") {
   const auto is_wrapped = [](const std::string& parameters) {
     return parse_tools(R"({"name":"t","parameters":)" + parameters + "}")[0].parameters.dump() ==

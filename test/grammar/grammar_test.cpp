@@ -167,6 +167,12 @@ TEST_CASE("nesting stops at a depth from which the text can be finished") {
   CHECK(matcher.accept(repeated("}", depth)));
 }
 
+TEST_CASE("what draft 3 alone demands is not passed over") {
+  const std::string start = R"({"$schema":"http://json-schema.org/draft-03/schema#",)";
+  CHECK_THROWS_WITH(compile(start + R"("divisibleBy":2})"), mentions("/divisibleBy"));
+  CHECK_THROWS_WITH(compile(start + R"("disallow":"null"})"), mentions("/disallow"));
+}
+
 TEST_CASE("a schema beyond a limit is refused") {
   const auto chain = [](std::string_view link, std::size_t count) {
     return fmt::format(R"({{"$ref":"#/$defs/0","$defs":{{{},"{}":{{}}}}}})", numbered(link, count),

@@ -55,6 +55,9 @@ inline constexpr auto kEnforcedSchemas = std::to_array<SchemaCase>({
     {R"({"type":"string","pattern":"^[\\w-.]{2}\\-{a}]$"})", R"("-.-{a}]")", R"("é.-{a}]")"},
     {R"({"type":"string","pattern":"(?i)^[^b]é\\ud83d\\ude00X$"})", R"("aé😀x")", R"("Bé😀x")"},
     {R"({"type":"string","pattern":"^\\p{Lu}\\P{Letter}\\s$"})", R"("É1\u00a0")", R"("é1\t" "ÉÉ\t")"},
+    {R"({"type":"string","pattern":"^\\pL[\\PN]\\pa$"})", R"("é-pa")", R"("pLPpa" "é1pa")"},
+    {R"({"type":"string","pattern":"^\\p{Graph}[\\p{Alnum}\\p{Blank}]\\P{Punct}$"})", R"("~\ta" "a11")",
+     R"("é11" "a-1" "a1_")"},
     {R"({"type":"string","pattern":"^.$"})", R"("😀")", R"("\n" "\u2028")"},
     {R"({"type":"string","format":"date"})", R"("2024-02-29" "2000-02-29" "2023-12-31")",
      R"("2023-04-31" "2023-02-29" "1900-02-29" "2023-13-01")"},
@@ -143,6 +146,12 @@ inline constexpr auto kEnforcedSchemas = std::to_array<SchemaCase>({
     {R"({"anyOf":[{"type":"array","items":{"type":"integer"},"uniqueItems":true},
                   {"type":"array","items":{"type":"number"},"maxItems":2}]})",
      "[1,1] [1,2,3] [1.5,1]", "[1,1,2] [1.5,2,3]"},
+    {R"({"$schema":"http://json-schema.org/draft-03/schema#","properties":{"a":{}},
+         "extends":{"properties":{"b":{"required":true}},"extends":[{"type":"object"}]}})",
+     R"({"a":1,"b":1})", R"({"a":1} 1)"},
+    {R"({"type":"integer","extends":"base.json","divisibleBy":2})", "1", "null"},
+    {R"({"type":"array","items":{"anyOf":[{"$ref":"#/"},{"$ref":"#definitions/n"}]},
+         "definitions":{"n":{"type":"null"}}})", "[null,[null]]", "[1] [[1]]"},
     {R"({"anyOf":[{"not":{}},{"type":"null"}]})", "null", "1"},
 });
 // clang-format on

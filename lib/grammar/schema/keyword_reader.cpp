@@ -75,6 +75,7 @@ class KeywordReader {
     std::string_view name;
     Types applies_to;
     void (KeywordReader::*read)(const Json&);
+    bool is_draft_3_only = false;
   };
   static std::span<const Keyword> keywords();
 
@@ -83,8 +84,9 @@ class KeywordReader {
     if (key == "description" || (value.is_null() && key != "const")) return;
     const auto keyword = std::ranges::find(keywords(), key, &Keyword::name);
     if (keyword == keywords().end()) return remark_on_spelling(key);
+    if (keyword->is_draft_3_only && !references_.is_draft_3()) return;
     if (key != "$ref" && references_.ref_hides_siblings() && sibling("$ref") != nullptr) {
-      if (keyword->applies_to == kObject || key.ends_with("Of")) {
+      if (keyword->applies_to == kObject || key.ends_with("Of") || key == "extends") {
         node_.hides_keys = true;
         node_.constrained = kObject;
       }
@@ -112,7 +114,8 @@ class KeywordReader {
   void remark_on_spelling(std::string_view key) {
     static const auto by_letters = [] {
       std::map<std::string, std::string_view> names;
-      for (const Keyword& keyword : keywords()) names[squeezed(keyword.name)] = keyword.name;
+      for (const Keyword& keyword : keywords())
+        if (!keyword.is_draft_3_only) names[squeezed(keyword.name)] = keyword.name;
       return names;
     }();
     if (const auto meant = by_letters.find(squeezed(key)); meant != by_letters.end())
@@ -234,6 +237,17 @@ class KeywordReader {
     }
   }
 
+  void extends(const Json& value) {
+    const Location holder = location_of(value);
+    if (!value.is_array()) return node_.references.push_back(document_.node_at(holder));
+    for (std::size_t i = 0; i < value.as_array().size(); ++i)
+      node_.references.push_back(inner_schema(holder, std::to_string(i), value.as_array()[i]));
+  }
+
+  void superseded(const Json& /*value*/) {
+    fail("found a keyword of draft 3; expected \"{}\"", key_ == "disallow" ? "not" : "multipleOf");
+  }
+
   const Node* resolve(const Json& value) {
     std::optional<Location> target = references_.resolve(value.as_string(), *node_.resource);
     if (!target)
@@ -314,6 +328,10 @@ std::span<const KeywordReader::Keyword> KeywordReader::keywords() {
       {"if", kAnyType, &R::schema<&Node::condition>},
       {"then", kAnyType, &R::schema<&Node::then_schema>},
       {"else", kAnyType, &R::schema<&Node::else_schema>},
+
+      {"extends", 0, &R::extends, true},
+      {"divisibleBy", kNumber, &R::superseded, true},
+      {"disallow", kAnyType, &R::superseded, true},
   });
   return kKeywords;
 }

@@ -94,7 +94,8 @@ std::string pointer_to(std::string_view pointer, std::string_view key) {
 
 References::References(const Json& root) {
   if (const std::string* draft = find_string(root, "$schema")) {
-    is_draft_4_ = draft->find("draft-04") != kNotFound || draft->find("draft-03") != kNotFound;
+    is_draft_3_ = draft->find("draft-03") != kNotFound;
+    is_draft_4_ = is_draft_3_ || draft->find("draft-04") != kNotFound;
     // Up to draft 7, a $ref stands for the whole schema that holds it. Validators differ on what a
     // misspelt draft means, so there the stricter reading holds.
     ref_hides_siblings_ = draft->starts_with("http://json-schema.org/draft-0") &&
@@ -177,13 +178,15 @@ std::optional<Location> References::find_fragment(const Resource& resource,
                                                   const std::string& fragment) const {
   if (!fragment.empty() && fragment[0] != '/') {
     const auto found = resource.anchors.find(fragment);
-    return found != resource.anchors.end() ? std::optional(found->second) : std::nullopt;
+    if (found != resource.anchors.end()) return found->second;
+    // Older validators took "#definitions/a" for a pointer, and schemas still rely on that.
+    return fragment.find('/') != kNotFound ? find_fragment(resource, '/' + fragment) : std::nullopt;
   }
   Location at = resource.root;
   for (std::string_view rest = fragment; !rest.empty();) {
     const std::string key = pop_key(rest);
     const Json* inner = find_child(*at.value, key);
-    if (inner == nullptr) return std::nullopt;
+    if (inner == nullptr) return fragment == "/" ? std::optional(at) : std::nullopt;  // and "#/"
     at = child(at, key, *inner);
   }
   return at;

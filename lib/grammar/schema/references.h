@@ -37,6 +37,7 @@ class References {
   References(const References&) = delete;
   References& operator=(const References&) = delete;
 
+  bool is_draft_3() const { return is_draft_3_; }
   bool is_draft_4() const { return is_draft_4_; }  // or earlier
   bool ref_hides_siblings() const { return ref_hides_siblings_; }
 
@@ -55,6 +56,7 @@ class References {
                                         const std::string& fragment) const;
   const Json* find_child(const Json& parent, const std::string& key) const;
 
+  bool is_draft_3_ = false;
   bool is_draft_4_ = false;
   bool ref_hides_siblings_ = false;
   std::deque<Resource> resources_;

@@ -39,6 +39,19 @@ std::optional<CharSet> class_escape(char32_t letter) {
   return letter >= 'a' ? set : set.complement();
 }
 
+// Java's \p{Graph} and the like, which are common in the schemas of web APIs, and only ASCII.
+std::optional<CharSet> posix_class(std::string_view name) {
+  if (name == "Alnum") return CharSet{{'0', '9'}, {'A', 'Z'}, {'a', 'z'}};
+  if (name == "Blank") return CharSet{{'\t', '\t'}, {' ', ' '}};
+  if (name == "Cntrl") return CharSet{{0, 0x1F}, {0x7F, 0x7F}};
+  if (name == "Digit") return CharSet{{'0', '9'}};
+  if (name == "Graph") return CharSet{{'!', '~'}};
+  if (name == "Print") return CharSet{{' ', '~'}};
+  if (name == "Punct") return CharSet{{'!', '/'}, {':', '@'}, {'[', '`'}, {'{', '~'}};
+  if (name == "XDigit") return CharSet{{'0', '9'}, {'A', 'F'}, {'a', 'f'}};
+  return std::nullopt;
+}
+
 Regex around(Kind kind, Regex part) {
   Regex whole{.kind = kind};
   whole.parts.push_back(std::move(part));
@@ -250,13 +263,8 @@ class Parser {
     if (const auto set = class_escape(letter)) return *set;
     if (const std::size_t i = std::u32string_view(U"btnvfr").find(letter); i < 6)
       return only(static_cast<char32_t>('\b' + i));
-    if ((letter == 'p' || letter == 'P') && eat("{")) {
-      const std::string_view name = until('}');
-      const std::optional<CharSet> set = unicode_property(name);
-      if (!set) refuse(fmt::format("\"{:.40}\" is not a Unicode property", name));
-      count_items(set->ranges().size());
-      return letter == 'p' ? *set : set->complement();
-    }
+    if (letter == 'p' || letter == 'P')
+      if (const auto set = property()) return letter == 'p' ? *set : set->complement();
     if (letter == 'c' && !rest_.empty() && (rest_[0] | 0x20) >= 'a' && (rest_[0] | 0x20) <= 'z')
       return only(next() % 32);
     if (letter != 'u' && letter != 'x') return only(letter);
@@ -267,6 +275,20 @@ class Parser {
     }
     const std::size_t digits = letter == 'u' ? 4 : 2;
     return only(with_low_surrogate(number(16, digits, digits).value_or(letter)));
+  }
+
+  // What follows \p: a name in braces, or the one letter of a category, as in Go and PCRE.
+  std::optional<CharSet> property() {
+    std::string_view name = rest_.substr(0, 1);
+    if (eat("{"))
+      name = until('}');
+    else if (name.find_first_of("CLMNPSZ") != 0 || !eat(name))
+      return std::nullopt;
+    std::optional<CharSet> set = posix_class(name);
+    if (!set) set = unicode_property(name);
+    if (!set) refuse(fmt::format("\"{:.40}\" is not a Unicode property", name));
+    count_items(set->ranges().size());
+    return set;
   }
 
   char32_t with_low_surrogate(char32_t high) {

@@ -25,6 +25,10 @@ F32 load_halves(const std::uint16_t* from) {
 namespace needle::kernels {
 namespace {
 
+std::int16_t signed_byte(std::uint8_t byte) {
+  return static_cast<std::int16_t>((byte ^ 0x80) - 0x80);
+}
+
 // A block's integer levels, in the order of the inputs.
 void unpack_block(const PackedMatrix& matrix, size_t row, size_t block, size_t size,
                   std::int16_t* out) {
@@ -33,8 +37,7 @@ void unpack_block(const PackedMatrix& matrix, size_t row, size_t block, size_t s
   const unsigned mask = (1U << matrix.bits) - 1;
   for (size_t i = 0; i < size; ++i) {
     const unsigned code = codes[i * matrix.bits / 8] >> (i * matrix.bits % 8) & mask;
-    out[i / 16 * 16 + i % 4 * 4 + i % 16 / 4] =
-        static_cast<std::int8_t>(matrix.levels[code] - matrix.offset);
+    out[i / 16 * 16 + i % 4 * 4 + i % 16 / 4] = signed_byte(matrix.levels[code]);
   }
 }
 
@@ -66,8 +69,6 @@ void each_visible(const AttentionTask& task, const Query& query, Visit visit) {
       if ((query.visible[page] >> slot & 1) != 0)
         visit(task.pages[page].bytes + task.head_offset, slot);
 }
-
-float signed_byte(std::uint8_t byte) { return static_cast<std::int8_t>(byte); }
 
 void attend_one(const PageLayout& layout, const AttentionTask& task, const Query& query) {
   size_t count = 0;

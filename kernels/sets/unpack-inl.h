@@ -21,8 +21,9 @@ using Levels16 = I32[4];
 // Interleaves the lower or the upper halves of each 128-bit part, an Element at a time.
 template <typename Element, size_t Half, size_t... Index>
 inline I32 interleave_as(I32 a, I32 b, std::index_sequence<Index...> /*elements*/) {
-  typedef Element Elements
-      __attribute__((vector_size(sizeof(I32))));  // NOLINT(modernize-use-using)
+  // GCC would ignore the attribute on an alias.
+  // NOLINTNEXTLINE(modernize-use-using)
+  typedef Element Elements __attribute__((vector_size(sizeof(I32))));
   constexpr size_t kInPart = 16 / sizeof(Element);
   return reinterpret_cast<I32>(
       __builtin_shufflevector(reinterpret_cast<Elements>(a), reinterpret_cast<Elements>(b),

@@ -133,9 +133,8 @@ void Conversation::add_turn(Input input, Prompt answer, bool made_call) {
 }
 
 std::string_view Conversation::last_request(const Input& input) const {
-  if (input.is_tool_result)
-    for (auto turn = turns_.rbegin(); turn != turns_.rend(); ++turn)
-      if (!turn->input.is_tool_result) return turn->input.text;
+  for (std::size_t i = turns_.size(); input.is_tool_result && i-- > 0;)
+    if (!turns_[i].input.is_tool_result) return turns_[i].input.text;
   return input.text;
 }
 

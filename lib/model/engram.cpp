@@ -8,8 +8,7 @@ namespace {
 
 std::uint32_t hash(std::span<const TokenId> ngram, std::size_t seed) {
   auto state = static_cast<std::uint32_t>(0x9E3779B9 * seed);
-  for (auto token = ngram.rbegin(); token != ngram.rend(); ++token)
-    state = (state ^ *token) * 0x01000193;
+  for (std::size_t i = ngram.size(); i-- > 0;) state = (state ^ ngram[i]) * 0x01000193;
   return state ^ state >> 15;
 }
 

@@ -39,12 +39,13 @@ void HeadPools::add(std::size_t cell, const float* values) {
   const kernels::KernelSet& kernels = model_->kernels();
   const float* rows =
       weights_->probes + (model_->geometry().generation == 2 ? 0 : cell * probes() * d_);
+  const std::size_t count = probes();
   float scores[Head::kMaxProbes];
-  for (std::size_t probe = 0; probe < probes(); ++probe)
+  for (std::size_t probe = 0; probe < count; ++probe)
     scores[probe] = kernels.dot(values, rows + probe * d_, d_) * scale_;
 
   // Weights are kept relative to the highest score so far.
-  for (std::size_t probe = 0; probe < probes(); ++probe) {
+  for (std::size_t probe = 0; probe < count; ++probe) {
     float* sum = &state_[(cell * probes() + probe) * stride_];
     float* field = sum + d_;
     const float score = scores[probe];

@@ -28,6 +28,7 @@ add_executable(
   ../model/golden_test.cpp
   ../support/files.cpp
   ../support/main.cpp)
+set_source_files_properties(../support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(test_emulated PRIVATE ..)
 target_compile_definitions(test_emulated PRIVATE NEEDLE_SOURCE_DIR="${top}")
 target_link_libraries(test_emulated PRIVATE needle::model)

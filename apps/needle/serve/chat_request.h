@@ -22,6 +22,6 @@ struct ChatRequest {
 };
 
 // Whatever cannot be honoured is an HttpError.
-ChatRequest read_chat_request(Backend& backend, const Json& body);
+ChatRequest read_chat_request(Backend& backend, const Json& json);
 
 }  // namespace needle::cli::serve

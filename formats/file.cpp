@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,9 +54,11 @@ class Input {
     Bytes content;
     Bytes block(std::size_t{1} << 16);
     for (;;) {
+      pollfd input{descriptor_, POLLIN, 0};  // standard input may be non-blocking
+      ::poll(&input, 1, -1);
       const ssize_t count = ::read(descriptor_, block.data(), block.size());
       if (count == 0) return content;
-      if (count < 0 && errno == EINTR) continue;
+      if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
       if (count < 0) fail("cannot read: {}", last_error());
       if (content.size() + count > most) fail("is longer than the limit of {} MiB", most >> 20);
       append_bytes(content, ByteSpan(block).first(count));

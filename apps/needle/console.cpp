@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include <poll.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -37,6 +38,12 @@ class LineFormatter final : public spdlog::formatter {
   }
 };
 
+// A parent may have left the pipe or terminal non-blocking.
+void wait_for_room() {
+  pollfd output{STDOUT_FILENO, POLLOUT, 0};
+  ::poll(&output, 1, -1);
+}
+
 }  // namespace
 
 void start_logging() {
@@ -54,6 +61,8 @@ void print(std::string_view text) {
       text.remove_prefix(count);
     else if (errno == EPIPE)
       std::_Exit(0);
+    else if (errno == EAGAIN)
+      wait_for_room();
     else if (errno != EINTR)
       fail("standard output: cannot write: {}", std::generic_category().message(errno));
   }

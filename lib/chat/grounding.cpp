@@ -4,17 +4,15 @@
 
 #include <fmt/core.h>
 
+#include "needle/formats/lower_case.h"
 #include "needle/grammar/validator.h"
 
 namespace needle {
 namespace {
 
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
 std::string folded(std::string_view text) {
-  std::string out;
-  for (const char c : text)
-    if (c != ' ' && c != '-' && c != '_') out += lower(c);
+  std::string out = lower_case(text);
+  std::erase_if(out, [](char c) { return c == ' ' || c == '-' || c == '_'; });
   return out;
 }
 
@@ -73,9 +71,10 @@ std::vector<std::string> ungrounded_arguments(const Json::Array& calls, std::spa
 bool has_negation(std::string_view text) {
   // Lower-case words between single spaces, with either kind of apostrophe taken out.
   constexpr std::string_view kCurlyApostrophe = "\u2019";
+  const std::string lower = lower_case(text);
   std::string words = " ";
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = lower(text[i]);
+    const char c = lower[i];
     if (text.substr(i).starts_with(kCurlyApostrophe))
       i += kCurlyApostrophe.size() - 1;
     else if (c >= 'a' && c <= 'z')

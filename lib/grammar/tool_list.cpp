@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "needle/formats/error.h"
+#include "needle/formats/trim.h"
 #include "needle/grammar/schema/keywords.h"
 
 namespace needle {
@@ -103,9 +104,7 @@ void collect(const Json& entry, std::vector<Tool>& tools) {
       within(fmt::format("tool {}", tools.size() + 1), [&] { return read_tool(entry); }));
 }
 
-bool is_blank(std::string_view text) {
-  return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
-}
+bool is_blank(std::string_view text) { return trimmed(text).empty(); }
 
 std::size_t count_values(const Json& value) {
   std::size_t count = 1;

@@ -6,6 +6,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "needle/formats/trim.h"
+
 namespace needle::cli::hub {
 namespace {
 
@@ -15,9 +17,7 @@ constexpr long kRangeNotSatisfiable = 416;
 // Without the white space that a pasted value brings along.
 std::string variable(const char* name) {
   const char* set = std::getenv(name);
-  std::string value = set == nullptr ? "" : set;
-  value.erase(value.find_last_not_of(" \t\r\n") + 1);
-  return value.erase(0, value.find_first_not_of(" \t\r\n"));
+  return std::string(trimmed(set == nullptr ? "" : set));
 }
 
 Url read_endpoint() {

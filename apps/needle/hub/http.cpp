@@ -1,7 +1,6 @@
 #include "http.h"
 
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <exception>
@@ -10,6 +9,9 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
+
+#include "needle/formats/lower_case.h"
+#include "needle/formats/trim.h"
 
 namespace needle::cli::hub {
 namespace {
@@ -35,11 +37,6 @@ void* find_symbol(const char* name) {
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
 std::string url_part(CURLU* url, CURLUPart part, unsigned flags = 0) {
   char* text = nullptr;
   if (LOADED(curl_url_get)(url, part, &text, flags) != CURLUE_OK) return "";
@@ -56,14 +53,12 @@ struct Reception {
 };
 
 std::size_t receive_header(char* data, std::size_t, std::size_t size, Reception* reception) {
-  std::string line(data, size);
-  line.erase(line.find_last_not_of(" \t\r\n") + 1);
+  const std::string line(data, size);
   Response& response = reception->response;
   if (line.starts_with("HTTP/")) {  // again after a proxy's answer, or an interim one
     response = {std::strtol(line.c_str() + line.find(' ') + 1, nullptr, 10), {}};
   } else if (const std::size_t colon = line.find(':'); colon != std::string::npos) {
-    const std::size_t value = std::min(line.find_first_not_of(" \t", colon + 1), line.size());
-    response.headers[lower_case(line.substr(0, colon))] = line.substr(value);
+    response.headers[lower_case(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
   }
   return size;
 }

@@ -6,16 +6,10 @@
 #include <fmt/core.h>
 
 #include "http_error.h"
+#include "needle/formats/lower_case.h"
 
 namespace needle::cli::serve {
 namespace {
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower)
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  return lower;
-}
 
 // "name:8080" or "[::1]:8080" without the port and the brackets.
 std::string host_of(std::string_view authority) {

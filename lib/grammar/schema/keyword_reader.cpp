@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "needle/formats/error.h"
+#include "needle/formats/lower_case.h"
 #include "needle/grammar/schema/document.h"
 
 namespace needle::schema {
@@ -44,9 +45,8 @@ std::vector<std::string_view> read_names(const Json& value) {
 
 // "max_length" and "MaxLength" both give "maxlength".
 std::string squeezed(std::string_view word) {
-  std::string out;
-  for (const char c : word)
-    if (c != '_' && c != '-') out += c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c;
+  std::string out = lower_case(word);
+  std::erase_if(out, [](char c) { return c == '_' || c == '-'; });
   return out;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "needle/formats/error.h"
+#include "needle/formats/lower_case.h"
 
 namespace needle::schema {
 namespace {
@@ -38,9 +39,7 @@ constexpr auto kHolders = std::to_array<std::string_view>(
 }  // namespace
 
 std::optional<Types> types_named(std::string_view word) {
-  std::string lower(word.substr(0, word.find('[')));
-  for (char& letter : lower)
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  const std::string lower = lower_case(word.substr(0, word.find('[')));
   for (const auto& [name, types] : kTypeWords)
     if (name == lower) return types;
   return std::nullopt;

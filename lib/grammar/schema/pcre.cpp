@@ -11,6 +11,7 @@
 #include <pcre2.h>
 
 #include "needle/formats/error.h"
+#include "needle/formats/lower_case.h"
 
 namespace needle::schema {
 namespace {
@@ -184,10 +185,8 @@ std::optional<CharSet> unicode_property(std::string_view name) {
   static std::mutex mutex;
   static std::map<std::string, CharSet> known;  // each takes milliseconds to find
   // PCRE2 ignores case and separators, and so must the key, or `known` could grow without end.
-  std::string key;
-  for (const char c : short_name(name))
-    if (c > ' ' && c != '_' && c != '-')
-      key += c >= 'A' && c <= 'Z' ? static_cast<char>(c | 32) : c;
+  std::string key = lower_case(short_name(name));
+  std::erase_if(key, [](unsigned char c) { return c <= ' ' || c == '_' || c == '-'; });
 
   const std::scoped_lock lock(mutex);
   if (const auto found = known.find(key); found != known.end()) return found->second;

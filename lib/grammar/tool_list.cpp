@@ -120,7 +120,7 @@ Json parse_value_or_lines(std::string_view text) {
   Json::Array values;
   std::size_t line_number = 1;
   std::size_t held = 0;
-  for (std::string_view rest = text; !is_blank(rest); ++line_number) {
+  for (std::string_view rest = text; !rest.empty(); ++line_number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     if (is_blank(line)) continue;

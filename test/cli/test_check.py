@@ -155,3 +155,8 @@ def test_bad_input(needle, arguments, mentions):
 )
 def test_bad_usage(needle, arguments):
     needle("check", *arguments).assert_error(2)
+
+
+def test_millions_of_blank_lines_in_a_tool_list(needle):
+    text = ("\n" * 3_000_000).join(["", '{"name":"a"}', '{"name":"b"}', ""])
+    assert needle("check", "--tools", "-", "--json", stdin=text).json()["tools"] == ["a", "b"]

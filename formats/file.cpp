@@ -61,6 +61,8 @@ class Input {
       if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
       if (count < 0) fail("cannot read: {}", last_error());
       if (content.size() + count > most) fail("is longer than the limit of {} MiB", most >> 20);
+      // Untouched pages cost nothing, and doubling would copy and fault in a long stream twice.
+      if (content.size() > most / 16) content.reserve(most);
       append_bytes(content, ByteSpan(block).first(count));
     }
   }

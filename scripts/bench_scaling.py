@@ -91,16 +91,19 @@ def main() -> None:
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
 
-    print("| Input | Size | Seconds | Times as long | Peak MB | Times as much |")
+    print("| Input | Size | Processor seconds | Times as long | Peak MB | Times as much |")
     print("|---|---:|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
         for name, prepare, usual in INPUTS:
             seconds, peaks = [], []
             for size in (usual, 10 * usual):
                 command = [args.needle, *prepare(Path(folder), size), *ONE_THREAD]
+                # A child of Python's starts with Python's peak, which would hide a small one.
+                peak = Path(folder, "peak")
+                command = ["time", "--quiet", "--format=%M", f"--output={peak}", *command]
                 runs = [measure(command, exits=(0, 3)) for _ in range(args.runs)]
-                seconds.append(min(run.seconds for run in runs))
-                peaks.append(max(run.peak_mb for run in runs))
+                seconds.append(min(run.processor_seconds for run in runs))
+                peaks.append(int(peak.read_text()) * 1024 / 1e6)
             print(
                 f"| {name} | {usual:,}; {10 * usual:,} | {seconds[0]:.3f}; {seconds[1]:.3f} "
                 f"| {seconds[1] / seconds[0]:.1f} | {peaks[0]:.0f}; {peaks[1]:.0f} "

@@ -18,6 +18,7 @@ MIXTURE = "default=2,embedding=4,mhc=4"
 class Run:
     seconds: float
     peak_mb: float  # resident, so a mapped checkpoint counts
+    processor_seconds: float
 
 
 def measure(command: Sequence[str | Path], exits: Container[int] = (0,)) -> Run:
@@ -28,7 +29,8 @@ def measure(command: Sequence[str | Path], exits: Container[int] = (0,)) -> Run:
         _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in exits:
         sys.exit(f"failed: {' '.join(map(str, command))}\n{errors}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    seconds = time.perf_counter() - start
+    return Run(seconds, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)
 
 
 def build_flags(generation: int, folder: Path) -> list[str | Path]:

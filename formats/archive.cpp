@@ -241,11 +241,6 @@ const Tensor& Archive::tensor(Role role, std::size_t index) const {
   return found;
 }
 
-const Head* Archive::find_head(HeadKind kind) const {
-  const auto found = std::ranges::find(content_->heads, kind, &Head::kind);
-  return found == content_->heads.end() ? nullptr : &*found;
-}
-
 std::optional<Blob> Archive::tokenizer() const {
   const Tensor& last = tensors().back();
   if (last.role != Role::tokenizer) return std::nullopt;

@@ -42,7 +42,6 @@ class Archive {
 
   // In code order.
   std::span<const Head> heads() const;
-  const Head* find_head(HeadKind kind) const;
 
   // For Tokenizer, which checks the rest of it. It has at most `vocab` pieces.
   std::optional<Blob> tokenizer() const;

@@ -27,11 +27,6 @@ enum class FileKind {
 
 FileKind identify(ByteSpan bytes);
 
-// Whether checkpoints and adapters come in this kind of file.
-inline bool is_checkpoint_container(FileKind kind) {
-  return kind == FileKind::pickle || kind == FileKind::safetensors || kind == FileKind::zip;
-}
-
 // Returns the kind if it is one of `wanted`, and is otherwise an Error: "is empty; expected ...".
 FileKind expect_kind(ByteSpan bytes, std::initializer_list<FileKind> wanted,
                      std::string_view expected);

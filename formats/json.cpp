@@ -88,6 +88,11 @@ const Json* Json::find(std::string_view key) const {
   return nullptr;
 }
 
+const Json* Json::given(std::string_view key) const {
+  const Json* value = find(key);
+  return value != nullptr && !value->is_null() ? value : nullptr;
+}
+
 const Json& Json::at(std::string_view key) const {
   if (const Json* value = find(key)) return *value;
   if (!is_object()) fail("found {}; expected an object with \"{}\"", type_name(), key);

@@ -74,6 +74,8 @@ class Json {
 
   // Null if the key is absent or this is no object. Linear in the number of keys.
   const Json* find(std::string_view key) const;
+  // The same, and null too if the value is: many writers mean "not given" by that.
+  const Json* given(std::string_view key) const;
   // An absent key is an Error.
   const Json& at(std::string_view key) const;
   // Replaces the key's value, or adds it at the end.

@@ -43,14 +43,6 @@ unsigned CqMatrix::code(std::size_t row, std::size_t col) const {
   return window >> shift & ((1U << bits) - 1);
 }
 
-CqMatrix CqMatrix::slice(std::size_t first_row, std::size_t row_count) const {
-  CqMatrix part = *this;
-  part.codes += first_row * row_bytes();
-  part.norms += first_row * groups() * sizeof(Half);
-  part.rows = row_count;
-  return part;
-}
-
 void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
   const std::size_t bits = matrix.bits;
   const std::uint32_t mask = (1U << bits) - 1;

@@ -45,7 +45,6 @@ struct CqMatrix {
   Half norm(std::size_t index) const {
     return static_cast<Half>(norms[2 * index] | norms[2 * index + 1] << 8);
   }
-  CqMatrix slice(std::size_t first_row, std::size_t row_count) const;
 };
 
 // The eight codes that start at `bytes`, lowest first. They fill `bits` bytes.

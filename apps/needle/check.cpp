@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "console.h"

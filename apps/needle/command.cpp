@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace needle::cli {
 namespace {

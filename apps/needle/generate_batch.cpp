@@ -13,10 +13,6 @@ namespace {
 // The lines that may be read past one whose answer is still being written.
 constexpr std::size_t kMostAhead = 256;
 
-const Json* unless_null(const Json* value) {
-  return value == nullptr || value->is_null() ? nullptr : value;
-}
-
 class LineAnswerer {
  public:
   LineAnswerer(const Generator& generator, const std::string& path)
@@ -66,8 +62,8 @@ class LineAnswerer {
   void start(const Json& request, Slot& slot) {
     if (const Json* id = request.find("id")) slot.id = *id;
     const Json& query = request.at("query");
-    const Json* system = unless_null(request.find("system"));
-    const Json* tools = unless_null(request.find("tools"));
+    const Json* system = request.given("system");
+    const Json* tools = request.given("tools");
     Input input{within("query", [&] { return query.as_string(); })};
     if (input.text.empty()) fail("query: is empty");
     if (tools != nullptr && generator_.raw) fail("has tools, which --raw leaves no place for");

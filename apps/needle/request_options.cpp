@@ -77,9 +77,7 @@ std::shared_ptr<Toolbox> stored_toolbox(const OpenedModel& model, const DecodeFl
 
 std::shared_ptr<Toolbox> line_toolbox(const Json& tools, const DecodeFlags& flags) {
   return within("tools", [&] {
-    return std::make_shared<Toolbox>(
-        tools.is_string() ? parse_tools(tools.as_string()) : parse_tools(tools),
-        ToolboxOptions{flags.max_tools});
+    return std::make_shared<Toolbox>(parse_tools(tools), ToolboxOptions{flags.max_tools});
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "needle/formats/lower_case.h"
 #include "needle/grammar/validator.h"

@@ -64,8 +64,8 @@ std::shared_ptr<const Offer> Toolbox::offer(Engine& engine, std::string_view req
       std::accumulate(token_counts_.begin(), token_counts_.end(), std::size_t{0});
   const std::size_t limit = options_.max_tools.value_or(ToolboxOptions::kUsualMostTools);
   const std::size_t smallest = *std::ranges::min_element(token_counts_);
-  // A budget so large that it would crowd out every tool is one that the context will cut anyway.
-  const std::size_t space = smallest <= room.usual ? room.usual : std::max(room.most, smallest);
+  // A budget so large that it would crowd out every tool is cut, to share the room with them.
+  const std::size_t space = smallest <= room.usual ? room.usual : std::max(room.most / 2, smallest);
   if (total <= space && (!limited || count <= limit)) return everything_;
 
   const std::vector<std::size_t> chosen = take_in_order(ranking(engine, request), space, warnings);

@@ -6,11 +6,6 @@
 namespace needle {
 namespace {
 
-const Json* given(const Json& object, std::string_view key) {
-  const Json* value = object.find(key);
-  return value == nullptr || value->is_null() ? nullptr : value;
-}
-
 std::string string_at(const Json& object, std::string_view key) {
   const Json& value = object.at(key);
   return within(key, [&] { return value.as_string(); });
@@ -22,9 +17,9 @@ Json unquoted(const Json& value) {
 }
 
 Json read_call(const Json& call) {
-  const Json* wrapped = given(call, "function");
+  const Json* wrapped = call.given("function");
   const Json& function = wrapped != nullptr ? *wrapped : call;
-  const Json* written = given(function, "arguments");
+  const Json* written = function.given("arguments");
   const bool has_none =
       written == nullptr || (written->is_string() && trimmed(written->as_string()).empty());
   Json::Object arguments;
@@ -42,7 +37,7 @@ Json::Array read_calls(const Json& holder, std::string_view key) {
 
 void read_plain(const Json& line, EvalCase& out) {
   out.query = string_at(line, "query");
-  if (given(line, "system") != nullptr) out.system = string_at(line, "system");
+  if (line.given("system") != nullptr) out.system = string_at(line, "system");
   const bool is_envelope =
       line.find("answers") == nullptr && line.find("function_calls") != nullptr;
   out.answers = read_calls(line, is_envelope ? "function_calls" : "answers");
@@ -61,10 +56,10 @@ bool read_chat(const Json::Array& messages, EvalCase& out) {
   if (turns.size() != 2 || string_at(*turns[0], "role") != "user" ||
       string_at(*turns[1], "role") != "assistant")
     return false;
-  if (system != nullptr && given(*system, "content") != nullptr)
+  if (system != nullptr && system->given("content") != nullptr)
     out.system = string_at(*system, "content");
   out.query = string_at(*turns[0], "content");
-  if (given(*turns[1], "tool_calls") != nullptr) out.answers = read_calls(*turns[1], "tool_calls");
+  if (turns[1]->given("tool_calls") != nullptr) out.answers = read_calls(*turns[1], "tool_calls");
   return true;
 }
 
@@ -80,7 +75,7 @@ void EvalCases::add(std::string_view text, std::size_t line) {
     else if (!within("messages", [&] { return read_chat(messages->as_array(), read); }))
       return skipped_.push_back(line);
     if (const Json* id = json.find("id")) read.id = *id;
-    read.tools = tools_of(given(json, "tools"));
+    read.tools = tools_of(json.given("tools"));
     cases_.push_back(std::move(read));
   });
 }
@@ -92,9 +87,8 @@ SharedTools EvalCases::tools_of(const Json* given) {
   }
   SharedTools& list = lists_[given->dump()];
   if (!list)
-    list = std::make_shared<const std::vector<Tool>>(within("tools", [&] {
-      return given->is_string() ? parse_tools(given->as_string()) : parse_tools(*given);
-    }));
+    list = std::make_shared<const std::vector<Tool>>(
+        within("tools", [&] { return parse_tools(*given); }));
   return list;
 }
 

@@ -23,8 +23,8 @@ class Fields {
   // Returns convert(value), or `fallback` if the key is absent or null.
   template <typename T, typename Convert>
   T get(std::string_view key, T fallback, const Convert& convert) const {
-    const Json* value = config_.find(key);
-    if (value == nullptr || value->is_null()) return fallback;
+    const Json* value = config_.given(key);
+    if (value == nullptr) return fallback;
     return within(key, [&]() -> T { return convert(*value); });
   }
 

@@ -16,6 +16,7 @@ constexpr Names kListKeys{"tools", "result", "functions", "functionDeclarations"
                           "function_declarations"};
 constexpr Names kSchemaKeys{"parameters", "input_schema", "inputSchema", "parametersJsonSchema",
                             "parameters_json_schema"};
+constexpr Names kMisnamedSchemaKeys{"arguments", "args", "params", "schema", "properties"};
 
 const Json::Member* find_any(const Json& object, const Names& keys) {
   for (const std::string_view key : keys)
@@ -87,6 +88,11 @@ Tool read_tool(const Json& declared) {
   if (!name.is_string() || name.as_string().empty())
     fail("\"name\": found {:.60}; expected the tool's name", name.dump());
   const Json::Member* parameters = find_any(declared, kSchemaKeys);
+  // Otherwise the tool would seem to take no arguments.
+  for (const Json::Member& member : declared.as_object())
+    if (parameters == nullptr && member.value.is_object() &&
+        std::ranges::count(kMisnamedSchemaKeys, member.key) != 0)
+      fail("found \"{}\"; expected the schema under \"parameters\"", member.key);
   return {name.as_string(), parameters_schema(parameters), render(declared, parameters)};
 }
 
@@ -142,7 +148,10 @@ Json parse_value_or_lines(std::string_view text) {
 
 std::vector<Tool> parse_tools(const Json& list) {
   std::vector<Tool> tools;
-  collect(list, tools);
+  if (list.is_string())
+    collect(parse_value_or_lines(list.as_string()), tools);
+  else
+    collect(list, tools);
   std::unordered_set<std::string_view> names;
   for (const Tool& tool : tools)
     if (!names.insert(tool.name).second)

@@ -21,7 +21,8 @@ struct Tool {
 };
 
 // Reads an array of tools or a single one, bare or in the wrappers of OpenAI, Anthropic, MCP and
-// Gemini. The list may be empty. Two tools with one name are an Error.
+// Gemini. A string stands for the text that it holds. The list may be empty. Two tools with one
+// name are an Error.
 std::vector<Tool> parse_tools(const Json& list);
 
 // The same from text, which may also be JSON Lines.

@@ -1,5 +1,7 @@
 #include "needle/chat/conversation.h"
 
+#include <algorithm>
+
 #include "demo.h"
 #include "needle/chat/batch.h"
 #include "support/catch.h"

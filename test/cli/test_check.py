@@ -160,3 +160,8 @@ def test_bad_usage(needle, arguments):
 def test_millions_of_blank_lines_in_a_tool_list(needle):
     text = ("\n" * 3_000_000).join(["", '{"name":"a"}', '{"name":"b"}', ""])
     assert needle("check", "--tools", "-", "--json", stdin=text).json()["tools"] == ["a", "b"]
+
+
+def test_a_schema_under_another_key_is_not_taken_for_no_arguments(needle):
+    tool = {"name": "f", "arguments": {"type": "object", "properties": {"a": {"type": "string"}}}}
+    needle("check", "--tools", json.dumps(tool)).assert_error(1, '"arguments"', '"parameters"')

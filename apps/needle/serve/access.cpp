@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "http_error.h"
 #include "needle/formats/lower_case.h"

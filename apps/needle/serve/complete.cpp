@@ -49,10 +49,7 @@ Reply VendorRoutes::lone_query(const http::Exchange& exchange, Fields& body,
                                const DecodeOptions& options) {
   const Input input{request_text(body, "query")};
   const std::string system = body.optional_text("system").value_or(backend_.defaults().system);
-  const auto compile = [this](const Json& tools) {
-    return backend_.toolbox(tools.is_string() ? parse_tools(tools.as_string())
-                                              : parse_tools(tools));
-  };
+  const auto compile = [this](const Json& tools) { return backend_.toolbox(parse_tools(tools)); };
   const std::shared_ptr<Toolbox> toolbox =
       body.read("tools", compile).value_or(backend_.defaults().toolbox);
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "needle/grammar/automata/regex_dfa.h"
 

@@ -122,10 +122,7 @@ class KeywordReader {
       remark(key, fmt::format("the keyword is spelled \"{}\"", meant->second));
   }
 
-  const Json* sibling(std::string_view key) const {
-    const Json* value = node_.source->find(key);
-    return value != nullptr && !value->is_null() ? value : nullptr;
-  }
+  const Json* sibling(std::string_view key) const { return node_.source->given(key); }
 
   Location location_of(const Json& value) const {
     return references_.child({node_.source, node_.pointer, node_.resource}, key_, value);

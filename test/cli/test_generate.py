@@ -323,7 +323,7 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(needle, flags):
 
 
 def test_a_budget_beyond_the_context_still_leaves_room_for_the_answer(needle):
-    tools = [{"name": f"tool_{i}", "description": "the light " * 75} for i in range(5)]
+    tools = [{"name": f"tool_{i}", "description": "the light " * 150} for i in range(5)]
     request = ["generate", "--model", "demo", "--tools", json.dumps(tools), "--prompt", "hello"]
     usual = needle(*request, "--max-new-tokens", 1, "--show-prompt", "--json").json()
     huge = needle(*request, "--max-new-tokens", 100_000, "--show-prompt", "--json").json()

@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::size_t kWidth = 8;
 constexpr std::size_t kFloatRows = 4;
-constexpr std::size_t kSumChains = 1;
 constexpr std::size_t kPanelVectors = 1;
 constexpr std::size_t kPanelTokens = 8;
 constexpr std::size_t kSweepSums = 12;
@@ -74,27 +73,29 @@ Halves load_rows(const std::uint8_t* from, std::size_t stride) {
 
 I32 lookup(I32 table, I32 indices) { return lanes(_mm256_shuffle_epi8(raw(table), raw(indices))); }
 
-F32 low_halves(I32 vector) {
-  return _mm256_cvtph_ps(narrowed(lanes(_mm256_slli_epi32(raw(vector), 16)) >> 16));
-}
-
 using Inputs = const std::int8_t*;
 
 Inputs load_inputs(const std::int8_t* from) { return from; }
 
-template <bool Narrow>
-I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
-  const auto products = [&](std::size_t k) {
-    return _mm256_maddubs_epi16(raw(levels[k]), repeat4(inputs + 4 * k));
-  };
+// In each lane, the sum of the 16-bit pairs of products(k), for k below Count.
+template <bool Narrow, std::size_t Count, typename Products>
+[[gnu::always_inline]] inline I32 add_products(Products products) {
   const auto widened = [](__m256i pairs) {
     return lanes(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   };
-  if constexpr (Narrow)
-    return sum + widened(_mm256_add_epi16(_mm256_add_epi16(products(0), products(1)),
-                                          _mm256_add_epi16(products(2), products(3))));
-  for (std::size_t k = 0; k < 4; ++k) sum += widened(products(k));
+  if constexpr (Narrow && Count == 4)
+    return widened(_mm256_add_epi16(_mm256_add_epi16(products(0), products(1)),
+                                    _mm256_add_epi16(products(2), products(3))));
+  I32 sum = widened(products(0));
+  for (std::size_t k = 1; k < Count; ++k) sum += widened(products(k));
   return sum;
+}
+
+template <bool Narrow>
+I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
+  return sum + add_products<Narrow, 4>([&](std::size_t k) {
+           return _mm256_maddubs_epi16(raw(levels[k]), repeat4(inputs + 4 * k));
+         });
 }
 
 using Pairs = __m256i;
@@ -116,7 +117,7 @@ void store_int16(std::int16_t* to, I32 vector) {
 }  // namespace needle::kernels
 
 #include "needle/kernels/sets/attention-inl.h"
-#include "needle/kernels/sets/product-inl.h"
+#include "needle/kernels/sets/matvec_avx2-inl.h"
 #include "needle/kernels/sets/table-inl.h"
 
 namespace needle::kernels {

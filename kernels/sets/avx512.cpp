@@ -61,7 +61,6 @@ Halves load_rows(const std::uint8_t* from, std::size_t stride) {
 }
 
 I32 lookup(I32 table, I32 indices) { return lanes(_mm512_shuffle_epi8(raw(table), raw(indices))); }
-F32 low_halves(I32 vector) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(raw(vector))); }
 
 struct Inputs {
   I32 fours[4];
@@ -97,7 +96,7 @@ void store_int16(std::int16_t* to, I32 vector) {
 }  // namespace needle::kernels
 
 #include "needle/kernels/sets/attention-inl.h"
-#include "needle/kernels/sets/product-inl.h"
+#include "needle/kernels/sets/matvec-inl.h"
 #include "needle/kernels/sets/table-inl.h"
 
 namespace needle::kernels {

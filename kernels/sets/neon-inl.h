@@ -34,8 +34,6 @@ inline I32 lookup(I32 table, I32 indices) {
       vqtbl1q_u8(vreinterpretq_u8_s32(table), vreinterpretq_u8_s32(indices)));
 }
 
-inline F32 low_halves(I32 vector) { return vcvt_f32_f16(vreinterpret_f16_s16(vmovn_s32(vector))); }
-
 using Inputs = int8x16_t;
 
 inline Inputs load_inputs(const std::int8_t* from) { return vld1q_s8(from); }

@@ -18,7 +18,7 @@ I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
 }  // namespace needle::kernels
 
 #include "needle/kernels/sets/attention-inl.h"
-#include "needle/kernels/sets/product-inl.h"
+#include "needle/kernels/sets/matvec-inl.h"
 #include "needle/kernels/sets/table-inl.h"
 
 namespace needle::kernels {

@@ -3,8 +3,8 @@
 // Beyond what unpack-inl.h lists, the set defines:
 //   Inputs, load_inputs(p)        16 int8 inputs
 //   dot16<Narrow>(sum, w, x)      sum + each lane's 16 levels times those inputs
-//   kSumChains                    how many dot16 must overlap to hide its latency
 //   kPanelVectors, kPanelTokens   the rows and tokens whose sums fit in registers
+// It takes multiply_vector from one of the matvec files.
 #pragma once
 
 #include "needle/kernels/sets/unpack-inl.h"
@@ -32,6 +32,13 @@ struct Product {
   F32 add_block(F32 total, I32 sum, F32 row_scales, size_t index) const {
     return fused(to_floats(sum) * row_scales, splat(input.scales[index]), total);
   }
+
+  // Another core may have written the only token, and then each line is a long wait.
+  void fetch_input() const {
+    for (size_t i = 0; i < input.blocks * input.block; i += 64)
+      __builtin_prefetch(input.values + i);
+    __builtin_prefetch(input.scales);
+  }
 };
 
 // Writes `count` of a vector's lanes, from `first`.
@@ -44,39 +51,7 @@ inline void store_lanes(float* out, F32 vector, size_t first, size_t count) {
 
 // Rows [first, first + count) times the only token, straight from the codes.
 template <size_t Bits, bool Narrow, size_t Block>
-[[gnu::noinline]] void multiply_vector(const Product& given, size_t first, size_t count,
-                                       float* out) {
-  const Product p = given;
-  const Unpacker<Bits> unpacker(p.matrix);
-  Prefetcher prefetcher(p.matrix, first);
-  // Another core may have written the input, and then each line is a long wait.
-  for (size_t i = 0; i < p.input.blocks * Block; i += 64) __builtin_prefetch(p.input.values + i);
-  __builtin_prefetch(p.input.scales);
-  prefetcher.catch_up(count * p.matrix.row_bytes);
-  for (size_t done = 0; done < count; done += kWidth) {
-    const size_t row = p.tile_start(first + done, kWidth);
-    const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
-    RowScales scales;
-    scales.start(p.matrix, row);
-    F32 total{};
-    for (size_t block = 0; block < p.input.blocks; ++block) {
-      const std::int8_t* x = p.input.values + block * Block;
-      I32 sums[kSumChains] = {p.empty_sum(block)};
-      for (size_t i = 0; i < Block;
-           i += Unpacker<Bits>::kWeights, codes += PackedMatrix::kChunkBytes) {
-        prefetcher.pass_chunk();
-        unpacker.unpack(unpacker.read(codes), [&](size_t run, const Levels16& levels) {
-          sums[run % kSumChains] =
-              dot16<Narrow>(sums[run % kSumChains], levels, load_inputs(x + i + 16 * run));
-        });
-      }
-      prefetcher.pass_norms();
-      for (size_t chain = 1; chain < kSumChains; ++chain) sums[0] += sums[chain];
-      total = p.add_block(total, sums[0], scales.of_group(block >> p.group_shift), block);
-    }
-    store_lanes(out + done, total, first + done - row, lesser(kWidth, count - done));
-  }
-}
+void multiply_vector(const Product& given, size_t first, size_t count, float* out);
 
 // One block of Vectors * kWidth rows, unpacked once for many tokens.
 template <size_t Block, size_t Vectors>

@@ -7,7 +7,6 @@
 //   Halves, load_rows(p, stride)  32 bytes from p + 4 * stride * i, for each 128-bit part i
 //   repeat16(p)                   the 16 bytes at p in each part
 //   lookup(table, indices)        bytes chosen within each part
-//   low_halves(v)                 the f16 in the low half of each lane
 #pragma once
 
 #include "needle/kernels/sets/vector-inl.h"
@@ -36,6 +35,15 @@ template <typename Element>
   using Indices = std::make_index_sequence<sizeof(I32) / sizeof(Element)>;
   lower = interleave_as<Element, 0>(a, b, Indices{});
   upper = interleave_as<Element, 1>(a, b, Indices{});
+}
+
+// The lower halves of all 128-bit parts, and then the upper ones.
+template <size_t... Index>
+inline auto lower_halves_first(I32 vector, std::index_sequence<Index...> /*halves*/) {
+  using Words = std::int64_t __attribute__((vector_size(sizeof(I32))));
+  constexpr size_t kParts = kWidth / 4;
+  const auto words = reinterpret_cast<Words>(vector);
+  return __builtin_shufflevector(words, words, (Index % kParts * 2 + Index / kParts)...);
 }
 
 // Transposes 4 x 4 lanes in each 128-bit part.
@@ -85,20 +93,21 @@ class Unpacker {
     for (size_t run = 0; run < kWeights / 16; ++run) {
       const I32 word = chunk.words[run * Bits / 2];
       if constexpr (Bits == 2) {
-        use(run, Levels16{lookup(first_, low(word)), lookup(second_, low(word)),
-                          lookup(first_, high(word)), lookup(second_, high(word))});
+        use(run, Levels16{level(word, 0), level(word, 1), level(word, 2), level(word, 3)});
       } else {
         const I32 odd = chunk.words[2 * run + 1];
-        use(run, Levels16{lookup(first_, low(word)), lookup(first_, high(word)),
-                          lookup(first_, low(odd)), lookup(first_, high(odd))});
+        use(run, Levels16{level(word, 0), level(word, 1), level(odd, 0), level(odd, 1)});
       }
     }
   }
 
- private:
-  static I32 low(I32 bytes) { return bytes & 0x0F0F0F0F; }
-  static I32 high(I32 bytes) { return bytes >> 4 & 0x0F0F0F0F; }
+  // The level of one of the codes in each byte.
+  [[gnu::always_inline]] I32 level(I32 bytes, size_t code) const {
+    const size_t bit = code * Bits;
+    return lookup(bit % 4 == 0 ? first_ : second_, (bit < 4 ? bytes : bytes >> 4) & 0x0F0F0F0F);
+  }
 
+ private:
   // 4-bit codes unpack in the order of 2-bit ones once each run has its even bytes first.
   static I32 in_order(I32 bytes) {
     static constexpr std::uint8_t kEvenThenOdd[16] = {0, 2,  4,  6,  1, 3,  5,  7,
@@ -123,8 +132,7 @@ class RowScales {
 
   [[gnu::always_inline]] F32 of_group(size_t group) {
     if (group >= end_) read_next();
-    const size_t place = group + 8 - end_;
-    return low_halves(pairs_[place / 2] >> static_cast<int>(place % 2 * 16)) * step_;
+    return load_halves(by_group_[group + 8 - end_]) * step_;
   }
 
  private:
@@ -133,15 +141,20 @@ class RowScales {
   [[gnu::always_inline]] void read_next() {
     const size_t stride = groups_ * 2;
     end_ = lesser(end_ + 8, groups_);
+    const std::uint8_t* from = norms_ + end_ * 2 - PackedMatrix::kChunkBytes;
+    I32 rows[4];
+    for (size_t k = 0; k < 4; ++k) rows[k] = load_rows(from + k * stride, stride).second;
     I32 pairs[4];
+    interleave<std::int16_t>(rows[0], rows[1], pairs[0], pairs[1]);
+    interleave<std::int16_t>(rows[2], rows[3], pairs[2], pairs[3]);
+    I32 fours[4];  // each part has two groups, of four rows
+    interleave<std::int32_t>(pairs[0], pairs[2], fours[0], fours[1]);
+    interleave<std::int32_t>(pairs[1], pairs[3], fours[2], fours[3]);
     for (size_t k = 0; k < 4; ++k)
-      pairs[k] =
-          load_rows(norms_ + k * stride + end_ * 2 - PackedMatrix::kChunkBytes, stride).second;
-    transpose(pairs);
-    for (size_t k = 0; k < 4; ++k) pairs_[k] = pairs[k];
+      store(by_group_[2 * k], lower_halves_first(fours[k], std::make_index_sequence<kWidth / 2>{}));
   }
 
-  I32 pairs_[4];
+  alignas(I32) std::uint16_t by_group_[8][kWidth];
   const std::uint8_t* norms_;
   size_t groups_;
   size_t end_;
@@ -164,9 +177,15 @@ class Prefetcher {
     for (size_t i = 0; i < lesser(bytes, kLead) / 16; i += 64) fetch(norms_ - kLead / 16 + i);
   }
 
+  // For a cache line of codes, or less.
+  [[gnu::always_inline]] void pass(size_t bytes) {
+    fetch(codes_);
+    codes_ += bytes;
+  }
+
   // For each Unpacker::read.
   [[gnu::always_inline]] void pass_chunk() {
-    for (size_t i = 0; i < kWidth * PackedMatrix::kChunkBytes; i += 64, codes_ += 64) fetch(codes_);
+    for (size_t i = 0; i < kWidth * PackedMatrix::kChunkBytes; i += 64) pass(64);
   }
 
   // For each group of kWidth rows.

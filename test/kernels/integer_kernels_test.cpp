@@ -121,6 +121,7 @@ TEST_CASE("no sum saturates when every level and input is at its peak") {
   Floats inputs(std::size_t{2} * 128);
   inputs[0] = 2000;
   inputs[128] = -2000;
+  inputs.resize(GENERATE(128, 256));  // one token takes another path
   for (const KernelSet* set : usable_kernels()) {
     CAPTURE(set->name, width, codes);
     CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 32, inputs),

@@ -2,7 +2,6 @@ needle_library(
   kernels
   cq.cpp
   dispatch.cpp
-  hadamard.cpp
   packed.cpp
   processors.cpp
   thread_team.cpp)

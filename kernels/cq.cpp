@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "needle/kernels/hadamard.h"
-
 namespace needle::kernels {
 
 Levels levels_of(std::size_t width, std::size_t group, std::span<const float> codebooks) {
@@ -36,13 +34,6 @@ CqMatrix CqMatrix::view(const std::uint8_t* blob, std::size_t rows, std::size_t 
   return matrix;
 }
 
-unsigned CqMatrix::code(std::size_t row, std::size_t col) const {
-  const std::uint8_t* byte = codes + row * row_bytes() + col * bits / 8;
-  const std::size_t shift = col * bits % 8;
-  const unsigned window = shift + bits > 8 ? byte[0] | byte[1] << 8 : byte[0];
-  return window >> shift & ((1U << bits) - 1);
-}
-
 void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
   const std::size_t bits = matrix.bits;
   const std::uint32_t mask = (1U << bits) - 1;
@@ -58,12 +49,6 @@ void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
       for (int k = 0; k < 8; ++k, codes >>= bits) *value++ = levels[codes & mask];
     }
   }
-}
-
-void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out) {
-  expand_row(matrix, row, out);
-  for (std::size_t g = 0; g < matrix.groups(); ++g)
-    hadamard(out.subspan(g * matrix.group, matrix.group));
 }
 
 }  // namespace needle::kernels

@@ -41,7 +41,6 @@ struct CqMatrix {
   std::size_t padded_cols() const { return groups() * group; }
   std::size_t row_bytes() const { return padded_cols() * bits / 8; }
 
-  unsigned code(std::size_t row, std::size_t col) const;
   Half norm(std::size_t index) const {
     return static_cast<Half>(norms[2 * index] | norms[2 * index + 1] << 8);
   }
@@ -56,8 +55,5 @@ inline std::uint32_t eight_codes(const std::uint8_t* bytes, std::size_t bits) {
 
 // One row's weights, with each group still rotated. `out` holds padded_cols() values.
 void expand_row(const CqMatrix& matrix, std::size_t row, std::span<float> out);
-
-// Rebuilds one row's weights. `out` holds padded_cols() values.
-void dequantize_row(const CqMatrix& matrix, std::size_t row, std::span<float> out);
 
 }  // namespace needle::kernels

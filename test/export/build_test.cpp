@@ -12,6 +12,7 @@
 #include "needle/kernels/cq.h"
 #include "support/catch.h"
 #include "support/files.h"
+#include "support/plain_cq.h"
 
 namespace needle {
 namespace {

@@ -4,6 +4,7 @@
 #include "needle/kernels/packed.h"
 #include "support.h"
 #include "support/catch.h"
+#include "support/plain_cq.h"
 
 namespace needle::kernels::test {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "needle/kernels/cq.h"
-#include "needle/kernels/hadamard.h"
 #include "needle/kernels/lloyd_max.h"
 #include "needle/kernels/numpy_random.h"
 #include "support/catch.h"
+#include "support/plain_cq.h"
 
 namespace needle::kernels {
 namespace {
@@ -82,7 +82,7 @@ TEST_CASE("NumPy's streams, and the published levels") {
 TEST_CASE("codes lie lowest bit first, across bytes") {
   const std::array<std::uint8_t, 3> codes{0b10'001'000, 0b1'100'011'0, 0b111'110'10};
   const CqMatrix matrix{.codes = codes.data(), .rows = 1, .cols = 8, .group = 8, .bits = 3};
-  for (unsigned col = 0; col < 8; ++col) CHECK(matrix.code(0, col) == col);
+  for (unsigned col = 0; col < 8; ++col) CHECK(code_at(matrix, 0, col) == col);
 }
 
 // The format's definition, a group at a time. Returns how many codes and norms differ from it.
@@ -106,7 +106,7 @@ std::size_t count_departures(const CqMatrix& matrix, std::size_t width, const Fl
     for (std::size_t k = 0; k < group.size(); ++k) {
       const float unit = group[k] / std::max(std::sqrt(squares), 1e-12F);
       const auto distance = [&](unsigned code) { return std::abs(unit - matrix.levels[code]); };
-      wrong += matrix.code(row, first + k) != std::ranges::min(ascending, {}, distance);
+      wrong += code_at(matrix, row, first + k) != std::ranges::min(ascending, {}, distance);
     }
   }
   return wrong;

@@ -58,11 +58,11 @@ def test_a_turn_that_cannot_fit_loses_nothing(needle):
         assert say('{"ok": true}')["text"] == "Done."
 
 
-def test_a_thousand_turns_in_flat_memory(needle):
+def test_a_thousand_turns_in_flat_memory(needle, sanitized):
+    cases = CASES[:200] if sanitized else CASES * 2
     with conversation(needle, "--json", "--kv-window", 64, "--max-new-tokens", 128) as say:
-        replies = [say(case["query"]) for case in CASES * 2]
+        replies = [say(case["query"]) for case in cases]
     assert all(each["prompt_tokens"] + 128 <= 2048 for each in replies)
     assert any("dropped" in warning for each in replies for warning in each["warnings"])
     # A sanitizer holds freed memory back.
-    if "asan" not in needle.binary.parts:
-        assert replies[-1]["peak_ram_mb"] - replies[200]["peak_ram_mb"] < 0.5
+    assert sanitized or replies[-1]["peak_ram_mb"] - replies[200]["peak_ram_mb"] < 0.5

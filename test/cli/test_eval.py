@@ -55,7 +55,9 @@ def two_bits(make_needle):
 
 @pytest.mark.parametrize("width", ["checkpoint", *WIDTHS])
 @pytest.mark.parametrize("generation", [2, 3])
-def test_demo_scores_as_the_reference_does(needle, generation, width):
+def test_demo_scores_as_the_reference_does(needle, sanitized, generation, width):
+    if sanitized:
+        pytest.skip("thousands of requests; other tests take the same paths under a sanitizer")
     model = CHECKPOINTS[generation]
     if width in WIDTHS:
         needle("build", model, *WIDTHS[width], "--out", "demo.cact").ok()

@@ -41,7 +41,9 @@ def locale(request, tmp_path_factory):
     except (OSError, subprocess.CalledProcessError):
         pytest.skip("localedef cannot make de_DE; install the package locales")
     assert subprocess.check_output(["locale", "decimal_point"], env=env) == b",\n"
-    return env
+    # glibc's newlocale loses its copy of LOCPATH.
+    (folder / "leaks").write_text("leak:argz_add_sep\n")
+    return env | {"LSAN_OPTIONS": f"suppressions={folder / 'leaks'}:print_suppressions=0"}
 
 
 def results(done):

@@ -62,7 +62,7 @@ TEST_CASE("a buffer that is too small loses nothing") {
   start_demo();
   const std::string alone = complete(kLight).at("logprobs").dump();
   const int capacity = GENERATE(0, 1, 10, 200);
-  const char* first = GENERATE(kLight, "set a timer for 5 minutes");
+  const char* first = GENERATE(as<const char*>{}, kLight, "set a timer for 5 minutes");
   needle_reset();
 
   std::vector<char> out(capacity + 1, '#');

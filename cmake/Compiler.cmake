@@ -35,3 +35,7 @@ if(NEEDLE_SANITIZE)
   add_compile_options(-fsanitize=${NEEDLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NEEDLE_SANITIZE})
 endif()
+
+if(NEEDLE_SANITIZE MATCHES fuzzer AND NOT NEEDLE_TRACE_COMPARISONS)
+  add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)
+endif()

@@ -19,7 +19,11 @@ class BlockInput {
   explicit BlockInput(const std::int8_t* values) {
     const auto* runs = reinterpret_cast<const std::uint8_t*>(values);
     if constexpr (Bits == 2) {
-      for (size_t k = 0; k < 4; ++k) x_[k] = load_rows(runs + 16 * k, 16).first;
+      for (size_t k = 0; k < 4; k += 2) {
+        const Halves some = load_rows(runs + 16 * k, 16);
+        x_[k] = some.first;
+        x_[k + 1] = some.second;
+      }
       transpose(x_);
     } else {
       static constexpr std::uint8_t kEvenThenOdd[16] = {0, 8,  1, 9,  2, 10, 3, 11,

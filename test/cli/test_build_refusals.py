@@ -39,7 +39,7 @@ def as_each_input(needle, path):
         (LFS_POINTER, "Git LFS pointer"),
         (b"<!DOCTYPE html><html>", "a web page"),
         (b"GGUF\3\0\0\0", "GGUF"),
-        (gzip.compress(b"x"), "gzip"),
+        (gzip.compress(b"x", mtime=0), "gzip"),
         (b'{"a": 1}', "JSON"),
         (b"\1\2\3\4\5", "01 02 03 04"),
     ],

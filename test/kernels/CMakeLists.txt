@@ -2,6 +2,5 @@ needle_test(quantize SOURCES quantize_test.cpp LIBRARIES needle_test_main needle
 needle_test(
   kernel_sets
   SOURCES float_kernels_test.cpp integer_kernels_test.cpp
-  LIBRARIES needle_test_main needle::kernels
-  LABELS kernels)
+  LIBRARIES needle_test_main needle::kernels)
 needle_test(thread_team SOURCES thread_team_test.cpp LIBRARIES needle_test_main needle::kernels LABELS threads)

@@ -19,9 +19,28 @@ struct ValueOf<std::optional<T>> {
   using Type = T;
 };
 
+// CLI11 takes "[a,b]" for a list of two, and "[[aa]]" for "[a]". So an argument that ends with a
+// bracket and any spaces gets one more space while CLI11 has it.
+bool is_shielded(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(' ') + 1).ends_with(']');
+}
+
+std::string unshielded(std::string text) {
+  if (is_shielded(text)) text.pop_back();
+  return text;
+}
+
+// Recent versions of CLI11 would wrap an example as if it were prose.
+template <typename Formatter>
+void keep_examples_as_written(Formatter& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); })
+    formatter.enable_footer_formatting(false);
+}
+
 // CLI11's own conversion reads 010 as eight, and wraps -1 round to a huge count.
 template <typename T>
-T parse_value(const std::string& name, const std::string& text) {
+T parse_value(const std::string& name, const std::string& argument) {
+  std::string text = unshielded(argument);
   if constexpr (std::is_same_v<T, std::string>) {
     return text;
   } else {
@@ -62,7 +81,7 @@ Option& Option::one_of(const std::vector<std::string>& choices) {
   const std::string listed = CLI::detail::join(choices, "|");
   option_->type_name(listed)->check([choices, listed](const std::string& text) {
     if (std::ranges::find(choices, text) != choices.end()) return std::string();
-    return fmt::format("found '{}'; expected {}", text, listed);
+    return fmt::format("found '{}'; expected {}", unshielded(text), listed);
   });
   return *this;
 }
@@ -86,11 +105,10 @@ Command Command::subcommand(const std::string& name, const std::string& summary,
 template <typename T>
 Option Command::option(const std::string& names, T& target, const std::string& help) {
   if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    // Allowed extra arguments, CLI11 would take "[a,b]" for a list of two. Without them it gives a
-    // positional only the least that it expects, so this expects all and is content with fewer.
-    constexpr int kAll = CLI::detail::expected_max_vector_size;
-    CLI::Option* added = app_->add_option(names, target, help);
-    return Option(added->allow_extra_args(false)->expected(kAll, kAll)->take_all());
+    // CLI11's own conversion takes "{}" for an empty list, and "%%" for a separator.
+    CLI::Option* added = app_->add_option(names, CLI::callback_t(), help);
+    return Option(added->type_name("TEXT")->expected(1, -1)->allow_extra_args()->each(
+        [&target](const std::string& text) { target.push_back(unshielded(text)); }));
   } else {
     using Value = typename ValueOf<T>::Type;
     CLI::Option* added = app_->add_option_function<std::string>(
@@ -115,6 +133,14 @@ template Option Command::option(const std::string&, std::vector<std::string>&, c
 
 Option Command::flag(const std::string& names, bool& target, const std::string& help) {
   return Option(app_->add_flag(names, target, help));
+}
+
+void Command::parse(std::span<char* const> arguments) {
+  keep_examples_as_written(*app_->get_formatter());
+  std::vector<std::string> last_first(arguments.rbegin(), arguments.rend());
+  for (std::string& argument : last_first)
+    if (is_shielded(argument)) argument += ' ';
+  app_->parse(last_first);
 }
 
 void Command::set_action(const std::function<Exit()>& action) {

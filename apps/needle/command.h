@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -69,6 +70,9 @@ class Command {
     set_action([options, action] { return action(*options); });
     return *options;
   }
+
+  // Reads the arguments after the program's name. It throws CLI11's errors.
+  void parse(std::span<char* const> arguments);
 
  private:
   void set_action(const std::function<Exit()>& action);

@@ -71,7 +71,7 @@ Exit run(int argc, char** argv) {
   }
 
   try {
-    app.parse(argc, argv);
+    needle.parse({argv + 1, argv + argc});
   } catch (const CLI::Success& request) {  // --help or --version
     std::ostringstream text;
     app.exit(request, text);

@@ -84,7 +84,7 @@ def test_the_embedding_page_shows_the_examples_as_they_are():
 
 
 def test_every_command_is_listed_here(needle):
-    listed = needle("--help").ok().partition("Subcommands:")[2].partition("\n\n")[0]
+    listed = needle("--help").ok().lower().partition("subcommands:")[2].partition("\n\n")[0]
     assert re.findall(r"^  (\w+)", listed, re.M) == COMMANDS
 
 

@@ -16,7 +16,7 @@ def vectors(result):
 
 @pytest.mark.parametrize("generation", [2, 3])
 def test_is_the_heads_output(needle, generation):
-    model, texts = ("--model", WITH_HEADS[generation]), [LIGHT, "[a,b]", "日本"]
+    model, texts = ("--model", WITH_HEADS[generation]), [LIGHT, "[a,b]", "[]", "%%", "{}", "日本"]
     for text, vector in zip(texts, vectors(needle("embed", *model, *texts)), strict=True):
         assert vector == needle("score", *model, "--text", text, "--json").json()["embedding"]
         assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)

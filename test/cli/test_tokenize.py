@@ -4,9 +4,13 @@ import pytest
 from chat import ARCHIVES, ENCODINGS, compact, tokenizer
 
 DEMO = ("tokenize", "--model", "demo")
+# Each means something else to some version of CLI11.
+NOT_LISTS = ["[a,b]", "[[aa]]", "[[]]", "[a] ", "{}", "%%"]
 
 
-@pytest.mark.parametrize("text", ["", " two  spaces ", "<think>a\nb</think>", "日本 😀", "[a,b]"])
+@pytest.mark.parametrize(
+    "text", ["", " two  spaces ", "<think>a\nb</think>", "日本 😀", *NOT_LISTS]
+)
 @pytest.mark.parametrize("generation", [2, 3])
 def test_there_and_back(needle, generation, text):
     command = ("tokenize", "--model", ARCHIVES[generation])

@@ -6,12 +6,11 @@ The first run installs the reference (scripts/reference/README.md) and makes ran
 the published geometry. Both programs write the published mixture of widths.
 """
 
-import argparse
 import statistics
 import sys
 from pathlib import Path
 
-from full_size import CHECKPOINTS, ORACLE, PROJECT, Run, build_flags, measure
+from full_size import CHECKPOINTS, ORACLE, Run, build_flags, measure, options_parser
 
 
 def count_differences(ours: Path, theirs: Path) -> int:
@@ -47,9 +46,7 @@ def compare(generation: int, needle: Path, folder: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--needle", type=Path, default=PROJECT / "build/release/bin/needle")
-    parser.add_argument("--folder", type=Path, default=PROJECT / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,6 @@ Within a round the contenders take turns, so that a busy spell slows all alike. 
 median over the rounds, and each ratio the median of the rounds' ratios.
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -22,7 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from full_size import PROJECT, build_flags, measure
+from full_size import PROJECT, build_flags, measure, options_parser
 
 PROMPT_TOKENS = 400
 NEW_TOKENS = 64
@@ -201,11 +200,7 @@ def cell(rounds: dict[str, list[float]], first: str, second: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--needle", type=Path, default=PROJECT / "build/release/bin/needle")
-    parser.add_argument("--folder", type=Path, default=PROJECT / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--kernels")
     options = parser.parse_args()

@@ -5,7 +5,6 @@
 It needs 1.2 GB in the folder while it runs.
 """
 
-import argparse
 import json
 import math
 import random
@@ -14,7 +13,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from full_size import PROJECT, measure
+from full_size import PROJECT, measure, options_parser
 
 Arguments = list[str | Path]
 DEMO = PROJECT / "apps/demo"
@@ -84,9 +83,7 @@ INPUTS: list[tuple[str, Callable[[Path, int], Arguments], int]] = [
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--needle", type=Path, default=PROJECT / "build/release/bin/needle")
-    parser.add_argument("--folder", type=Path, default=PROJECT / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """What the benchmarks share: random checkpoints of the published geometry, and timing a process."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -19,6 +20,16 @@ class Run:
     seconds: float
     peak_mb: float  # resident, so a mapped checkpoint counts
     processor_seconds: float
+
+
+def options_parser(description: str) -> argparse.ArgumentParser:
+    """Takes the program to measure, and a folder for its inputs."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--needle", type=Path, default=PROJECT / "build/release/bin/needle")
+    parser.add_argument("--folder", type=Path, default=PROJECT / "build/bench")
+    return parser
 
 
 def measure(command: Sequence[str | Path], exits: Container[int] = (0,)) -> Run:

@@ -7,6 +7,8 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "needle/formats/trim.h"
+
 namespace needle::cli {
 namespace {
 
@@ -20,10 +22,8 @@ struct ValueOf<std::optional<T>> {
 };
 
 // CLI11 takes "[a,b]" for a list of two, and "[[aa]]" for "[a]". So an argument that ends with a
-// bracket and any spaces gets one more space while CLI11 has it.
-bool is_shielded(std::string_view text) {
-  return text.substr(0, text.find_last_not_of(' ') + 1).ends_with(']');
-}
+// bracket and any white space gets one more space while CLI11 has it.
+bool is_shielded(std::string_view text) { return trimmed(text).ends_with(']'); }
 
 std::string unshielded(std::string text) {
   if (is_shielded(text)) text.pop_back();

@@ -93,21 +93,32 @@ Tool read_tool(const Json& declared) {
     if (parameters == nullptr && member.value.is_object() &&
         std::ranges::count(kMisnamedSchemaKeys, member.key) != 0)
       fail("found \"{}\"; expected the schema under \"parameters\"", member.key);
-  return {name.as_string(), parameters_schema(parameters), render(declared, parameters)};
+  Tool tool{name.as_string(), parameters_schema(parameters), render(declared, parameters)};
+  if (const Json* triggers = declared.given("triggers"))
+    within("\"triggers\"", [&] {
+      for (const Json& trigger :
+           triggers->is_array() ? triggers->as_array() : Json::Array(1, *triggers))
+        tool.triggers.push_back(trigger.as_string());
+    });
+  return tool;
 }
 
-void collect(const Json& entry, std::vector<Tool>& tools) {
+void collect(const Json& entry, ToolList& list) {
   if (entry.is_array()) {
-    for (const Json& item : entry.as_array()) collect(item, tools);
+    for (const Json& item : entry.as_array()) collect(item, list);
     return;
   }
   if (entry.is_object() && entry.find("name") == nullptr) {
-    if (const Json* function = entry.find("function")) return collect(*function, tools);
-    if (const Json::Member* list = find_any(entry, kListKeys)) return collect(list->value, tools);
+    if (const Json* function = entry.find("function")) return collect(*function, list);
+    if (const Json::Member* inner = find_any(entry, kListKeys)) return collect(inner->value, list);
   }
-  if (tools.size() == kMaxTools) fail("more than the limit of {} tools", kMaxTools);
-  tools.push_back(
-      within(fmt::format("tool {}", tools.size() + 1), [&] { return read_tool(entry); }));
+  const std::size_t before = list.tools.size() + list.unreadable.size();
+  if (before == kMaxTools) fail("more than the limit of {} tools", kMaxTools);
+  try {
+    list.tools.push_back(read_tool(entry));
+  } catch (const Error& error) {
+    list.unreadable.push_back(fmt::format("tool {}: {}", before + 1, error.what()));
+  }
 }
 
 bool is_blank(std::string_view text) { return trimmed(text).empty(); }
@@ -146,17 +157,25 @@ Json parse_value_or_lines(std::string_view text) {
 
 }  // namespace
 
-std::vector<Tool> parse_tools(const Json& list) {
-  std::vector<Tool> tools;
-  if (list.is_string())
-    collect(parse_value_or_lines(list.as_string()), tools);
-  else
-    collect(list, tools);
+ToolList read_tool_list(const Json& list) {
+  if (list.is_string()) return read_tool_text(list.as_string());
+  ToolList read;
+  collect(list, read);
   std::unordered_set<std::string_view> names;
-  for (const Tool& tool : tools)
+  for (const Tool& tool : read.tools)
     if (!names.insert(tool.name).second)
       fail("two tools are named \"{:.100}\"; each needs a name of its own", tool.name);
-  return tools;
+  return read;
+}
+
+ToolList read_tool_text(std::string_view text) {
+  return read_tool_list(parse_value_or_lines(text));
+}
+
+std::vector<Tool> parse_tools(const Json& list) {
+  ToolList read = read_tool_list(list);
+  if (!read.unreadable.empty()) throw Error(read.unreadable.front());
+  return std::move(read.tools);
 }
 
 std::vector<Tool> parse_tools(std::string_view text) {

@@ -18,14 +18,26 @@ struct Tool {
   Json parameters;
   // What the model reads: name, description and parameters as they were given, in compact JSON.
   std::string rendered;
+  // Regular expressions. A request that matches one must be answered with a call to this tool.
+  std::vector<std::string> triggers;
+};
+
+struct ToolList {
+  std::vector<Tool> tools;
+  std::vector<std::string> unreadable;  // why each tool that is not among them could not be read
+  std::vector<std::string> warnings;
 };
 
 // Reads an array of tools or a single one, bare or in the wrappers of OpenAI, Anthropic, MCP and
 // Gemini. A string stands for the text that it holds. The list may be empty. Two tools with one
 // name are an Error.
-std::vector<Tool> parse_tools(const Json& list);
+ToolList read_tool_list(const Json& list);
 
-// The same from text, which may also be JSON Lines.
+// The same from text, which may also be several values one after another, as in JSON Lines.
+ToolList read_tool_text(std::string_view text);
+
+// The tools alone. One that cannot be read is an Error.
+std::vector<Tool> parse_tools(const Json& list);
 std::vector<Tool> parse_tools(std::string_view text);
 inline std::vector<Tool> parse_tools(const std::string& text) {
   return parse_tools(std::string_view(text));

@@ -1,0 +1,91 @@
+// The guard withholds a valid call that is likely to be the wrong one. It never changes a call, and
+// needs no model. docs/guard.md has the rules.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "needle/formats/json.h"
+#include "needle/grammar/tool_list.h"
+
+namespace needle {
+
+enum class Guard { off, on, strict };
+
+std::string_view to_string(Guard guard);
+Guard guard_named(std::string_view name);  // an Error for any other name
+
+// Why a call should not be carried out.
+struct Objection {
+  enum class Reason {
+    invalid,
+    negated,
+    out_of_range,
+    number_changed,
+    overruled,
+    low_confidence,
+    ungrounded,
+    unnamed_option,
+  };
+
+  Reason reason;
+  std::string argument;  // its path; empty if the objection is to the whole call
+  std::string message;   // one sentence
+  Guard least_guard = Guard::on;  // the most lenient that withholds the call
+};
+
+// A place inside a value where the grammar refused the model's likeliest token. Both texts are JSON.
+struct Overrule {
+  const Json* value;    // inside the calls
+  std::string wanted;   // the start of the value, as the model would have written it
+  std::string written;  // the whole value
+};
+
+// What calls are judged by.
+struct Evidence {
+  std::string_view request;
+  std::vector<std::string_view> inputs;  // every request and tool result so far
+  std::string_view system;
+  std::string_view reasoning;
+  std::vector<Overrule> overrules;
+  std::optional<double> confidence;
+  bool has_floor = false;  // the confidence is of the kind that kConfidenceFloor was chosen for
+  double min_confidence = 0;  // the caller's own threshold, which holds with the guard off too
+  bool was_triggered = false;
+};
+
+inline constexpr double kConfidenceFloor = 0.1;
+
+// Two hints for clients, whatever the guard does.
+struct Validation {
+  std::vector<std::string> ungrounded;  // "tool.key", "tool.key.inner" or "tool.key[0]"
+  bool negation = false;
+
+  Json json() const;
+};
+
+// Calls, and what there is to say against them.
+struct Review {
+  Json::Array calls;
+  std::vector<std::optional<Objection>> objections;  // for each call, the strongest
+  Validation validation;
+
+  bool withholds(std::size_t call, Guard guard) const {
+    return objections[call] && objections[call]->least_guard <= guard;  // NOLINT(*-optional-access)
+  }
+  Json::Array delivered(Guard guard) const;
+  Json::Array suppressed(Guard guard) const;
+  // For each suppressed call, {"name", "reason", "argument", "message"}.
+  Json::Array withheld(Guard guard) const;
+};
+
+// Each call is an object with a "name" and "arguments".
+Review review_calls(const Json::Array& calls, std::span<const Tool> tools, const Evidence& evidence);
+
+// Whether the request tells us not to do something.
+bool has_prohibition(std::string_view request);
+
+}  // namespace needle

@@ -26,4 +26,11 @@ needle_library(
   unicode.cpp
   vocabulary.cpp
   zip.cpp)
-target_link_libraries(needle_formats PUBLIC fmt::fmt PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+target_include_directories(needle_formats SYSTEM PRIVATE ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(
+  needle_formats
+  PUBLIC fmt::fmt
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${UTF8PROC_LIBRARY})

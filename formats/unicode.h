@@ -24,6 +24,10 @@ std::size_t valid_utf8_length(std::string_view text);
 // `text`, with U+FFFD for each byte that is not part of well-formed UTF-8.
 std::string repair_utf8(std::string_view text);
 
+// One spelling for the texts that differ only in letter case, or in whether their accents are
+// composed: Unicode's full case folding, in NFC. A byte that is not UTF-8 becomes U+FFFD.
+std::string case_folded(std::string_view text);
+
 // "line 3, column 7" for a byte offset. Columns count characters; both count from 1.
 std::string describe_position(std::string_view text, std::size_t offset,
                               std::size_t first_line = 1);

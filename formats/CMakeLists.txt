@@ -2,6 +2,7 @@ needle_library(
   formats
   archive.cpp
   archive_writer.cpp
+  case_fold.cpp
   crc32.cpp
   directory.cpp
   file.cpp
@@ -10,6 +11,7 @@ needle_library(
   identify.cpp
   json.cpp
   json_parse.cpp
+  json_stream.cpp
   layout.cpp
   line_reader.cpp
   nd_array.cpp

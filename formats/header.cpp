@@ -94,6 +94,12 @@ std::uint32_t tag_of(const Header& header) {
 
 Header read_header(ByteReader& reader) {
   const auto tag = reader.read<std::uint32_t>("the tag");
+  if (tag > kGeneration3Tag && tag <= kLastFutureTag)
+    fail(
+        "the tag is 0x{:08X}, of a newer generation; this version supports generations 2 "
+        "(0x{:08X}) "
+        "and 3 (0x{:08X})",
+        tag, kGeneration2Tag, kGeneration3Tag);
   if (tag != kGeneration2Tag && tag != kGeneration3Tag)
     fail("the tag is 0x{:08X}{}; expected 0x{:08X} or 0x{:08X}", tag,
          tag == kRetiredTag ? ", a retired form of archive without geometry (build it again)" : "",

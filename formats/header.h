@@ -14,6 +14,8 @@ class Json;
 inline constexpr std::uint32_t kRetiredTag = 0x05E12A82;  // had no geometry
 inline constexpr std::uint32_t kGeneration2Tag = 0x05E12A83;
 inline constexpr std::uint32_t kGeneration3Tag = 0x05E12A84;
+// Tags count up. The rest, as far as this one, are taken to be of generations to come.
+inline constexpr std::uint32_t kLastFutureTag = 0x05E12AFF;
 
 // The levels for 2, 3 and 4 bits, end to end.
 inline constexpr std::size_t kCodebookLevels = 4 + 8 + 16;

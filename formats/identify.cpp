@@ -60,7 +60,7 @@ FileKind identify(ByteSpan bytes) {
   const std::string_view start = text_of(bytes).substr(0, 64);
   if (start.size() >= 4) {
     const auto tag = ByteReader(bytes).read<std::uint32_t>("the tag");
-    if (tag >= kRetiredTag && tag <= kGeneration3Tag) return FileKind::archive;
+    if (tag >= kRetiredTag && tag <= kLastFutureTag) return FileKind::archive;
   }
   // This comes first, because the header's length may look like any of the marks below.
   if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv) return FileKind::safetensors;

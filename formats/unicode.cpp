@@ -2,11 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
-#include <new>
-
-#include <utf8proc.h>
 
 namespace needle {
 namespace {
@@ -87,17 +82,6 @@ std::string repair_utf8(std::string_view text) {
     append_utf8(repaired, 0xFFFD);
     text.remove_prefix(valid + 1);
   }
-}
-
-std::string case_folded(std::string_view text) {
-  const std::string whole = repair_utf8(text);
-  utf8proc_uint8_t* folded = nullptr;
-  const utf8proc_ssize_t length = utf8proc_map(
-      reinterpret_cast<const utf8proc_uint8_t*>(whole.data()), std::ssize(whole), &folded,
-      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD));
-  if (length < 0) throw std::bad_alloc();  // the only failure on well-formed text
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(folded, &std::free);
-  return {reinterpret_cast<const char*>(folded), static_cast<std::size_t>(length)};
 }
 
 std::string describe_position(std::string_view text, std::size_t offset, std::size_t first_line) {

@@ -15,6 +15,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 add_library(fmt::fmt INTERFACE IMPORTED)
 target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+set(UTF8PROC_LIBRARY "") # nothing here folds case
 
 add_subdirectory(${top}/formats formats)
 add_subdirectory(${top}/kernels kernels)

@@ -1,2 +1,2 @@
-needle_test(line_reader SOURCES line_reader_test.cpp LIBRARIES needle_test_support)
+needle_test(line_reader SOURCES json_stream_test.cpp line_reader_test.cpp LIBRARIES needle_test_support)
 needle_test(formats SOURCES archive_test.cpp tensor_file_test.cpp text_test.cpp LIBRARIES needle_test_support)

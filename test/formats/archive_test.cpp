@@ -43,6 +43,7 @@ TEST_CASE("a damaged field is refused by name") {
   };
   for (const auto& [offset, word, mention] : {
            Damage{0, 0x05E12A82, "retired"},
+           {0, 0x05E12A85, "a newer generation; this version supports generations 2"},
            {4, 3, "the directory lists 3 tensors"},
            {4, UINT32_MAX, "cut off"},
            {8, 27, "codebook_len"},

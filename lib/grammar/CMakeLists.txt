@@ -22,6 +22,7 @@ needle_library(
   schema/decimal.cpp
   schema/document.cpp
   schema/evaluate.cpp
+  schema/format_conflict.cpp
   schema/formats.cpp
   schema/keyword_reader.cpp
   schema/keywords.cpp
@@ -29,6 +30,8 @@ needle_library(
   schema/pcre.cpp
   schema/references.cpp
   schema/regex.cpp
+  schema/rewrite.cpp
+  schema/type_words.cpp
   token_trie.cpp
   tool_list.cpp
   validator.cpp)

@@ -17,6 +17,12 @@ class Grammar::Builder {
     const RuleId rule = compiler.compile(document.root(), types);
 
     for (const std::string& remark : document.remarks()) warn(tool, remark);
+    for (const std::string& pointer : compiler.void_formats())
+      warn(tool, pointer + "/format has no effect: the pattern contradicts it, and wins");
+    for (const std::string& pointer : compiler.unsatisfiable_properties()) {
+      warn(tool, pointer + " is never written, since no value can satisfy it");
+      if (first_unsatisfiable_.empty()) first_unsatisfiable_ = place_of(tool) + ": " + pointer;
+    }
     if (workspace_.rules.rules[rule].shapes.empty()) return grammar::kNone;
     for (const auto& [pointer, keyword] : compiler.gaps()) {
       grammar_.unenforced_.push_back({tool, pointer, std::string(keyword)});
@@ -41,11 +47,17 @@ class Grammar::Builder {
     return std::move(grammar_);
   }
 
+  // For the end of an error, which leaves no warnings to read.
+  std::string hint() const {
+    return first_unsatisfiable_.empty() ? "" : " (see " + first_unsatisfiable_ + ")";
+  }
+
   static std::string place_of(const std::string& tool) { return "tool " + Json(tool).dump(); }
 
  private:
   Grammar grammar_;
   grammar::Workspace workspace_;
+  std::string first_unsatisfiable_;
 };
 
 Grammar Grammar::for_tools(std::span<const Tool> tools, CallLimits limits) {
@@ -61,8 +73,9 @@ Grammar Grammar::for_tools(std::span<const Tool> tools, CallLimits limits) {
       names.push_back({tool.name, arguments});
   }
   if (names.empty() && !tools.empty())
-    fail("{}: no arguments can satisfy its schema{}, so there is no tool to call",
-         Builder::place_of(tools[0].name), tools.size() > 1 ? ", or any other tool's" : "");
+    fail("{}: no arguments can satisfy its schema{}, so there is no tool to call{}",
+         Builder::place_of(tools[0].name), tools.size() > 1 ? ", or any other tool's" : "",
+         builder.hint());
   if (names.empty()) limits = {0, 0};
   return builder.finish(grammar::CallList{grammar::Strings(std::move(names)),
                                           {std::min(limits.least, limits.most), limits.most}});

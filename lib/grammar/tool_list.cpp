@@ -5,8 +5,9 @@
 #include <unordered_set>
 
 #include "needle/formats/error.h"
-#include "needle/formats/trim.h"
-#include "needle/grammar/schema/keywords.h"
+#include "needle/formats/json_stream.h"
+#include "needle/grammar/schema/rewrite.h"
+#include "needle/grammar/schema/type_words.h"
 
 namespace needle {
 namespace {
@@ -83,10 +84,25 @@ std::string render(const Json& declared, const Json::Member* parameters) {
   return Json(std::move(shown)).dump();
 }
 
-Tool read_tool(const Json& declared) {
+// A schema that is not plainly padded stays as it was written, for the model reads it so.
+void remove_padding(Json& parameters) {
+  if (!parameters.is_object()) return;
+  Json fields = parameters;
+  schema::remove_nulls(fields);
+  if (!fields.as_object().empty() && !is_flat(fields)) {
+    if (schema::has_null_padding(parameters)) schema::remove_null_padding(parameters);
+  } else if (schema::has_null_padding(Json::Object{{"properties", parameters}})) {
+    parameters = std::move(fields);
+    for (Json::Member& field : parameters.as_object()) schema::remove_null_padding(field.value);
+  }
+}
+
+Tool read_tool(Json declared) {
   const Json& name = declared.at("name");
   if (!name.is_string() || name.as_string().empty())
     fail("\"name\": found {:.60}; expected the tool's name", name.dump());
+  for (Json::Member& member : declared.as_object())
+    if (std::ranges::count(kSchemaKeys, member.key) != 0) remove_padding(member.value);
   const Json::Member* parameters = find_any(declared, kSchemaKeys);
   // Otherwise the tool would seem to take no arguments.
   for (const Json::Member& member : declared.as_object())
@@ -103,25 +119,111 @@ Tool read_tool(const Json& declared) {
   return tool;
 }
 
-void collect(const Json& entry, ToolList& list) {
-  if (entry.is_array()) {
-    for (const Json& item : entry.as_array()) collect(item, list);
-    return;
-  }
-  if (entry.is_object() && entry.find("name") == nullptr) {
-    if (const Json* function = entry.find("function")) return collect(*function, list);
-    if (const Json::Member* inner = find_any(entry, kListKeys)) return collect(inner->value, list);
-  }
-  const std::size_t before = list.tools.size() + list.unreadable.size();
-  if (before == kMaxTools) fail("more than the limit of {} tools", kMaxTools);
-  try {
-    list.tools.push_back(read_tool(entry));
-  } catch (const Error& error) {
-    list.unreadable.push_back(fmt::format("tool {}: {}", before + 1, error.what()));
-  }
+// OpenAI and Anthropic tell their built-in tools by "type": "web_search", "bash_20250124". OpenAI's
+// "custom" tool takes free text, while Anthropic's has a schema, and is a function.
+bool has_built_in_type(const Json& entry) {
+  const Json* given = entry.find("type");
+  if (given == nullptr || !given->is_string() || find_any(entry, kSchemaKeys)) return false;
+  const std::string& type = given->as_string();
+  if (type == "function" || schema::types_named(type)) return false;
+  const Json* name = entry.given("name");
+  constexpr std::size_t kDateDigits = 8;
+  const bool is_dated = type.size() - (type.find_last_not_of("0123456789") + 1) == kDateDigits;
+  return name == nullptr || type == "custom" || is_dated ||
+         (name->is_string() && type.starts_with(name->as_string()) && !entry.given("description"));
 }
 
-bool is_blank(std::string_view text) { return trimmed(text).empty(); }
+// Gemini has a key for each built-in tool, which holds its settings: "googleSearch": {}.
+bool is_built_in_member(const Json::Member& member) {
+  const auto is_among = [&](const Names& keys) {
+    return std::ranges::count(keys, member.key) != 0;
+  };
+  const Json& settings = member.value;
+  return settings.is_object() && !is_among(kListKeys) && !is_among(kSchemaKeys) &&
+         !is_among(kMisnamedSchemaKeys) && !settings.given("name") &&
+         !settings.given("description") && !find_any(settings, kSchemaKeys);
+}
+
+bool has_only_built_in_members(const Json& entry) {
+  return std::ranges::any_of(entry.as_object(), is_built_in_member) &&
+         std::ranges::all_of(entry.as_object(), [](const Json::Member& member) {
+           return member.value.is_null() || is_built_in_member(member);
+         });
+}
+
+// Unwraps the entries of a list, and sorts them into tools and the rest.
+class Collector {
+ public:
+  ToolList read(const Json& list) && {
+    collect(list);
+    if (has_more_pages_)
+      list_.warnings.emplace_back(
+          R"(the list has a "nextCursor", so it is only one page of the server's tools)");
+    return std::move(list_);
+  }
+
+ private:
+  void collect(const Json& entry) {
+    if (entry.is_array()) {
+      for (const Json& item : entry.as_array()) collect(item);
+    } else if (!entry.is_object() || !(unwrap(entry) || skip_built_in(entry))) {
+      count_entry();
+      try {
+        list_.tools.push_back(read_tool(entry));
+      } catch (const Error& error) {
+        list_.unreadable.push_back(fmt::format("tool {}: {}", entries_, error.what()));
+      }
+    }
+  }
+
+  // False if the entry is no wrapper.
+  bool unwrap(const Json& entry) {
+    const Json* type = entry.find("type");
+    const bool is_group = type != nullptr && type->is_string() && type->as_string() == "namespace";
+    if (entry.given("name") != nullptr && !is_group) return false;
+    if (const Json* function = entry.given("function")) {
+      collect(*function);
+      return true;
+    }
+    const Json::Member* inner = find_any(entry, kListKeys);
+    if (inner == nullptr) return false;
+    collect(inner->value);
+    if (inner->key.ends_with("eclarations")) skip_built_in_members(entry);
+    if (inner->key == "tools")  // of several pages, the last one decides
+      has_more_pages_ = entry.given("nextCursor") || entry.given("next_cursor");
+    return true;
+  }
+
+  // False if the entry is not built in.
+  bool skip_built_in(const Json& entry) {
+    if (has_built_in_type(entry))
+      skip(entry.at("type").as_string());
+    else if (has_only_built_in_members(entry))
+      skip_built_in_members(entry);
+    else
+      return false;
+    return true;
+  }
+
+  void skip_built_in_members(const Json& entry) {
+    for (const Json::Member& member : entry.as_object())
+      if (is_built_in_member(member)) skip(member.key);
+  }
+
+  void skip(const std::string& kind) {
+    count_entry();
+    list_.warnings.push_back(
+        fmt::format("tool {}: skipped, since {:.60} is no function", entries_, Json(kind).dump()));
+  }
+
+  void count_entry() {
+    if (++entries_ > kMaxTools) fail("more than the limit of {} tools", kMaxTools);
+  }
+
+  ToolList list_;
+  std::size_t entries_ = 0;
+  bool has_more_pages_ = false;
+};
 
 std::size_t count_values(const Json& value) {
   std::size_t count = 1;
@@ -132,25 +234,17 @@ std::size_t count_values(const Json& value) {
   return count;
 }
 
-// JSON Lines if the first line is a whole value and more follows; one value otherwise.
-Json parse_value_or_lines(std::string_view text) {
+Json parse_values(std::string_view text) {
   Json::Array values;
-  std::size_t line_number = 1;
   std::size_t held = 0;
-  for (std::string_view rest = text; !rest.empty(); ++line_number) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    if (is_blank(line)) continue;
+  JsonStream stream(JsonStream::Arrays::whole, [&](Json value, std::size_t line) {
     if (values.size() == kMaxTools) fail("more than the limit of {} tools", kMaxTools);
-    try {
-      values.push_back(Json::parse(line, line_number));
-    } catch (const Error&) {
-      if (!values.empty() || is_blank(rest)) throw;
-      return Json::parse(text);
-    }
-    if ((held += count_values(values.back())) > Json::kMaxValues)
-      fail("line {}: more than the limit of {} JSON values", line_number, Json::kMaxValues);
-  }
+    if ((held += count_values(value)) > Json::kMaxValues)
+      fail("line {}: more than the limit of {} JSON values", line, Json::kMaxValues);
+    values.push_back(std::move(value));
+  });
+  stream.add_lines(text);
+  stream.finish();
   if (values.empty()) fail("found nothing; expected a list of tools in JSON");
   return values;
 }
@@ -159,8 +253,7 @@ Json parse_value_or_lines(std::string_view text) {
 
 ToolList read_tool_list(const Json& list) {
   if (list.is_string()) return read_tool_text(list.as_string());
-  ToolList read;
-  collect(list, read);
+  ToolList read = Collector().read(list);
   std::unordered_set<std::string_view> names;
   for (const Tool& tool : read.tools)
     if (!names.insert(tool.name).second)
@@ -168,9 +261,7 @@ ToolList read_tool_list(const Json& list) {
   return read;
 }
 
-ToolList read_tool_text(std::string_view text) {
-  return read_tool_list(parse_value_or_lines(text));
-}
+ToolList read_tool_text(std::string_view text) { return read_tool_list(parse_values(text)); }
 
 std::vector<Tool> parse_tools(const Json& list) {
   ToolList read = read_tool_list(list);
@@ -178,9 +269,7 @@ std::vector<Tool> parse_tools(const Json& list) {
   return std::move(read.tools);
 }
 
-std::vector<Tool> parse_tools(std::string_view text) {
-  return parse_tools(parse_value_or_lines(text));
-}
+std::vector<Tool> parse_tools(std::string_view text) { return parse_tools(parse_values(text)); }
 
 Tool tool_from_schema(const Json& schema) {
   if (!schema.is_object()) fail("found {}; expected the schema of an object", schema.type_name());
@@ -195,6 +284,15 @@ Tool tool_from_schema(const Json& schema) {
     declared.set("description", *description);
   declared.set("parameters", schema);
   return {declared.at("name").as_string(), schema, declared.dump()};
+}
+
+void allow_local_times(Json& schema) {
+  schema::for_each_schema(schema, [](Json& part) {
+    const Json* format = part.find("format");
+    if (format == nullptr || !format->is_string()) return;
+    if (format->as_string() == "time" || format->as_string() == "date-time")
+      part.set("format", "iso-" + format->as_string());
+  });
 }
 
 }  // namespace needle

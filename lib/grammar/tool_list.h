@@ -25,7 +25,7 @@ struct Tool {
 struct ToolList {
   std::vector<Tool> tools;
   std::vector<std::string> unreadable;  // why each tool that is not among them could not be read
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;    // of entries that are no function, and of missing pages
 };
 
 // Reads an array of tools or a single one, bare or in the wrappers of OpenAI, Anthropic, MCP and
@@ -33,7 +33,7 @@ struct ToolList {
 // name are an Error.
 ToolList read_tool_list(const Json& list);
 
-// The same from text, which may also be several values one after another, as in JSON Lines.
+// The same from text, which may also be several values one after another, on any lines.
 ToolList read_tool_text(std::string_view text);
 
 // The tools alone. One that cannot be read is an Error.
@@ -49,5 +49,8 @@ inline std::vector<Tool> parse_tools(const char* text) {
 // The tool that extracts an instance of `schema`, which must describe an object. It is named by
 // the schema's title, or else "extract".
 Tool tool_from_schema(const Json& schema);
+
+// Rewrites a schema so that its "time" and "date-time" values may lack an offset from UTC.
+void allow_local_times(Json& schema);
 
 }  // namespace needle

@@ -1,4 +1,4 @@
-// Validation against the schemas as they were written. It shares no automaton with the grammar.
+// Validation against the schemas as they were written. No automaton of the grammar judges a value.
 #pragma once
 
 #include <memory>

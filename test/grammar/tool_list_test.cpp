@@ -53,6 +53,8 @@ TEST_CASE("flat parameters are told from a schema") {
   CHECK(is_wrapped(R"({"items":{"type":"array","required":true}})"));
   CHECK(is_wrapped(R"({"items":{"type":"array"}})"));
   CHECK_FALSE(is_wrapped(R"({"type":"object"})"));
+  CHECK(parse_tools(R"({"name":"t","parameters":{"$ref":"#/$defs/geo.Path"}})")[0].parameters.find(
+            "$ref") != nullptr);
   CHECK_FALSE(is_wrapped(R"({"properties":{"a":{}}})"));
   CHECK_FALSE(is_wrapped(R"({"additionalProperties":{"type":"string"}})"));
 }

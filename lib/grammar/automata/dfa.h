@@ -19,6 +19,9 @@ using StateId = std::uint32_t;
 using Label = std::uint32_t;
 inline constexpr std::uint32_t kNone = UINT32_MAX;
 
+// Steps to build one automaton.
+inline constexpr std::size_t kMaxAutomatonSteps = 4'000'000;
+
 // The steps of work that a construction may still take. They also come out of `shared`.
 struct Budget {
   std::size_t left;
@@ -87,5 +90,8 @@ Dfa trie_of(std::vector<Literal> literals);
 std::optional<Dfa> product(std::span<const Dfa* const> parts,
                            const std::function<Label(std::span<const Label>)>& label_of,
                            Budget budget);
+
+// Makes the product of two automata accept what both do.
+inline Label label_in_both(std::span<const Label> labels) { return std::max(labels[0], labels[1]); }
 
 }  // namespace needle::grammar

@@ -79,6 +79,10 @@ std::string pattern_of(Format format) {
       return time();
     case Format::date_time:
       return date() + "[Tt]" + time();
+    case Format::iso_time:
+      return time() + "?";  // which applies to the offset
+    case Format::iso_date_time:
+      return date() + "[Tt]" + time() + "?";
     case Format::duration:
       return duration();
     case Format::email:

@@ -19,8 +19,7 @@ namespace needle::grammar {
 // Steps to combine the parts of one schema, and of all those in a grammar; more is an Error.
 inline constexpr std::size_t kMaxSchemaSteps = 40'000'000;
 inline constexpr std::size_t kMaxTotalSchemaSteps = 120'000'000;
-// Steps to build one automaton, and all those of a grammar; beyond them a keyword is not enforced.
-inline constexpr std::size_t kMaxAutomatonSteps = 4'000'000;
+// Steps to build all the automata of a grammar; beyond them a keyword is not enforced.
 inline constexpr std::size_t kMaxTotalAutomatonSteps = 30'000'000;
 
 // What the schemas of one grammar share.
@@ -45,6 +44,10 @@ class Compiler {
   // Call it once. The rule has no shapes if no value of `types` fits.
   RuleId compile(const Node& root, Types types);
   const std::set<Gap>& gaps() const { return gaps_; }
+  // Pointers to the schemas whose format gave way to their pattern.
+  const std::set<std::string>& void_formats() const { return void_formats_; }
+  // Pointers to the properties that no value can satisfy, wherever they apply.
+  std::vector<std::string> unsatisfiable_properties() const;
 
  private:
   // The shapes of one rule. Its listed strings will share one trie.
@@ -85,6 +88,7 @@ class Compiler {
   ShapeId word_shape(std::string_view text);
   ShapeId exact_number_shape(const std::string& spelling);
   std::shared_ptr<const Dfa> pattern_dfa(const schema::Pattern& pattern);
+  bool has_void_format(const Node& node);
 
   std::vector<std::string_view> keys_of_other_branches(const Term& term);
   ShapeId build_object(const ObjectPlan& plan);
@@ -104,6 +108,8 @@ class Compiler {
   Budget steps_{kMaxSchemaSteps, &workspace_.schema_steps};
   Numbers::Spelling integer_spelling_ = Numbers::Spelling::digits_or_point_zero;
   std::set<Gap> gaps_;
+  std::set<std::string> void_formats_;
+  std::map<std::string_view, std::set<RuleId>> property_rules_;  // by the property's pointer
 
   std::map<Demand, RuleId> demands_;
   std::deque<std::pair<const Demand*, RuleId>> waiting_;

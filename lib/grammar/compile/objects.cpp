@@ -145,7 +145,19 @@ RuleId Compiler::rule_for_key(const ObjectPlan& plan, std::string_view key) {
     if (node->property_names != nullptr && !schema::fits(*node->property_names, key))
       value.types = 0;
   }
-  return rule_for(std::move(value));
+  const RuleId rule = rule_for(std::move(value));
+  for (const Node* node : plan.schemas)
+    if (const auto named = node->properties.find(key); named != node->properties.end())
+      property_rules_[named->second->pointer].insert(rule);
+  return rule;
+}
+
+std::vector<std::string> Compiler::unsatisfiable_properties() const {
+  std::vector<std::string> pointers;
+  for (const auto& [pointer, rules] : property_rules_)
+    if (std::ranges::all_of(rules, [&](RuleId id) { return rules_.rules[id].shapes.empty(); }))
+      pointers.emplace_back(pointer);
+  return pointers;
 }
 
 // What "propertyNames" allows.

@@ -4,6 +4,7 @@
 
 #include "needle/grammar/automata/regex_dfa.h"
 #include "needle/grammar/compile/compiler.h"
+#include "needle/grammar/schema/format_conflict.h"
 #include "needle/grammar/schema/pcre.h"
 
 namespace needle::grammar {
@@ -27,8 +28,7 @@ std::optional<std::uint64_t> common_step(std::uint64_t step, const Decimal& divi
 std::shared_ptr<const Dfa> intersection(const std::shared_ptr<const Dfa>& first,
                                         const std::shared_ptr<const Dfa>& second, Budget budget) {
   if (first == any_text_dfa() || first == second) return second;
-  const auto in_both = [](std::span<const Label> labels) { return std::max(labels[0], labels[1]); };
-  std::optional<Dfa> both = product(std::array{first.get(), second.get()}, in_both, budget);
+  std::optional<Dfa> both = product(std::array{first.get(), second.get()}, label_in_both, budget);
   return both ? std::make_shared<const Dfa>(std::move(*both)) : nullptr;
 }
 
@@ -87,6 +87,19 @@ std::shared_ptr<const Dfa> Compiler::pattern_dfa(const schema::Pattern& pattern)
   return entry->second;
 }
 
+// The validator's test has the last word. The one before it keeps the work within the budget.
+bool Compiler::has_void_format(const Node& node) {
+  if (node.pattern == nullptr || !node.format) return false;
+  if (void_formats_.contains(node.pointer)) return true;
+  const std::shared_ptr<const Dfa> pattern = pattern_dfa(*node.pattern);
+  const auto both = pattern ? intersection(pattern, format_dfa(*node.format), budget()) : nullptr;
+  if (!both || both->size() > 0) return false;
+  spend(pattern->edge_count());
+  if (!schema::pattern_contradicts_format(node)) return false;
+  void_formats_.insert(node.pointer);
+  return true;
+}
+
 ShapeId Compiler::string_shape(const Demand& demand) {
   std::shared_ptr<const Dfa> dfa = any_text_dfa();
   const auto narrow = [&](const std::shared_ptr<const Dfa>& other) {
@@ -97,8 +110,10 @@ ShapeId Compiler::string_shape(const Demand& demand) {
   Counts lengths;
   for (const Node* node : demand.schemas) {
     lengths.narrow(node->length);
-    if (node->format == schema::Format::hostname) lengths.narrow({0, schema::kLongestHostname});
-    if (node->format && !narrow(format_dfa(*node->format))) note(*node, "format");
+    if (node->format && !has_void_format(*node)) {
+      if (node->format == schema::Format::hostname) lengths.narrow({0, schema::kLongestHostname});
+      if (!narrow(format_dfa(*node->format))) note(*node, "format");
+    }
     if (node->pattern != nullptr &&
         (!narrow(pattern_dfa(*node->pattern)) || !is_regular(node->pattern->syntax())))
       note(*node, "pattern");

@@ -15,14 +15,35 @@ Document::Document(const Json& root) : references_(root) {
   for (std::size_t i = 0; i < nodes_.size(); ++i) read_keywords(*this, nodes_[i]);
   std::vector<std::size_t> lengths(nodes_.size());
   for (const Node& node : nodes_) measure_chain(node, 0, lengths);
+  close_root_object();
 }
 
 const Node* Document::node_at(Location location) {
   const Node*& node = by_source_[location.value];
-  if (node != nullptr) return node;
+  if (node == nullptr)
+    node = &add_node(location.value, std::move(location.pointer), location.resource);
+  return node;
+}
+
+Node& Document::add_node(const Json* source, std::string pointer, const Resource* resource) {
   if (nodes_.size() == kMaxSchemas) fail("more than the limit of {} subschemas", kMaxSchemas);
-  nodes_.push_back({nodes_.size(), location.value, std::move(location.pointer), location.resource});
-  return node = &nodes_.back();
+  nodes_.push_back({nodes_.size(), source, std::move(pointer), resource});
+  return nodes_.back();
+}
+
+// At the root, "properties": {} is how a tool says that it takes no arguments. Further in, it is
+// how generators write a dictionary with any keys.
+void Document::close_root_object() {
+  std::vector<bool> seen(nodes_.size());
+  for (Nodes open{&root()}; !open.empty();) {
+    Node& node = nodes_[open.back()->id];
+    open.pop_back();
+    if (seen[node.id]) continue;
+    seen[node.id] = true;
+    if ((node.constrained & kObject) != 0 && !node.hides_keys && node.source->given("properties"))
+      node.has_properties = true;
+    for (const Node* inner : node.in_place()) open.push_back(inner);
+  }
 }
 
 const Pattern* Document::pattern(const std::string& source) {

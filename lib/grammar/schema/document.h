@@ -36,12 +36,16 @@ class Document {
 
   // The node is read later.
   const Node* node_at(Location location);
+  // One that no reference can name. It is read later too, from `source`.
+  Node& add_node(const Json* source, std::string pointer, const Resource* resource);
+  void close_root_object();
   const Pattern* pattern(const std::string& source);
   std::size_t measure_chain(const Node& node, std::size_t above, std::vector<std::size_t>& lengths);
 
   References references_;
   std::deque<Node> nodes_;
   std::unordered_map<const Json*, const Node*> by_source_;
+  std::deque<Json::Array> enums_;  // those whose values were written as strings
   std::map<std::string_view, Pattern> patterns_;
   std::uint64_t pattern_items_ = 0;
   std::vector<std::string> remarks_;

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "needle/grammar/schema/format_conflict.h"
 #include "needle/grammar/schema/pcre.h"
 
 namespace needle::schema {
@@ -140,11 +141,18 @@ class Evaluator {
     throw GaveUp{{&at.value, &at.node, at.value.is_string() ? "pattern" : "patternProperties"}};
   }
 
+  bool is_format_void(const Node& node) {
+    const auto [entry, is_new] = void_formats_.try_emplace(&node);
+    if (is_new) entry->second = pattern_contradicts_format(node);
+    return entry->second;
+  }
+
   bool check_string(const Visit& at) {
     const std::string& text = at.value.as_string();
     const auto length = std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
     if (!check_count(at, length, at.node.length, "minLength", "maxLength")) return false;
-    if (at.node.format && !has_format(text, *at.node.format)) return reject(at, "format");
+    if (at.node.format && !has_format(text, *at.node.format) && !is_format_void(at.node))
+      return reject(at, "format");
     return !at.node.pattern || matches(at, *at.node.pattern, text) || reject(at, "pattern");
   }
 
@@ -280,6 +288,8 @@ class Evaluator {
   }
 
   bool check_combinations(const Visit& at) {
+    // Not as an anyOf, so that a failure names a keyword that the author wrote.
+    if (at.node.is_nullable) return at.value.is_null() || check_in_place(at, at.node.any_of[0]);
     const Node& node = at.node;
     for (const Node* part : node.all_of)
       if (!check_in_place(at, part)) return false;
@@ -297,6 +307,7 @@ class Evaluator {
                           check_in_place(at, node.condition) ? node.then_schema : node.else_schema);
   }
 
+  std::map<const Node*, bool> void_formats_;
   std::vector<const Json*>* fixed_;
   std::vector<const Resource*> scope_;  // of each schema being checked, from the outermost
   Failure failure_{};                   // the latest

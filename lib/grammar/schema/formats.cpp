@@ -86,6 +86,12 @@ bool is_date_time(Text text) {
          is_time(text.substr(11));
 }
 
+bool is_iso_time(Text text) { return is_time(text) || is_time(std::string(text) + 'Z'); }
+
+bool is_iso_date_time(Text text) {
+  return is_date_time(text) || is_date_time(std::string(text) + 'Z');
+}
+
 // Numbers, each with a unit. The units are neighbours in `units`.
 bool is_amounts(Text text, Text units) {
   std::string found;
@@ -209,6 +215,8 @@ constexpr auto kFormats = std::to_array<Known>({
     {"date", is_date},
     {"time", is_time},
     {"date-time", is_date_time},
+    {"iso-time", is_iso_time},
+    {"iso-date-time", is_iso_date_time},
     {"duration", is_duration},
     {"email", is_email},
     {"uuid", is_uuid},

@@ -7,7 +7,21 @@
 
 namespace needle::schema {
 
-enum class Format { date, time, date_time, duration, email, uuid, uri, ipv4, ipv6, hostname };
+// iso_time and iso_date_time, which have Ajv's names, may lack an offset from UTC.
+enum class Format {
+  date,
+  time,
+  date_time,
+  iso_time,
+  iso_date_time,
+  duration,
+  email,
+  uuid,
+  uri,
+  ipv4,
+  ipv6,
+  hostname
+};
 
 inline constexpr std::size_t kLongestHostname = 253;
 

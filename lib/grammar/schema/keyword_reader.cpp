@@ -43,6 +43,17 @@ std::vector<std::string_view> read_names(const Json& value) {
   return names;
 }
 
+// The number, boolean or null that `text` spells, if it spells one.
+std::optional<Json> scalar_in(std::string_view text) {
+  try {
+    Json value = Json::parse(lower_case(text));
+    if (value.is_array() || value.is_object()) return std::nullopt;
+    return value;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 // "max_length" and "MaxLength" both give "maxlength".
 std::string squeezed(std::string_view word) {
   std::string out = lower_case(word);
@@ -67,6 +78,7 @@ class KeywordReader {
     if (!node_.source->is_object())
       within(node_.pointer.empty() ? "the root" : node_.pointer,
              [&] { refuse(*node_.source, "a schema: an object, true or false"); });
+    if (says_nullable() && !is_non_null_branch()) return read_nullable();
     for (const auto& [key, value] : node_.source->as_object()) read_member(key, value);
   }
 
@@ -78,6 +90,21 @@ class KeywordReader {
     bool is_draft_3_only = false;
   };
   static std::span<const Keyword> keywords();
+
+  bool says_nullable() const {
+    return is_true(sibling("nullable")) || is_true(sibling("x-nullable"));
+  }
+
+  // Such a branch shares its source with the node that references lead to.
+  bool is_non_null_branch() const { return document_.by_source_.at(node_.source) != &node_; }
+
+  // Null is allowed whatever the other keywords say, as those who write "nullable" mean it.
+  void read_nullable() {
+    static const Json only_null = Json::Object{{"type", "null"}};
+    node_.is_nullable = node_.has_general_keywords = true;
+    for (const Json* source : {node_.source, &only_null})
+      node_.any_of.push_back(&document_.add_node(source, node_.pointer, node_.resource));
+  }
 
   void read_member(const std::string& key, const Json& value) {
     // Serialisers write null for a field that was never set.
@@ -157,11 +184,33 @@ class KeywordReader {
     (node_.*field).most = read_count(value);
   }
 
-  void type(const Json& value) { node_.types = types_of(value); }
+  void type(const Json& value) {
+    node_.types = types_of(value);
+    if (value.is_string() && value.as_string().find("Literal[") != std::string::npos &&
+        sibling("enum") == nullptr)
+      document_.remarks_.push_back(
+          fmt::format(R"({}/type: the values of a Literal are not enforced; list them in "enum")",
+                      node_.pointer));
+  }
+
+  // Gemini's API takes only strings in an enum, so it has ["1", "2"] for the integers 1 and 2.
+  const Json::Array& enum_values(const Json& written) {
+    if (!written.is_array()) refuse(written, "an array of values");
+    const Json* type = sibling("type");
+    if (type == nullptr) return written.as_array();
+    const Types types = types_of(*type);
+    if ((types & kString) != 0) return written.as_array();
+    Json::Array values;
+    for (const Json& item : written.as_array()) {
+      if (!item.is_string() && !item.is_null()) return written.as_array();
+      const std::optional<Json> meant = scalar_in(item.is_string() ? item.as_string() : "null");
+      values.push_back(meant && (type_of(*meant) & types) != 0 ? *meant : item);
+    }
+    return document_.enums_.emplace_back(std::move(values));
+  }
 
   void listed(const Json& value) {
-    if (key_ == "enum" && !value.is_array()) refuse(value, "an array of values");
-    Listed list{key_, key_ == "enum" ? std::span(value.as_array()) : std::span(&value, 1)};
+    Listed list{key_, key_ == "enum" ? std::span(enum_values(value)) : std::span(&value, 1)};
     for (const Json& item : list.values) {
       if (item.is_number()) read_number(item);
       list.sorted.push_back(canonical(item));
@@ -200,9 +249,10 @@ class KeywordReader {
   }
 
   void properties(const Json& value) {
-    node_.has_properties = true;
     const Location holder = location_of(value);
     for (const auto& [name, inner] : value.as_object()) {
+      if (inner.is_null()) continue;
+      node_.has_properties = true;
       node_.properties[name] = inner_schema(holder, name, inner);
       if (is_true(inner.find("required"))) node_.required.emplace_back(name);
     }
@@ -246,7 +296,8 @@ class KeywordReader {
   }
 
   const Node* resolve(const Json& value) {
-    std::optional<Location> target = references_.resolve(value.as_string(), *node_.resource);
+    std::optional<Location> target =
+        references_.resolve(value.as_string(), *node_.resource, node_.pointer);
     if (!target)
       fail("found {:.200}; expected a place in this schema (no other file is read)", value.dump());
     return document_.node_at(std::move(*target));

@@ -2,34 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 
 #include "needle/formats/error.h"
-#include "needle/formats/lower_case.h"
+#include "needle/grammar/schema/type_words.h"
 
 namespace needle::schema {
 namespace {
-
-constexpr auto kTypeWords = std::to_array<std::pair<std::string_view, Types>>({
-    {"string", kString},
-    {"str", kString},
-    {"object", kObject},
-    {"dict", kObject},
-    {"integer", kInteger},
-    {"int", kInteger},
-    {"long", kInteger},
-    {"number", kNumber},
-    {"float", kNumber},
-    {"double", kNumber},
-    {"boolean", kBoolean},
-    {"bool", kBoolean},
-    {"array", kArray},
-    {"list", kArray},
-    {"tuple", kArray},
-    {"null", kNull},
-    {"none", kNull},
-    {"any", kAnyType},
-});
 
 constexpr auto kHolders = std::to_array<std::string_view>(
     {"properties", "patternProperties", "additionalProperties", "propertyNames", "not", "if",
@@ -37,13 +15,6 @@ constexpr auto kHolders = std::to_array<std::string_view>(
      "dependentSchemas", "unevaluatedProperties"});
 
 }  // namespace
-
-std::optional<Types> types_named(std::string_view word) {
-  const std::string lower = lower_case(word.substr(0, word.find('[')));
-  for (const auto& [name, types] : kTypeWords)
-    if (name == lower) return types;
-  return std::nullopt;
-}
 
 Types types_of(const Json& type) {
   if (!type.is_array()) {
@@ -62,5 +33,16 @@ bool takes_word(std::string_view key) {
 }
 
 bool holds_schemas(std::string_view key) { return std::ranges::count(kHolders, key) > 0; }
+
+bool holds_data(std::string_view key) {
+  return key == "enum" || key == "const" || key == "default" || key == "examples";
+}
+
+bool holds_definitions(std::string_view key) { return key == "$defs" || key == "definitions"; }
+
+bool holds_named_schemas(std::string_view key) {
+  return key == "properties" || key == "patternProperties" || holds_definitions(key) ||
+         key == "dependencies" || key == "dependentSchemas";
+}
 
 }  // namespace needle::schema

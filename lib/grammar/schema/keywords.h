@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "needle/formats/json.h"
@@ -21,9 +20,6 @@ inline constexpr Types kObject = 64;
 inline constexpr Types kNumber = kInteger | kFraction;
 inline constexpr Types kAnyType = 127;
 
-// Takes JSON Schema's names in any letter case, and Python's: "dict", "float", "List[str]".
-std::optional<Types> types_named(std::string_view word);
-
 // The value of a "type" keyword. A word that names no type is an Error.
 Types types_of(const Json& type);
 
@@ -32,5 +28,14 @@ bool takes_word(std::string_view key);
 
 // Whether it is a keyword that can describe an object, and whose value is itself an object.
 bool holds_schemas(std::string_view key);
+
+// Whether it is a keyword whose value is an instance, or a list of them, and so no schema.
+bool holds_data(std::string_view key);
+
+// Whether it is "$defs", in the spelling of any draft.
+bool holds_definitions(std::string_view key);
+
+// Whether it is a keyword whose value maps names to schemas.
+bool holds_named_schemas(std::string_view key);
 
 }  // namespace needle::schema

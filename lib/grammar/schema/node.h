@@ -94,8 +94,8 @@ struct Node {
   Counts contains_count{.least = 1};
   const Node* unevaluated_items = nullptr;
 
-  bool has_properties = false;
-  bool hides_keys = false;  // beside a $ref that hides them are keywords that may name keys
+  bool has_properties = false;  // an empty "properties" counts only for the document's root value
+  bool hides_keys = false;      // beside a $ref that hides them are keywords that may name keys
   std::map<std::string_view, const Node*> properties;
   std::vector<PatternProperty> pattern_properties;
   const Node* additional_properties = nullptr;
@@ -110,6 +110,8 @@ struct Node {
   Nodes all_of;
   Nodes any_of;
   Nodes one_of;
+  // A nullable schema is read as any_of the schema without "nullable", and null.
+  bool is_nullable = false;
   const Node* negated = nullptr;
   const Node* condition = nullptr;
   const Node* then_schema = nullptr;

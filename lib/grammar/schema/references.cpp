@@ -3,6 +3,8 @@
 #include <charconv>
 #include <vector>
 
+#include "needle/grammar/schema/keywords.h"
+
 namespace needle::schema {
 namespace {
 
@@ -75,15 +77,6 @@ std::string join_uri(std::string_view base, std::string_view relative) {
   return std::string(origin) + path;
 }
 
-bool holds_data(std::string_view key) {
-  return key == "enum" || key == "const" || key == "default" || key == "examples";
-}
-
-bool holds_named_schemas(std::string_view key) {
-  return key == "properties" || key == "patternProperties" || key == "definitions" ||
-         key == "$defs" || key == "dependencies" || key == "dependentSchemas";
-}
-
 }  // namespace
 
 std::string pointer_to(std::string_view pointer, std::string_view key) {
@@ -120,7 +113,10 @@ void References::index(const Json& value, std::string& pointer, Resource* resour
     for (std::size_t i = 0; i < value.as_array().size(); ++i)
       descend(std::to_string(i), value.as_array()[i], true);
   } else if (value.is_object()) {
-    if (is_schema) resource = identify(value, pointer, resource);
+    if (is_schema) {
+      resource = identify(value, pointer, resource);
+      note_definitions(value, pointer, resource);
+    }
     for (const auto& [key, inner] : value.as_object())
       if (!is_schema || !holds_data(key))
         descend(key, inner, !is_schema || !holds_named_schemas(key));
@@ -156,14 +152,29 @@ Resource* References::identify(const Json& schema, const std::string& pointer, R
   return resource;
 }
 
+void References::note_definitions(const Json& schema, const std::string& pointer,
+                                  const Resource* resource) {
+  for (const auto& [key, named] : schema.as_object()) {
+    if (!holds_definitions(key) || !named.is_object()) continue;
+    for (const auto& [name, definition] : named.as_object()) {
+      if (definition.is_null()) continue;
+      Namesakes& known = definitions_[name];
+      if (known.are_alike && !known.by_holder.empty())
+        known.are_alike = known.by_holder.begin()->second.value->dump() == definition.dump();
+      known.by_holder.emplace(
+          pointer, Location{&definition, pointer_to(pointer_to(pointer, key), name), resource});
+    }
+  }
+}
+
 Location References::child(const Location& parent, std::string_view key, const Json& value) const {
   const auto own = by_root_.find(&value);
   return {&value, pointer_to(parent.pointer, key),
           own != by_root_.end() ? own->second : parent.resource};
 }
 
-std::optional<Location> References::resolve(std::string_view reference,
-                                            const Resource& base) const {
+std::optional<Location> References::resolve(std::string_view reference, const Resource& base,
+                                            std::string_view from) const {
   const std::string fragment = fragment_of(reference);
   if (const std::string_view uri = without_fragment(reference); !uri.empty()) {
     const auto found = by_uri_.find(join_uri(base.uri, uri));
@@ -171,7 +182,30 @@ std::optional<Location> References::resolve(std::string_view reference,
   }
   if (auto found = find_fragment(base, fragment)) return found;
   // Many schemas give every part an id, and still mean the whole document by "#".
-  return find_fragment(resources_.front(), fragment);
+  if (auto found = find_fragment(resources_.front(), fragment)) return found;
+  return find_definition(fragment, from);
+}
+
+// Generators paste a model's schema, with its "$defs", inside another and leave its references as
+// they were. Some also leave the slashes in a definition's name unescaped.
+std::optional<Location> References::find_definition(std::string_view fragment,
+                                                    std::string_view from) const {
+  if (!fragment.starts_with('/') || !holds_definitions(pop_key(fragment))) return std::nullopt;
+  for (std::string name; !fragment.empty(); name += '/') {
+    name += pop_key(fragment);
+    const auto known = definitions_.find(name);
+    if (known == definitions_.end()) continue;
+    if (const Location* definition = known->second.nearest(from))
+      if (auto found = follow(*definition, fragment)) return found;
+  }
+  return std::nullopt;
+}
+
+const Location* References::Namesakes::nearest(std::string_view from) const {
+  for (;; from = from.substr(0, from.rfind('/'))) {
+    if (const auto found = by_holder.find(from); found != by_holder.end()) return &found->second;
+    if (from.empty()) return are_alike ? &by_holder.begin()->second : nullptr;
+  }
 }
 
 std::optional<Location> References::find_fragment(const Resource& resource,
@@ -182,11 +216,15 @@ std::optional<Location> References::find_fragment(const Resource& resource,
     // Older validators took "#definitions/a" for a pointer, and schemas still rely on that.
     return fragment.find('/') != kNotFound ? find_fragment(resource, '/' + fragment) : std::nullopt;
   }
-  Location at = resource.root;
-  for (std::string_view rest = fragment; !rest.empty();) {
-    const std::string key = pop_key(rest);
+  if (auto found = follow(resource.root, fragment)) return found;
+  return fragment == "/" ? std::optional(resource.root) : std::nullopt;  // and "#/"
+}
+
+std::optional<Location> References::follow(Location at, std::string_view pointer) const {
+  while (!pointer.empty()) {
+    const std::string key = pop_key(pointer);
     const Json* inner = find_child(*at.value, key);
-    if (inner == nullptr) return fragment == "/" ? std::optional(at) : std::nullopt;  // and "#/"
+    if (inner == nullptr) return std::nullopt;
     at = child(at, key, *inner);
   }
   return at;

@@ -47,9 +47,23 @@ class References {
   // `value` lies directly inside `parent`, under `key`.
   Location child(const Location& parent, std::string_view key, const Json& value) const;
 
-  std::optional<Location> resolve(std::string_view reference, const Resource& base) const;
+  // `from` is the pointer to the schema that holds the reference.
+  std::optional<Location> resolve(std::string_view reference, const Resource& base,
+                                  std::string_view from) const;
 
  private:
+  // The definitions that have one name.
+  struct Namesakes {
+    std::map<std::string, Location, std::less<>> by_holder;  // the pointer to the schema with $defs
+    bool are_alike = true;
+
+    // That of the closest schema around `from`. Failing that, any one, if they do not differ.
+    const Location* nearest(std::string_view from) const;
+  };
+
+  void note_definitions(const Json& schema, const std::string& pointer, const Resource* resource);
+  std::optional<Location> find_definition(std::string_view fragment, std::string_view from) const;
+  std::optional<Location> follow(Location at, std::string_view pointer) const;
   void index(const Json& value, std::string& pointer, Resource* resource, bool is_schema);
   Resource* identify(const Json& schema, const std::string& pointer, Resource* resource);
   std::optional<Location> find_fragment(const Resource& resource,
@@ -62,6 +76,7 @@ class References {
   std::deque<Resource> resources_;
   std::map<std::string, const Resource*> by_uri_;
   std::map<const Json*, const Resource*> by_root_;
+  std::map<std::string, Namesakes> definitions_;
   // The members of each object that a pointer has passed through. There may be thousands.
   mutable std::map<const Json*, std::map<std::string_view, const Json*>> members_;
 };

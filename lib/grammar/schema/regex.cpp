@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "needle/formats/error.h"
+#include "needle/formats/lower_case.h"
 #include "needle/formats/unicode.h"
 #include "needle/grammar/schema/pcre.h"
 
@@ -39,16 +40,31 @@ std::optional<CharSet> class_escape(char32_t letter) {
   return letter >= 'a' ? set : set.complement();
 }
 
-// Java's \p{Graph} and the like, which are common in the schemas of web APIs, and only ASCII.
+// What [:name:] stands for inside brackets. All are ASCII.
 std::optional<CharSet> posix_class(std::string_view name) {
-  if (name == "Alnum") return CharSet{{'0', '9'}, {'A', 'Z'}, {'a', 'z'}};
-  if (name == "Blank") return CharSet{{'\t', '\t'}, {' ', ' '}};
-  if (name == "Cntrl") return CharSet{{0, 0x1F}, {0x7F, 0x7F}};
-  if (name == "Digit") return CharSet{{'0', '9'}};
-  if (name == "Graph") return CharSet{{'!', '~'}};
-  if (name == "Print") return CharSet{{' ', '~'}};
-  if (name == "Punct") return CharSet{{'!', '/'}, {':', '@'}, {'[', '`'}, {'{', '~'}};
-  if (name == "XDigit") return CharSet{{'0', '9'}, {'A', 'F'}, {'a', 'f'}};
+  if (name == "alnum") return CharSet{{'0', '9'}, {'A', 'Z'}, {'a', 'z'}};
+  if (name == "alpha") return CharSet{{'A', 'Z'}, {'a', 'z'}};
+  if (name == "ascii") return CharSet{{0, 0x7F}};
+  if (name == "blank") return CharSet{{'\t', '\t'}, {' ', ' '}};
+  if (name == "cntrl") return CharSet{{0, 0x1F}, {0x7F, 0x7F}};
+  if (name == "digit") return class_escape('d');
+  if (name == "graph") return CharSet{{'!', '~'}};
+  if (name == "lower") return CharSet{{'a', 'z'}};
+  if (name == "print") return CharSet{{' ', '~'}};
+  if (name == "punct") return CharSet{{'!', '/'}, {':', '@'}, {'[', '`'}, {'{', '~'}};
+  if (name == "space") return CharSet{{'\t', '\r'}, {' ', ' '}};
+  if (name == "upper") return CharSet{{'A', 'Z'}};
+  if (name == "word") return class_escape('w');
+  if (name == "xdigit") return CharSet{{'0', '9'}, {'A', 'F'}, {'a', 'f'}};
+  return std::nullopt;
+}
+
+// Java's \p{Graph} and the like, which are common in the schemas of web APIs. Its other names, such
+// as Alpha, are Unicode properties too, and are read as those.
+std::optional<CharSet> java_class(std::string_view name) {
+  for (const char* known :
+       {"Alnum", "Blank", "Cntrl", "Digit", "Graph", "Print", "Punct", "XDigit"})
+    if (name == known) return posix_class(lower_case(name));
   return std::nullopt;
 }
 
@@ -253,7 +269,24 @@ class Parser {
 
   CharSet bracketed_atom() {
     if (rest_.empty()) refuse("the pattern ends; expected \"]\"");
+    if (const std::optional<CharSet> set = named_class()) return *set;
     return eat("\\") ? escaped() : only(next());
+  }
+
+  // Reads nothing unless [:name:] or its opposite [:^name:] comes next.
+  std::optional<CharSet> named_class() {
+    const std::string_view before = rest_;
+    if (!eat("[:")) return std::nullopt;
+    const bool negated = eat("^");
+    const std::string_view name =
+        rest_.substr(0, rest_.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+    if (name.empty() || !eat(name) || !eat(":]")) {
+      rest_ = before;
+      return std::nullopt;
+    }
+    const std::optional<CharSet> set = posix_class(name);
+    if (!set) refuse(fmt::format("\"{:.40}\" is not a POSIX class", name));
+    return negated ? character(*set).chars.complement() : *set;
   }
 
   // What follows a backslash, where that stands for characters.
@@ -284,7 +317,7 @@ class Parser {
       name = until('}');
     else if (name.find_first_of("CLMNPSZ") != 0 || !eat(name))
       return std::nullopt;
-    std::optional<CharSet> set = posix_class(name);
+    std::optional<CharSet> set = java_class(name);
     if (!set) set = unicode_property(name);
     if (!set) refuse(fmt::format("\"{:.40}\" is not a Unicode property", name));
     count_items(set->ranges().size());

@@ -41,7 +41,8 @@ struct Regex {
 };
 
 // As lenient as a web browser: a brace, a bracket or an escape with no meaning is itself. It also
-// reads what schemas borrow from Python: (?i), (?s), (?P<name>...), (?>...), *+, \A, \Z and \z.
+// reads what schemas borrow from Python: (?i), (?s), (?P<name>...), (?>...), *+, \A, \Z and \z; and
+// POSIX classes, such as [[:alpha:]].
 Regex parse_regex(std::string_view source);
 
 }  // namespace needle::schema

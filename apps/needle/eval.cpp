@@ -5,6 +5,7 @@
 #include "eval_report.h"
 #include "needle/eval/divergence.h"
 #include "needle/formats/file.h"
+#include "needle/formats/json_stream.h"
 #include "needle/formats/line_reader.h"
 #include "request_options.h"
 #include "subcommands.h"
@@ -32,15 +33,18 @@ SharedTools usual_tools(const EvalFlags& flags, std::span<const OpenedModel> mod
   for (const OpenedModel& model : models)
     if (!toolbox && model.archive.tools()) toolbox = stored_toolbox(model, flags.decoding);
   if (!toolbox) return nullptr;
-  return std::make_shared<const std::vector<Tool>>(toolbox->everything()->tools);
+  return std::make_shared<const ToolList>(ToolList{toolbox->everything()->tools});
 }
 
 void read_cases(const std::string& path, EvalCases& cases) {
   LineReader reader(path);
+  JsonStream stream(JsonStream::Arrays::split,
+                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
   while (const std::optional<Line> line = reader.next()) {
     if (line->error) fail("{}: {}", reader.name(), *line->error);
-    if (!line->is_blank()) within(reader.name(), [&] { cases.add(line->text, line->number); });
+    within(reader.name(), [&] { stream.add_line(line->text); });
   }
+  within(reader.name(), [&] { stream.finish(); });
   if (cases.all().empty())
     fail(R"({}: has no cases; expected a "query" and its "answers" on each line, or "messages" )"
          "that are one request and its answer",
@@ -53,7 +57,7 @@ void read_cases(const std::string& path, EvalCases& cases) {
 
 void warn_of_unknown_tools(const OpenedModel& model, const EvalCases& cases) {
   for (const EvalCase& item : cases.all())
-    if (const std::optional<std::string> warning = model.warning_about(*item.tools))
+    if (const std::optional<std::string> warning = model.warning_about(item.tools->tools))
       return spdlog::warn("{}", *warning);
 }
 

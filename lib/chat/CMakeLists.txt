@@ -6,9 +6,11 @@ needle_library(
   conversation.cpp
   disk_cache.cpp
   engine.cpp
+  fields.cpp
   generation.cpp
   grounding.cpp
   language_model.cpp
+  messages.cpp
   model_store.cpp
   prompt.cpp
   reply.cpp

@@ -1,5 +1,6 @@
 #include "needle/eval/cases.h"
 
+#include "needle/chat/messages.h"
 #include "needle/formats/error.h"
 #include "needle/formats/trim.h"
 
@@ -35,60 +36,108 @@ Json::Array read_calls(const Json& holder, std::string_view key) {
   return calls;
 }
 
+// OpenAI's older form has one call, under a key of its own.
+std::optional<Json> read_older_call(const Json& holder) {
+  const Json* call = holder.given("function_call");
+  if (call == nullptr) return std::nullopt;
+  return within("function_call", [&] { return read_call(unquoted(*call)); });
+}
+
 void read_plain(const Json& line, EvalCase& out) {
   out.query = string_at(line, "query");
   if (line.given("system") != nullptr) out.system = string_at(line, "system");
-  const bool is_envelope =
-      line.find("answers") == nullptr && line.find("function_calls") != nullptr;
-  out.answers = read_calls(line, is_envelope ? "function_calls" : "answers");
+  if (line.given("answers") == nullptr) {
+    if (line.given("function_calls") != nullptr) {
+      out.answers = read_calls(line, "function_calls");
+      return;
+    }
+    if (std::optional<Json> call = read_older_call(line))
+      return out.answers.push_back(std::move(*call));
+  }
+  out.answers = read_calls(line, "answers");
 }
 
-// False unless the messages are a request and its answer. The first system message counts.
-bool read_chat(const Json::Array& messages, EvalCase& out) {
-  std::vector<const Json*> turns;
-  const Json* system = nullptr;
-  for (const Json& message : messages) {
-    if (string_at(message, "role") != "system")
-      turns.push_back(&message);
-    else if (system == nullptr)
-      system = &message;
+struct BadMessage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::exception_ptr bad_message(const FieldFault& fault) {
+  return std::make_exception_ptr(BadMessage(fault.message));
+}
+
+// False unless the messages are a request and its answer. What leads up to the answer is read as
+// the server reads it. The answer itself may lack what only a reply to it would need, such as ids.
+bool read_exchange(const Json& line, EvalCase& out) {
+  Fields body(line, bad_message);
+  std::vector<Fields> messages = body.objects("messages");
+  std::vector<Fields> request;
+  std::optional<std::size_t> answer;
+  bool has_user = false;
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    const std::string role = messages[i].text("role");
+    if (role == "system" || role == "developer") {
+      if (messages[i].find("content") != nullptr) request.push_back(messages[i]);
+    } else if (role == "user" && !answer) {
+      has_user = true;
+      request.push_back(messages[i]);
+    } else if (role == "assistant" && has_user && !answer) {
+      answer = i;
+    } else {
+      return false;
+    }
   }
-  if (turns.size() != 2 || string_at(*turns[0], "role") != "user" ||
-      string_at(*turns[1], "role") != "assistant")
-    return false;
-  if (system != nullptr && system->given("content") != nullptr)
-    out.system = string_at(*system, "content");
-  out.query = string_at(*turns[0], "content");
-  if (turns[1]->given("tool_calls") != nullptr) out.answers = read_calls(*turns[1], "tool_calls");
+  if (!answer) return false;
+
+  ChatHistory history = read_messages(body, request);
+  out.query = std::move(history.input.text);
+  if (history.system) out.system = std::move(*history.system);
+  within(fmt::format("messages[{}]", *answer), [&] {
+    const Json& message = line.at("messages").as_array()[*answer];
+    if (message.given("tool_calls") != nullptr) out.answers = read_calls(message, "tool_calls");
+    if (out.answers.empty())
+      if (std::optional<Json> call = read_older_call(message))
+        out.answers.push_back(std::move(*call));
+  });
   return true;
+}
+
+bool read_chat(const Json& line, EvalCase& out) {
+  try {
+    return read_exchange(line, out);
+  } catch (const BadMessage& error) {
+    throw Error(error.what());
+  }
 }
 
 }  // namespace
 
-void EvalCases::add(std::string_view text, std::size_t line) {
-  const Json json = Json::parse(text, line);
+void EvalCases::add(const Json& json, std::size_t line) {
   within(fmt::format("line {}", line), [&] {
     EvalCase read{.line = line, .system = system_};
-    const Json* messages = json.find("query") == nullptr ? json.find("messages") : nullptr;
-    if (messages == nullptr)
+    if (json.given("query") != nullptr || json.given("messages") == nullptr)
       read_plain(json, read);
-    else if (!within("messages", [&] { return read_chat(messages->as_array(), read); }))
+    else if (!read_chat(json, read))
       return skipped_.push_back(line);
     if (const Json* id = json.find("id")) read.id = *id;
-    read.tools = tools_of(json.given("tools"));
+    read.tools = tools_of(json);
     cases_.push_back(std::move(read));
   });
 }
 
-SharedTools EvalCases::tools_of(const Json* given) {
+SharedTools EvalCases::tools_of(const Json& json) {
+  const char* key = json.given("tools") != nullptr ? "tools" : "functions";
+  const Json* given = json.given(key);
   if (given == nullptr) {
     if (!tools_) fail("has no \"tools\", and the model stores none; name some with --tools");
     return tools_;
   }
   SharedTools& list = lists_[given->dump()];
   if (!list)
-    list = std::make_shared<const std::vector<Tool>>(
-        within("tools", [&] { return parse_tools(*given); }));
+    list = std::make_shared<const ToolList>(within(key, [&] {
+      ToolList read = read_tool_list(*given);
+      if (read.tools.empty() && !read.unreadable.empty()) throw Error(read.unreadable.front());
+      return read;
+    }));
   return list;
 }
 

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "needle/formats/json.h"
@@ -13,7 +12,7 @@
 
 namespace needle {
 
-using SharedTools = std::shared_ptr<const std::vector<Tool>>;
+using SharedTools = std::shared_ptr<const ToolList>;
 
 struct EvalCase {
   std::size_t line;
@@ -31,8 +30,8 @@ class EvalCases {
       : tools_(std::move(tools)), system_(std::move(system)) {}
 
   // {"query", "tools"?, "system"?, "answers"}, or {"messages", "tools"?} in OpenAI's form. An Error
-  // names the line.
-  void add(std::string_view text, std::size_t line);
+  // names `line`, where the case starts.
+  void add(const Json& json, std::size_t line);
 
   const std::vector<EvalCase>& all() const { return cases_; }
 
@@ -40,7 +39,7 @@ class EvalCases {
   const std::vector<std::size_t>& skipped() const { return skipped_; }
 
  private:
-  SharedTools tools_of(const Json* given);
+  SharedTools tools_of(const Json& json);
 
   SharedTools tools_;
   std::string system_;

@@ -23,6 +23,8 @@ class Evaluator {
     Batch batch(engine);
     for (std::size_t i = 0; i < cases_.size(); ++i) {
       const EvalCase& item = cases_[i];
+      for (const std::string& reason : item.tools->unreadable) remark(item, "left out " + reason);
+      for (const std::string& warning : item.tools->warnings) remark(item, warning);
       const auto conversation = std::make_shared<Conversation>(
           engine, toolboxes.get(item.tools, 1, [&] { return toolbox_for(item); }), item.system);
       batch.add(conversation, {item.query}, options_.decoding, [&, i, conversation](Reply reply) {
@@ -47,7 +49,7 @@ class Evaluator {
  private:
   std::shared_ptr<Toolbox> toolbox_for(const EvalCase& item) const {
     return within(fmt::format("line {}: tools", item.line),
-                  [&] { return std::make_shared<Toolbox>(*item.tools, options_.toolbox); });
+                  [&] { return std::make_shared<Toolbox>(item.tools->tools, options_.toolbox); });
   }
 
   void measure(Divergence& divergence, Conversation& conversation, const EvalCase& item,

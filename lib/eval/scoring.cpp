@@ -4,6 +4,7 @@
 
 #include "needle/formats/unicode.h"
 #include "needle/grammar/schema/decimal.h"
+#include "needle/grammar/schema/rewrite.h"
 
 namespace needle {
 namespace {
@@ -16,6 +17,7 @@ Json normal_form(Json value) {
   if (value.is_array())
     for (Json& item : value.as_array()) item = normal_form(std::move(item));
   if (value.is_object()) {
+    schema::remove_nulls(value);
     std::ranges::sort(value.as_object(), {}, &Json::Member::key);
     for (Json::Member& member : value.as_object())
       member.value = normal_form(std::move(member.value));

@@ -17,8 +17,9 @@
 namespace needle::fuzz {
 namespace {
 
-constexpr std::array kTargets{&kArchive,       &kSizes, &kPickle, &kZip,     &kSafetensors,
-                              &kSentencePiece, &kTools, &kSchema, &kPattern, &kPrefixCache};
+constexpr std::array kTargets{&kArchive,     &kSizes,         &kPickle,     &kZip,
+                              &kSafetensors, &kSentencePiece, &kTools,      &kSchema,
+                              &kPattern,     &kCases,         &kPrefixCache};
 
 const Target* chosen = nullptr;
 

@@ -1,9 +1,11 @@
-// Tool lists, schemas and patterns, through a walk of the matcher and the validator.
+// Tool lists, schemas and patterns, through a walk of the matcher and the validator; and cases.
 #include "grammar/schemas.h"
 
 #include "fuzz/target.h"
 #include "grammar/support.h"
+#include "needle/eval/cases.h"
 #include "needle/formats/file.h"
+#include "needle/formats/json_stream.h"
 #include "needle/formats/unicode.h"
 #include "needle/grammar/validator.h"
 #include "support/files.h"
@@ -56,6 +58,8 @@ Seeds tools_seeds() {
       R"([{"functionDeclarations":[{"name":"f"},{"name":"fg","description":"é"}]}])",
       R"({"name":"f","input_schema":)" + schema + "}\r\n{\"name\":\"g\"}\r\n",
       R"([{"name":"f","parameters":{"a":{"type":"str","required":true},"b":"int"}}])",
+      R"([{"googleSearch":{}},{"type":"web_search"},{"tools":[],"nextCursor":"a"}])",
+      R"({"name":"f","parameters":{"a":"Union[int, Literal['a']] | None, optional","b":null}})",
       std::string("\xFF\xFE[\0]\0", 6),
   };
 }
@@ -79,11 +83,28 @@ void run_pattern(const Blob& input) {
 Seeds pattern_seeds() {
   return {R"(^[a-c]{2,3}\d+?$)",        R"(^(a|b*)(?:\.[^\s"]){0,2}$)",
           R"((?i)^é\x41\u00e9\cA.$)",   R"(^(?=a)(?<!b)(?<n>\w)\1\b)",
-          R"(\A(?>a*+)(?P<x>[\]-])\Z)", R"(^\p{Lu}\P{L}\u{1F600}$)"};
+          R"(\A(?>a*+)(?P<x>[\]-])\Z)", R"(^[[:alpha:][:^digit:]]\p{Lu}\P{L}\u{1F600}$)"};
+}
+
+void run_cases(const Blob& input) {
+  EvalCases cases(std::make_shared<const ToolList>(), "");
+  JsonStream stream(JsonStream::Arrays::split,
+                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
+  stream.add_lines(decode_text(input.bytes));
+  stream.finish();
+}
+
+Seeds cases_seeds() {
+  Seeds seeds =
+      read_data({"reports/cases/developer-role.jsonl", "reports/cases/null-padded-tools.jsonl",
+                 "reports/cases/python-type-words.jsonl"});
+  seeds.emplace_back("[\n{\"query\":\"a\",\n\"answers\":[]},\n{\"messages\":[]}\n]");
+  return seeds;
 }
 
 }  // namespace
 
+const Target kCases{"cases", run_cases, cases_seeds};
 const Target kTools{"tools", run_tools, tools_seeds};
 const Target kSchema{"schema", run_schema, schema_seeds};
 const Target kPattern{"pattern", run_pattern, pattern_seeds};

@@ -3,12 +3,10 @@ target_sources(
   PRIVATE access.cpp
           backend.cpp
           chat_completions.cpp
-          chat_history.cpp
           chat_request.cpp
           chat_response.cpp
           complete.cpp
           embeddings.cpp
-          fields.cpp
           http_error.cpp
           load_listener.cpp
           scheduler.cpp

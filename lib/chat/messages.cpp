@@ -1,9 +1,9 @@
-#include "chat_history.h"
+#include "needle/chat/messages.h"
 
 #include <algorithm>
 #include <map>
 
-namespace needle::cli::serve {
+namespace needle {
 namespace {
 
 void append_line(std::string& text, std::string_view line) {
@@ -37,12 +37,11 @@ class HistoryReader {
  public:
   explicit HistoryReader(Fields& body) : body_(body) {}
 
-  ChatHistory read() {
-    for (Fields& message : body_.objects("messages")) read_message(message);
+  ChatHistory read(std::span<Fields> messages) {
+    for (Fields& message : messages) read_message(message);
     expect_all_results();
     if (!input_)
       body_.refuse("messages", "has nothing to answer; expected a user or tool message at the end");
-    if (input_->text.empty()) body_.refuse("messages", "the last user message is empty");
     history_.input = std::move(*input_);
     return std::move(history_);
   }
@@ -135,6 +134,15 @@ class HistoryReader {
 
 }  // namespace
 
-ChatHistory read_history(Fields& body) { return HistoryReader(body).read(); }
+ChatHistory read_messages(Fields& body, std::span<Fields> messages) {
+  return HistoryReader(body).read(messages);
+}
 
-}  // namespace needle::cli::serve
+ChatHistory read_history(Fields& body) {
+  std::vector<Fields> messages = body.objects("messages");
+  ChatHistory history = read_messages(body, messages);
+  if (history.input.text.empty()) body.refuse("messages", "the last user message is empty");
+  return history;
+}
+
+}  // namespace needle

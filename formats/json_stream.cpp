@@ -89,6 +89,7 @@ Json JsonStream::parse_value() const {
     // Again with the columns right. In JSON Lines, a line that was cut short runs on into the
     // object on the next, and it is the first that is at fault.
     std::string text = std::string(first_column_ - 1, ' ') + value_;
+    if (list_ != List::outside && first_column_ > 1) text[0] = '[';  // which adds to the depth
     if (value_.starts_with('{')) text.resize(std::min(text.find("\n{"), text.size()));
     Json::parse(text, first_line_);
     throw;

@@ -156,6 +156,8 @@ class Collector {
  public:
   ToolList read(const Json& list) && {
     collect(list);
+    if (entries_ > 0 && list_.warnings.size() == entries_)
+      fail("{}, and the list has none", list_.warnings.front());
     if (has_more_pages_)
       list_.warnings.emplace_back(
           R"(the list has a "nextCursor", so it is only one page of the server's tools)");

@@ -30,7 +30,7 @@ struct ToolList {
 
 // Reads an array of tools or a single one, bare or in the wrappers of OpenAI, Anthropic, MCP and
 // Gemini. A string stands for the text that it holds. The list may be empty. Two tools with one
-// name are an Error.
+// name are an Error, and so is a list that has only entries that are no function.
 ToolList read_tool_list(const Json& list);
 
 // The same from text, which may also be several values one after another, on any lines.

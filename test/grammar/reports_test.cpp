@@ -101,6 +101,7 @@ TEST_CASE("POSIX classes agree with the C library") {
 }
 
 TEST_CASE("an entry that is no function is skipped, with a warning") {
+  CHECK_THROWS_WITH(read_tool_text(R"([{"type":"web_search"}])"), mentions("the list has none"));
   CHECK_THAT(reported("gemini").warnings.at(0), mentions("googleSearch"));
   for (const char* entry : {
            R"({"code_execution":{},"function_declarations":null})",

@@ -2,6 +2,7 @@ needle_library(
   formats
   archive.cpp
   archive_writer.cpp
+  case_fold.cpp
   crc32.cpp
   directory.cpp
   file.cpp
@@ -10,6 +11,7 @@ needle_library(
   identify.cpp
   json.cpp
   json_parse.cpp
+  json_stream.cpp
   layout.cpp
   line_reader.cpp
   nd_array.cpp
@@ -26,4 +28,11 @@ needle_library(
   unicode.cpp
   vocabulary.cpp
   zip.cpp)
-target_link_libraries(needle_formats PUBLIC fmt::fmt PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+target_include_directories(needle_formats SYSTEM PRIVATE ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(
+  needle_formats
+  PUBLIC fmt::fmt
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${UTF8PROC_LIBRARY})

@@ -178,7 +178,7 @@ struct Archive::Content {
   std::vector<Head> heads;
   std::vector<Tensor> tensors;
   std::vector<std::array<std::uint16_t, kRoleCount>> positions;  // [index][role], in `tensors`
-  std::optional<std::string_view> tools;
+  std::optional<Trailer> trailer;
 };
 
 Archive Archive::parse(Blob blob, Weights weights) {
@@ -216,8 +216,8 @@ Archive Archive::parse(Blob blob, Weights weights) {
   const Tensor& last = content->tensors.back();
   const std::size_t end = last.offset + last.bytes.size();
   if (end < file.size())
-    content->tools = within(fmt::format("after the last tensor, at byte {}", end),
-                            [&] { return read_trailer(file.subspan(end)); });
+    content->trailer = within(fmt::format("after the last tensor, at byte {}", end),
+                              [&] { return read_trailer(file.subspan(end)); });
   return Archive(std::move(content));
 }
 
@@ -231,7 +231,13 @@ Archive::Weights Archive::weights() const { return content_->weights; }
 std::span<const float> Archive::codebooks() const { return content_->codebooks; }
 std::span<const Tensor> Archive::tensors() const { return content_->tensors; }
 std::span<const Head> Archive::heads() const { return content_->heads; }
-std::optional<std::string_view> Archive::tools() const { return content_->tools; }
+std::optional<std::string_view> Archive::tools() const {
+  const std::optional<Trailer>& trailer = content_->trailer;
+  return trailer ? std::optional(trailer->tools) : std::nullopt;
+}
+
+ToolStyle Archive::tool_style() const { return content_->trailer.value_or(Trailer()).style; }
+
 ByteSpan Archive::bytes() const { return content_->blob.bytes; }
 
 const Tensor& Archive::tensor(Role role, std::size_t index) const {

@@ -12,6 +12,7 @@
 #include "needle/formats/directory.h"
 #include "needle/formats/geometry.h"
 #include "needle/formats/layout.h"
+#include "needle/formats/trailer.h"
 
 namespace needle {
 
@@ -48,6 +49,7 @@ class Archive {
 
   // The tool list in the trailer, as JSON text.
   std::optional<std::string_view> tools() const;
+  ToolStyle tool_style() const;  // in which those are to be shown
 
   ByteSpan bytes() const;
 

@@ -74,6 +74,7 @@ class Json {
 
   // Null if the key is absent or this is no object. Linear in the number of keys.
   const Json* find(std::string_view key) const;
+  Json* find(std::string_view key) { return const_cast<Json*>(std::as_const(*this).find(key)); }
   // The same, and null too if the value is: many writers mean "not given" by that.
   const Json* given(std::string_view key) const;
   // An absent key is an Error.

@@ -2,6 +2,8 @@ add_subdirectory(text)
 
 add_subdirectory(grammar)
 
+add_subdirectory(guard)
+
 add_subdirectory(export)
 
 add_subdirectory(model)

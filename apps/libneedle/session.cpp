@@ -38,6 +38,19 @@ std::optional<std::filesystem::path> cache_folder(std::string_view index_path) {
   return folder;
 }
 
+// The vendor's functions have no place for options, so those come from the environment.
+template <typename Value>
+std::optional<Value> setting(const char* variable, Value (*parse)(std::string_view)) {
+  const char* text = std::getenv(variable);
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  return within(variable, [&] { return parse(text); });
+}
+
+bool is_on(std::string_view text) {
+  if (text != "0" && text != "1") fail("found '{:.60}'; expected 0 or 1", text);
+  return text == "1";
+}
+
 }  // namespace
 
 void Session::load(ByteSpan archive) {
@@ -56,8 +69,16 @@ Engine& Session::engine() {
 std::size_t Session::init(std::string system, std::optional<std::string_view> tools,
                           std::string_view index_path) {
   const Archive& archive = engine().model().model().archive();
+  const Guard guard = setting("NEEDLE_GUARD", guard_named).value_or(Guard::on);
+  const ToolboxOptions options{
+      .style = setting("NEEDLE_TOOL_STYLE", tool_style_named)
+                   .value_or(tools ? ToolStyle::vendor : archive.tool_style()),
+      .local_times = setting("NEEDLE_LOCAL_TIMES", is_on).value_or(false),
+      .generation = static_cast<int>(archive.geometry().generation)};
   auto toolbox = within(tools ? "tools_json" : "the archive's stored tools", [&] {
-    return std::make_shared<Toolbox>(parse_tools(tools.value_or(archive.tools().value_or("[]"))));
+    ToolList list = read_tool_text(tools.value_or(archive.tools().value_or("[]")));
+    if (list.tools.empty()) list.expect_all_readable();
+    return std::make_shared<Toolbox>(std::move(list), options);
   });
 
   // An engine keeps the cache that it was made with.
@@ -70,6 +91,7 @@ std::size_t Session::init(std::string system, std::optional<std::string_view> to
 
   undelivered_.reset();
   conversation_ = std::move(started);
+  guard_ = guard;
   if (other) engine_ = std::move(other);
   return prefix_length;
 }
@@ -83,7 +105,8 @@ std::size_t Session::complete(std::string_view input, std::size_t max_new_tokens
     undelivered_.reset();
   }
   if (!undelivered_) {
-    const Reply reply = conversation_->ask(input, {.max_new_tokens = max_new_tokens});
+    const Reply reply =
+        conversation_->ask(input, {.max_new_tokens = max_new_tokens, .guard = guard_});
     undelivered_ = {std::string(input), max_new_tokens, reply.envelope().dump(),
                     reply.token_ids.size(), !reply.was_refused()};
   }

@@ -42,6 +42,7 @@ class Session {
   };
 
   int generation_;
+  Guard guard_ = Guard::on;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Conversation> conversation_;
   std::optional<Answered> undelivered_;  // for want of room

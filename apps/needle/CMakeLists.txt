@@ -1,7 +1,9 @@
 add_executable(
   needle
   check.cpp
+  check_replay.cpp
   command.cpp
+  guard_report.cpp
   console.cpp
   main.cpp
   tool_options.cpp)

@@ -11,6 +11,7 @@
 #include "needle/formats/file.h"
 #include "needle/grammar/grammar.h"
 #include "needle/kernels/thread_team.h"
+#include "request_options.h"
 #include "subcommands.h"
 #include "tables.h"
 #include "tool_options.h"
@@ -29,6 +30,7 @@ struct BuildArguments {
   std::size_t group = BuildOptions().group;
   std::optional<std::size_t> kv_window;
   std::optional<std::string> tools;
+  std::optional<std::string> tool_style;
   std::optional<std::size_t> threads;
   bool dry_run = false;
   bool json = false;
@@ -73,13 +75,36 @@ void check_not_an_input(const std::string& out, const BuildArguments& arguments,
   check("the tool list", arguments.tools);
 }
 
-// Returns the list as the model reads it. One that could never be used is refused now.
-std::string stored_tools(const JsonArgument& argument, std::vector<std::string>& warnings) {
-  const std::vector<Tool> tools = tools_in(argument);
-  warnings = within(argument.place, [&] { return Grammar::for_tools(tools).warnings(); });
-  std::string list;
-  for (const Tool& tool : tools) list += (list.empty() ? "" : ",") + tool.rendered;
-  return "[" + list + "]";
+bool is_tidy_already(std::span<const Tool> tools, int generation) {
+  return std::ranges::equal(tools, show_tools(tools, ToolStyle::tidy, generation), {},
+                            &Tool::rendered,
+                            [](const ShownTool& shown) { return shown.tool.rendered; });
+}
+
+// A list that could never be used is refused now. Returns the warnings.
+std::vector<std::string> store_tools(const JsonArgument& argument,
+                                     const std::optional<std::string>& style, int generation,
+                                     BuildOptions& options) {
+  const ToolList given = readable_tools_in(argument);
+  const std::vector<Tool>& tools = given.tools;
+  std::vector<std::string> warnings = given.warnings;
+  within(argument.place, [&] {
+    const Grammar grammar = Grammar::for_tools(tools);
+    warnings.insert(warnings.end(), grammar.warnings().begin(), grammar.warnings().end());
+    return Triggers(tools, warnings);
+  });
+  options.tool_style = tool_style_named(style.value_or("tidy"));
+  // A verbatim list makes a trailer that earlier versions can read.
+  if (!style && is_tidy_already(tools, generation)) options.tool_style = ToolStyle::verbatim;
+
+  Json::Array list;
+  for (const Tool& tool : tools) {
+    const bool keeps_all = options.tool_style == ToolStyle::vendor && !tool.declared.empty();
+    list.push_back(Json::parse(keeps_all ? tool.declared : tool.rendered));
+    if (!tool.triggers.empty()) list.back().set("triggers", tool.triggers);
+  }
+  options.tools = Json(std::move(list)).dump();
+  return warnings;
 }
 
 Json report_as_json(const Build& build, const Source& source, const std::string& out,
@@ -141,11 +166,15 @@ Exit build(const BuildArguments& arguments) {
   check_not_an_input(out, arguments, source);
   std::vector<std::string> tool_warnings;
   if (arguments.tools)
-    options.tools = stored_tools(read_json_argument("--tools", *arguments.tools), tool_warnings);
+    tool_warnings =
+        store_tools(read_json_argument("--tools", *arguments.tools), arguments.tool_style,
+                    static_cast<int>(source.geometry().generation), options);
 
   const Clock::time_point start = Clock::now();
   Build result = build_with_progress(source, options);
   result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
+  if (options.tools.value_or("[]") == "[]")
+    result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
   const Clock::time_point built = Clock::now();
   if (!arguments.dry_run) result.save(out);
 
@@ -192,8 +221,11 @@ void add_build(Command& needle) {
       .option("--kv-window", arguments.kv_window,
               "The attention window to record, in place of the config's; 0 is none")
       .range(0, Geometry::kMaxWindow);
-  command.option("--tools", arguments.tools, "A tool list to store in the archive: a file, or JSON")
-      .value_name("FILE");
+  const Option tools = command
+                           .option("--tools", arguments.tools,
+                                   "A tool list to store in the archive: a file, or JSON")
+                           .value_name("FILE");
+  add_tool_style_option(command, arguments.tool_style).needs(tools);
   command.option("--threads", arguments.threads, "By default, one for each processor")
       .range(1, kernels::ThreadTeam::kMaxThreads);
   command.flag("--dry-run", arguments.dry_run, "Report size and error, and write nothing");

@@ -6,12 +6,15 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include "check_replay.h"
 #include "console.h"
 #include "needle/formats/error.h"
 #include "needle/formats/line_reader.h"
 #include "needle/grammar/matcher.h"
 #include "needle/grammar/sampler.h"
 #include "needle/grammar/validator.h"
+#include "needle/guard/triggers.h"
+#include "request_options.h"
 #include "subcommands.h"
 #include "tool_options.h"
 
@@ -22,6 +25,9 @@ struct CheckOptions {
   std::optional<std::string> tools;
   std::optional<std::string> schema;
   std::optional<std::string> candidates;
+  std::optional<std::string> replay;
+  std::optional<std::string> guard;
+  bool local_times = false;
   std::optional<std::size_t> sample;
   std::optional<std::size_t> seed;
   bool json = false;
@@ -33,12 +39,18 @@ struct Subject {
   Grammar grammar;
   std::function<std::optional<Violation>(const Json&)> validate;
   std::vector<std::string> tools;  // those that can be called
+  std::vector<std::string> warnings = grammar.warnings();
 };
 
-Subject load_tools(const std::string& argument) {
+Subject load_tools(const std::string& argument, bool local_times) {
   const JsonArgument given = read_json_argument("--tools", argument);
-  std::vector<Tool> tools = tools_in(given);
+  ToolList list = readable_tools_in(given);
+  std::vector<Tool>& tools = list.tools;
+  if (local_times)
+    for (Tool& tool : tools) allow_local_times(tool.parameters);
   Subject subject{given.place, within(given.place, [&] { return Grammar::for_tools(tools); })};
+  subject.warnings.insert(subject.warnings.begin(), list.warnings.begin(), list.warnings.end());
+  within(given.place, [&] { return Triggers(tools, subject.warnings); });
   for (const Tool& tool : tools)
     if (std::ranges::count(subject.grammar.left_out(), tool.name) == 0)
       subject.tools.push_back(tool.name);
@@ -48,9 +60,10 @@ Subject load_tools(const std::string& argument) {
   return subject;
 }
 
-Subject load_schema(const std::string& argument) {
+Subject load_schema(const std::string& argument, bool local_times) {
   const JsonArgument given = read_json_argument("--schema", argument);
-  const Json schema = json_in(given);
+  Json schema = json_in(given);
+  if (local_times) allow_local_times(schema);
   return {given.place, within(given.place, [&] { return Grammar::for_schema(schema); }),
           std::bind_front(&Validator::validate, Validator(schema))};
 }
@@ -76,7 +89,7 @@ class Results {
     Json report = Json::Object{{"tools", subject_.tools},
                                {"unenforced", std::move(unenforced)},
                                {"left_out", subject_.grammar.left_out()},
-                               {"warnings", subject_.grammar.warnings()}};
+                               {"warnings", subject_.warnings}};
     if (key) report.set(*key, std::move(kept_));
     print_line(report.dump());
   }
@@ -92,8 +105,8 @@ void print_summary(const Subject& subject, bool is_schema) {
   if (!is_schema)
     print_line(printable(fmt::format("{} tool{}{}{}", count, count == 1 ? "" : "s",
                                      count == 0 ? "" : ": ", fmt::join(subject.tools, ", "))));
-  for (const std::string& warning : subject.grammar.warnings()) print_line(printable(warning));
-  if (subject.grammar.warnings().empty()) print_line("every keyword is enforced while decoding");
+  for (const std::string& warning : subject.warnings) print_line(printable(warning));
+  if (subject.warnings.empty()) print_line("every keyword is enforced while decoding");
 }
 
 struct Verdict {
@@ -104,11 +117,9 @@ struct Verdict {
 Verdict judge(const Subject& subject, const Line& line) {
   if (line.error) return {"reject", *line.error};
   Matcher matcher(subject.grammar);
-  if (!matcher.accept(line.text)) {
-    std::size_t taken = 0;
-    while (matcher.accept(std::string_view(line.text).substr(taken, 1))) ++taken;
-    return {"reject", fmt::format("the grammar stops at byte {}", taken + 1)};
-  }
+  if (!matcher.accept(line.text))
+    return {"reject",
+            fmt::format("the grammar stops at byte {}", matcher.fitting_length(line.text) + 1)};
   if (!matcher.is_complete()) return {"reject", "the text is not finished"};
   try {
     const std::optional<Violation> violation =
@@ -140,11 +151,23 @@ void print_samples(const Subject& subject, const CheckOptions& options, Results&
   results.finish("samples");
 }
 
+Exit replay(const std::string& path, const CheckOptions& options) {
+  Replay replay{.guard = guard_named(options.guard.value_or("on")),
+                .local_times = options.local_times};
+  if (std::optional<GivenTools> given = given_tools(options.tools, options.schema))
+    replay.tools = std::move(given->list);
+  return replay_lines(path, replay);
+}
+
 Exit check(const CheckOptions& options) {
-  if (!options.tools && !options.schema) throw UsageError("check needs --tools or --schema");
-  if (options.candidates == "-" && (options.tools == "-" || options.schema == "-"))
+  if ((options.candidates == "-" || options.replay == "-") &&
+      (options.tools == "-" || options.schema == "-"))
     throw UsageError("standard input is named twice; it can be read only once");
-  const Subject subject = options.tools ? load_tools(*options.tools) : load_schema(*options.schema);
+  if (options.replay) return replay(*options.replay, options);
+  if (!options.tools && !options.schema)
+    throw UsageError("check needs --tools or --schema, or --replay");
+  const Subject subject = options.tools ? load_tools(*options.tools, options.local_times)
+                                        : load_schema(*options.schema, options.local_times);
 
   Results results(subject, options.json);
   if (!options.candidates && !options.sample) {
@@ -155,8 +178,7 @@ Exit check(const CheckOptions& options) {
   if (options.candidates) return check_candidates(subject, *options.candidates, results);
   print_samples(subject, options, results);
   // A sample may break these, so whoever reads one should know.
-  for (const std::string& warning : subject.grammar.warnings())
-    spdlog::warn("{}", printable(warning));
+  for (const std::string& warning : subject.warnings) spdlog::warn("{}", printable(warning));
   return Exit::done;
 }
 
@@ -167,7 +189,8 @@ void add_check(Command& needle) {
       "check", "Show what the grammar enforces of a tool list or a schema, and try it",
       "needle check --tools tools.json\n"
       "needle check --schema invoice.json --candidates invoices.jsonl\n"
-      "needle check --tools tools.json --sample 5 --seed 1");
+      "needle check --tools tools.json --sample 5 --seed 1\n"
+      "needle check --replay answers.jsonl --guard strict");
   CheckOptions& options = command.runs(check);
   const Option tools =
       command.option("--tools", options.tools, "A tool list: a file, or JSON text").value_name("F");
@@ -186,6 +209,16 @@ void add_check(Command& needle) {
   command.option("--seed", options.seed, "Seed for --sample (default 0)")
       .value_name("S")
       .needs(sample);
+  const Option replay =
+      command
+          .option(
+              "--replay", options.replay,
+              R"(Put recorded calls through the guard: JSON Lines of {"query", "calls", "tools"?})")
+          .value_name("F")
+          .excludes(candidates)
+          .excludes(sample);
+  add_guard_option(command, options.guard).needs(replay);
+  add_local_times_option(command, options.local_times);
   command.flag("--json", options.json, "Print one JSON object");
 }
 

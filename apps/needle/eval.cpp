@@ -28,12 +28,12 @@ struct EvalFlags {
 };
 
 // Those of --tools, else the first that a model stores. Both models are offered the same.
-SharedTools usual_tools(const EvalFlags& flags, std::span<const OpenedModel> models) {
-  std::shared_ptr<Toolbox> toolbox = given_toolbox(flags.tools, std::nullopt, flags.decoding);
+std::shared_ptr<Toolbox> usual_toolbox(const EvalFlags& flags,
+                                       std::span<const OpenedModel> models) {
+  if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), flags.decoding);
   for (const OpenedModel& model : models)
-    if (!toolbox && model.archive.tools()) toolbox = stored_toolbox(model, flags.decoding);
-  if (!toolbox) return nullptr;
-  return std::make_shared<const ToolList>(ToolList{toolbox->everything()->tools});
+    if (model.archive.tools()) return make_toolbox(std::nullopt, model, flags.decoding);
+  return nullptr;
 }
 
 void read_cases(const std::string& path, EvalCases& cases) {
@@ -72,14 +72,19 @@ void log_remarks(std::span<const Evaluation::Remark> remarks) {
 }
 
 Evaluation run_cases(const EvalFlags& flags, const EngineOptions& engine_options,
-                     std::span<const OpenedModel> models, const EvalCases& cases) {
+                     std::span<const OpenedModel> models, const EvalCases& cases,
+                     const Toolbox* usual) {
   const std::unique_ptr<Engine> engine = start_engine(models.front(), engine_options);
   const std::unique_ptr<Engine> against =
       flags.against ? start_engine(models.back(), engine_options) : nullptr;
   if (against && !share_tokens(engine->model(), against->model()))
     spdlog::warn("there is no KL, as {} and {} have different tokens", models.front().name,
                  models.back().name);
-  EvalOptions options{flags.decoding.options(), {flags.decoding.max_tools}};
+  EvalOptions options{flags.decoding.options(), [&](const ToolList& tools) {
+                        return usual != nullptr && &tools == &usual->list()
+                                   ? usual->options()
+                                   : flags.decoding.toolbox_options(models.front());
+                      }};
   ProgressBar bar("answering");
   options.on_progress = [&](double fraction) { bar.show(fraction); };
   return within(input_name(flags.cases),
@@ -94,10 +99,11 @@ Exit eval(const EvalFlags& flags) {
   if (flags.against) names.push_back(*flags.against);
   const std::vector<OpenedModel> models = open_models(names, flags.model.checkpoint);
 
-  EvalCases cases(usual_tools(flags, models), flags.system);
+  const std::shared_ptr<Toolbox> usual = usual_toolbox(flags, models);
+  EvalCases cases(usual ? SharedTools(usual, &usual->list()) : nullptr, flags.system);
   read_cases(flags.cases, cases);
   warn_of_unknown_tools(models.front(), cases);
-  const Evaluation evaluation = run_cases(flags, engine_options, models, cases);
+  const Evaluation evaluation = run_cases(flags, engine_options, models, cases, usual.get());
   log_remarks(evaluation.remarks);
 
   const Json report = eval_report(cases, evaluation);

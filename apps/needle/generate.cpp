@@ -6,12 +6,16 @@
 
 #include "console.h"
 #include "engine_options.h"
+#include "guard_report.h"
 #include "needle/formats/line_reader.h"
 #include "subcommands.h"
 #include "text_arguments.h"
 
 namespace needle::cli {
 namespace {
+
+constexpr std::string_view kNoToolsNote =
+    "there are no tools, so the prompt is continued as it stands; name some with --tools";
 
 struct GenerateOptions {
   ModelOptions model;
@@ -23,25 +27,23 @@ struct GenerateOptions {
   std::string system;
   DecodeFlags decoding;
   EngineFlags engine;
+  bool explain = false;
   bool show_prompt = false;
   bool json = false;
 };
 
 Generator prepare(const GenerateOptions& options) {
   const EngineOptions engine_options = options.engine.options();
-  std::shared_ptr<Toolbox> toolbox = given_toolbox(options.tools, options.schema, options.decoding);
+  std::optional<GivenTools> given = given_tools(options.tools, options.schema);
   OpenedModel model =
-      open_model(model_name(options.model, toolbox != nullptr), options.model.checkpoint);
+      open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
+  std::shared_ptr<Toolbox> toolbox =
+      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, options.decoding));
   std::unique_ptr<Engine> engine = start_engine(model, engine_options);
-  if (!toolbox && !options.raw) toolbox = stored_toolbox(model, options.decoding);
-  toolbox = unless_empty(std::move(toolbox));
-
-  if (!toolbox && !options.raw && !options.batch)
-    spdlog::info(
-        "there are no tools, so the prompt is continued as it stands; name some with --tools");
-  return {std::move(model), std::move(engine),         std::move(toolbox),
-          options.system,   options.decoding,          options.decoding.options(),
-          options.raw,      options.schema.has_value()};
+  DecodeOptions decoding = options.decoding.options();
+  decoding.explain = options.explain;
+  return {std::move(model), std::move(engine), std::move(toolbox), options.system,
+          options.decoding, decoding,          options.raw,        options.schema.has_value()};
 }
 
 void warn_of_flags_for_tools(const GenerateOptions& options) {
@@ -52,6 +54,10 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
   warn_if(options.decoding.think != "auto", "--think");
   warn_if(options.decoding.max_tools.has_value(), "--max-tools");
   warn_if(options.decoding.min_confidence.has_value(), "--min-confidence");
+  warn_if(options.decoding.guard.has_value(), "--guard");
+  warn_if(options.decoding.tool_style.has_value(), "--tool-style");
+  warn_if(options.decoding.local_times, "--local-times");
+  warn_if(options.explain, "--explain");
   warn_if(options.engine.prefix_cache.has_value(), "--prefix-cache");
 }
 
@@ -84,9 +90,8 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
   for (const std::string& warning : reply.warnings) spdlog::warn("{}", warning);
   if (!reply.succeeded())
     spdlog::log(exit == Exit::done ? spdlog::level::warn : spdlog::level::err, "{}", reply.error);
-  if (!reply.suppressed_calls.empty())
-    spdlog::warn("suppressed at a confidence of {}: {}", reply.confidence.value_or(0),
-                 Json(reply.suppressed_calls).dump());
+  log_withheld(reply.withheld);
+  if (reply.explanation && !json) std::fputs(explanation_text(*reply.explanation).c_str(), stderr);
   if (reply.prompt_tokens)
     spdlog::debug("{} prompt tokens at {:.0f} a second, then {} new at {:.0f}",
                   *reply.prompt_tokens, reply.prefill_tps.value_or(0), reply.token_ids.size(),
@@ -97,6 +102,7 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
 Exit show_prompt(const Generator& generator, Conversation& conversation, const std::string& request,
                  bool json) {
   const Conversation::Preview preview = conversation.preview({request}, generator.decoding);
+  if (!generator.toolbox && !generator.raw) spdlog::warn("{}", kNoToolsNote);
   for (const std::string& warning : preview.warnings) spdlog::warn("{}", warning);
   if (json)
     print_line(
@@ -154,11 +160,12 @@ Exit generate(const GenerateOptions& options) {
 }  // namespace
 
 std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox) {
-  return toolbox && !toolbox->everything()->tools.empty() ? std::move(toolbox) : nullptr;
+  return toolbox->everything()->text != "[]" ? std::move(toolbox) : nullptr;
 }
 
 void Generator::add_warnings(const Toolbox* tools, Reply& reply) const {
-  if (tools == nullptr || reply.was_refused()) return;
+  if (reply.was_refused() || (tools == nullptr && raw)) return;
+  if (tools == nullptr) return reply.warnings.push_back(std::string(kNoToolsNote));
   if (std::optional<std::string> warning = model.warning_about(tools->everything()->tools))
     reply.warnings.push_back(std::move(*warning));
 }
@@ -208,6 +215,9 @@ void add_generate(Command& needle) {
   add_decode_options(command, options.decoding);
   add_sampling_options(command, options.decoding);
   add_prefix_cache_option(command, options.engine);
+  command.flag(
+      "--explain", options.explain,
+      "Show each argument's probability and runners-up, and where the grammar overruled the model");
   command.flag("--show-prompt", options.show_prompt, "Print the exact prompt, and stop")
       .excludes(batch);
   command.flag("--json", options.json, "Print the whole envelope, for a failure too");

@@ -4,6 +4,7 @@
 
 #include "console.h"
 #include "generate.h"
+#include "guard_report.h"
 #include "needle/chat/batch.h"
 #include "needle/formats/line_reader.h"
 
@@ -76,8 +77,6 @@ class LineAnswerer {
     batch_.add(
         std::make_shared<Conversation>(*generator_.engine, slot.toolbox, std::move(system_text)),
         std::move(input), generator_.decoding, [this, &slot, loses_system](Reply reply) {
-          if (!slot.toolbox && !generator_.raw)
-            reply.warnings.emplace_back("no tools, so the query is continued as it stands");
           if (loses_system)
             reply.warnings.emplace_back("the system text has no effect without tools");
           if (reply.was_refused()) reply.error = fmt::format("line {}: {}", slot.line, reply.error);
@@ -87,14 +86,18 @@ class LineAnswerer {
 
   // Lines often repeat one list.
   std::shared_ptr<Toolbox> toolbox_for(const Json& tools) {
-    return toolboxes_.get(tools.dump(), 1,
-                          [&] { return unless_empty(line_toolbox(tools, generator_.flags)); });
+    return toolboxes_.get(tools.dump(), 1, [&] {
+      ToolList list = within("tools", [&] { return read_tool_list(tools); });
+      return unless_empty(
+          make_toolbox(GivenTools{"tools", std::move(list)}, generator_.model, generator_.flags));
+    });
   }
 
   void deliver(Reply reply, Slot& slot) {
     generator_.add_warnings(slot.toolbox.get(), reply);
     const Exit exit = generator_.exit_for(slot.toolbox.get(), reply);
     if (exit == Exit::bad_input) spdlog::error("{}: {}", reader_.name(), reply.error);
+    log_withheld(reply.withheld, fmt::format("line {}: ", slot.line));
     if (exit != Exit::done && exit_ != Exit::bad_input) exit_ = exit;
     Json envelope = reply.envelope();
     if (slot.id) envelope.set("id", std::move(*slot.id));

@@ -70,6 +70,7 @@ Json describe_tools(const Archive& archive, Table& facts) {
     });
   }
   facts.add({"tools", format_list(names)});
+  if (archive.tools()) facts.add({"tool style", std::string(to_string(archive.tool_style()))});
   return list;
 }
 
@@ -117,14 +118,16 @@ Inspection inspect_archive(const Archive& archive) {
   Inspection inspection{.title = fmt::format("a generation {} archive", geometry.generation)};
   // As doubles, so that a reader who parses them so gets the very values.
   const std::vector<double> codebooks(archive.codebooks().begin(), archive.codebooks().end());
-  inspection.json = Json::Object{{"kind", "archive"},
-                                 {"generation", geometry.generation},
-                                 {"bytes", archive.bytes().size()},
-                                 {"header", header_to_json({geometry, archive.tensors().size()})},
-                                 {"codebooks", codebooks},
-                                 {"heads", describe_model(geometry, archive.heads(), facts)},
-                                 {"tokenizer", describe_tokenizer(archive, facts)},
-                                 {"tools", describe_tools(archive, facts)}};
+  inspection.json = Json::Object{
+      {"kind", "archive"},
+      {"generation", geometry.generation},
+      {"bytes", archive.bytes().size()},
+      {"header", header_to_json({geometry, archive.tensors().size()})},
+      {"codebooks", codebooks},
+      {"heads", describe_model(geometry, archive.heads(), facts)},
+      {"tokenizer", describe_tokenizer(archive, facts)},
+      {"tools", describe_tools(archive, facts)},
+      {"tool_style", archive.tools() ? Json(to_string(archive.tool_style())) : Json()}};
   inspection.summary = facts.text() + "\n" + breakdown_table(break_down(archive), false).text();
   list_directory(archive, inspection);
   return inspection;

@@ -16,10 +16,42 @@ DecodeOptions DecodeFlags::options() const {
           .grammar = !no_grammar,
           .think = think == "auto" ? Think::automatic : chosen,
           .sampling = {temperature, top_k.value_or(0), top_p.value_or(1), seed},
-          .min_confidence = min_confidence.value_or(0)};
+          .min_confidence = min_confidence.value_or(0),
+          .guard = guard_named(guard.value_or("on"))};
+}
+
+ToolboxOptions DecodeFlags::toolbox_options(const OpenedModel& model) const {
+  return {.max_tools = max_tools,
+          .style = tool_style_named(tool_style.value_or("tidy")),
+          .local_times = local_times,
+          .generation = static_cast<int>(model.archive.geometry().generation)};
+}
+
+Option add_guard_option(Command& command, std::optional<std::string>& guard) {
+  return command
+      .option("--guard", guard,
+              "Withhold calls: on, the default, where there is strong evidence against them; "
+              "strict, also where the request does not support them")
+      .one_of({"off", "on", "strict"});
+}
+
+Option add_tool_style_option(Command& command, std::optional<std::string>& style) {
+  return command
+      .option(
+          "--tool-style", style,
+          "How the model is shown the tools: tidy, the default, as it knows them from training; "
+          "vendor, as the vendor's engine does; verbatim, as they are written")
+      .one_of({"tidy", "vendor", "verbatim"});
+}
+
+Option add_local_times_option(Command& command, bool& local_times) {
+  return command.flag("--local-times", local_times, "Let a time or a date-time have no UTC offset");
 }
 
 void add_decode_options(Command& command, DecodeFlags& flags) {
+  add_guard_option(command, flags.guard);
+  add_tool_style_option(command, flags.tool_style);
+  add_local_times_option(command, flags.local_times);
   command.flag("--no-grammar", flags.no_grammar,
                "Mask and force nothing, so that a call may be invalid");
   command.option("--max-new-tokens", flags.max_new_tokens, "The most tokens in an answer")
@@ -49,36 +81,29 @@ void add_sampling_options(Command& command, DecodeFlags& flags) {
       .range(0, 1e6);
 }
 
-std::shared_ptr<Toolbox> given_toolbox(const std::optional<std::string>& tools,
-                                       const std::optional<std::string>& schema,
-                                       const DecodeFlags& flags) {
+std::optional<GivenTools> given_tools(const std::optional<std::string>& tools,
+                                      const std::optional<std::string>& schema) {
   if (tools) {
     const JsonArgument argument = read_json_argument("--tools", *tools);
-    std::vector<Tool> list = tools_in(argument);
-    return within(argument.place, [&] {
-      return std::make_shared<Toolbox>(std::move(list), ToolboxOptions{flags.max_tools});
-    });
+    return GivenTools{argument.place, tools_in(argument)};
   }
-  if (!schema) return nullptr;
+  if (!schema) return std::nullopt;
   const JsonArgument argument = read_json_argument("--schema", *schema);
   const Json json = json_in(argument);
-  return within(argument.place, [&] {
-    return std::make_shared<Toolbox>(std::vector{tool_from_schema(json)},
-                                     ToolboxOptions{.calls = {.most = 1}});
-  });
+  return GivenTools{argument.place,
+                    {{within(argument.place, [&] { return tool_from_schema(json); })}}};
 }
 
-std::shared_ptr<Toolbox> stored_toolbox(const OpenedModel& model, const DecodeFlags& flags) {
-  std::vector<Tool> tools = model.stored_tools();
-  return within(model.name, [&] {
-    return std::make_shared<Toolbox>(std::move(tools), ToolboxOptions{flags.max_tools});
-  });
-}
-
-std::shared_ptr<Toolbox> line_toolbox(const Json& tools, const DecodeFlags& flags) {
-  return within("tools", [&] {
-    return std::make_shared<Toolbox>(parse_tools(tools), ToolboxOptions{flags.max_tools});
-  });
+std::shared_ptr<Toolbox> make_toolbox(std::optional<GivenTools> given, const OpenedModel& model,
+                                      const DecodeFlags& flags) {
+  ToolboxOptions options = flags.toolbox_options(model);
+  if (!given) {
+    given = {model.name, {model.stored_tools()}};
+    if (!flags.tool_style && model.archive.tools()) options.style = model.archive.tool_style();
+  }
+  if (std::ranges::any_of(given->list.tools, &Tool::extracts)) options.calls.most = 1;
+  return within(given->place,
+                [&] { return std::make_shared<Toolbox>(std::move(given->list), options); });
 }
 
 }  // namespace needle::cli

@@ -24,26 +24,37 @@ struct DecodeFlags {
   std::optional<double> top_p;
   std::optional<std::size_t> seed;
   std::optional<double> min_confidence;
+  std::optional<std::string> guard;
+  std::optional<std::string> tool_style;
+  bool local_times = false;
 
   // It warns of flags that the others leave without effect.
   DecodeOptions options() const;
+  ToolboxOptions toolbox_options(const OpenedModel& model) const;
 };
 
-// --no-grammar, --max-new-tokens, --think and --max-tools.
+Option add_guard_option(Command& command, std::optional<std::string>& guard);
+Option add_tool_style_option(Command& command, std::optional<std::string>& style);
+Option add_local_times_option(Command& command, bool& local_times);
+
+// Those three, and --no-grammar, --max-new-tokens, --think and --max-tools.
 void add_decode_options(Command& command, DecodeFlags& flags);
 
 // --temperature, --top-k, --top-p, --seed and --min-confidence.
 void add_sampling_options(Command& command, DecodeFlags& flags);
 
-// From --tools or --schema. It is null if neither is given, and holds no tools for an empty list.
-std::shared_ptr<Toolbox> given_toolbox(const std::optional<std::string>& tools,
-                                       const std::optional<std::string>& schema,
-                                       const DecodeFlags& flags);
+// What --tools or --schema holds.
+struct GivenTools {
+  std::string place;  // for errors
+  ToolList list;
+};
 
-// From the tools stored in the archive.
-std::shared_ptr<Toolbox> stored_toolbox(const OpenedModel& model, const DecodeFlags& flags);
+// Empty if neither is given.
+std::optional<GivenTools> given_tools(const std::optional<std::string>& tools,
+                                      const std::optional<std::string>& schema = {});
 
-// From the "tools" of a line of JSON Lines: a tool list, or a string that holds one.
-std::shared_ptr<Toolbox> line_toolbox(const Json& tools, const DecodeFlags& flags);
+// From the tools that were given, or else from those stored in the archive. It may hold none.
+std::shared_ptr<Toolbox> make_toolbox(std::optional<GivenTools> given, const OpenedModel& model,
+                                      const DecodeFlags& flags);
 
 }  // namespace needle::cli

@@ -16,8 +16,14 @@ JsonArgument read_json_argument(const std::string& option, const std::string& ar
   return {input_name(argument), read_text_file(argument)};
 }
 
-std::vector<Tool> tools_in(const JsonArgument& argument) {
-  return within(argument.place, [&] { return parse_tools(argument.text); });
+ToolList tools_in(const JsonArgument& argument) {
+  return within(argument.place, [&] { return read_tool_text(argument.text); });
+}
+
+ToolList readable_tools_in(const JsonArgument& argument) {
+  ToolList list = tools_in(argument);
+  within(argument.place, [&] { list.expect_all_readable(); });
+  return list;
 }
 
 Json json_in(const JsonArgument& argument) {

@@ -18,7 +18,8 @@ struct JsonArgument {
 JsonArgument read_json_argument(const std::string& option, const std::string& argument);
 
 // Errors name the place.
-std::vector<Tool> tools_in(const JsonArgument& argument);
+ToolList tools_in(const JsonArgument& argument);
+ToolList readable_tools_in(const JsonArgument& argument);  // one that is not is an Error
 Json json_in(const JsonArgument& argument);
 
 }  // namespace needle::cli

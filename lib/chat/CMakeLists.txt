@@ -7,18 +7,22 @@ needle_library(
   disk_cache.cpp
   engine.cpp
   fields.cpp
+  explanation.cpp
   generation.cpp
-  grounding.cpp
+  key_map.cpp
   language_model.cpp
   messages.cpp
   model_store.cpp
+  offer.cpp
   prompt.cpp
   reply.cpp
   sampler.cpp
   text_stream.cpp
+  tidy_schema.cpp
+  tool_style.cpp
   toolbox.cpp
   verdict.cpp)
-target_link_libraries(needle_chat PUBLIC needle::formats needle::grammar needle::model needle::text)
+target_link_libraries(needle_chat PUBLIC needle::formats needle::grammar needle::guard needle::model needle::text)
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(needle_chat SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

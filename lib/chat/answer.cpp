@@ -12,6 +12,8 @@ namespace {
 // Reasoning is closed when this many tokens are left, or half the budget if that is more.
 constexpr std::size_t kTokensKeptForCall = 32;
 
+constexpr std::ptrdiff_t kRunnersUp = 3;
+
 void forbid_all_but(const TokenMask& allowed, std::span<float> logits) {
   for (std::size_t first = 0; first < logits.size(); first += 64) {
     const std::span<float> some =
@@ -38,6 +40,8 @@ Answer::Answer(const LanguageModel& model, const Grammar* grammar, bool after_to
       may_call_(options.expect != Expect::prose),
       may_write_prose_(options.expect == Expect::prose ||
                        (options.expect == Expect::automatic && after_tool_result)),
+      closes_loops_(options.guard != Guard::off),
+      explains_(options.explain),
       budget_(budget),
       sampler_(options.sampling),
       stream_(options.on_text) {
@@ -79,9 +83,31 @@ void Answer::choose(std::span<float> logits) {
 
   const double share = permitted.log_of(logits[token]);
   sum_of_all_ += share;
-  if (phase_ == Phase::call) least_in_call_ = std::min(least_in_call_, share);
+  if (phase_ == Phase::call) {
+    least_in_call_ = std::min(least_in_call_, share);
+    record_choice(token, own, permitted, logits);
+  }
   logprobs_.push_back(own.log_of(logits[token]));
   write(token);
+}
+
+void Answer::record_choice(TokenId token, const Softmax& own, const Softmax& permitted,
+                           std::span<const float> logits) {
+  const auto candidate = [&](TokenId id) {
+    return TokenChoice::Candidate{id, std::exp(permitted.log_of(logits[id]))};
+  };
+  TokenChoice& choice = call_choices_.emplace_back(TokenChoice{call_->size(), candidate(token)});
+  if (const auto wanted = static_cast<TokenId>(own.likeliest()); logits[wanted] == -INFINITY)
+    choice.refused = {wanted, own.largest_probability(),
+                      matcher_->fitting_length(model_.tokenizer().bytes(wanted))};
+  if (!explains_) return;
+
+  std::vector<TokenId> others;
+  for (TokenId id = 0; id < logits.size(); ++id)
+    if (id != token && logits[id] > -INFINITY) others.push_back(id);
+  const auto end = others.begin() + std::min(std::ssize(others), kRunnersUp);
+  std::ranges::partial_sort(others, end, std::greater(), [&](TokenId id) { return logits[id]; });
+  std::transform(others.begin(), end, std::back_inserter(choice.runners_up), candidate);
 }
 
 void Answer::fill_allowed() {
@@ -107,7 +133,8 @@ std::optional<TokenId> Answer::forced_token() const {
       if (think_ == Think::off && !may_write_prose_) return markers_->call;
       break;
     case Phase::reasoning:
-      if (budget_ - tokens_.size() <= std::max(budget_ / 2, kTokensKeptForCall))
+      if (loops_.has_found_loop() ||
+          budget_ - tokens_.size() <= std::max(budget_ / 2, kTokensKeptForCall))
         return markers_->think_end;
       break;
     case Phase::free:
@@ -134,6 +161,7 @@ void Answer::write(TokenId token) {
   const Part part = follow(token, bytes);
   tokens_.push_back(token);
   stream_.write(part, bytes);
+  if (matcher_ && closes_loops_ && part == Part::reasoning) loops_.observe(tokens_);
   if (matcher_ && part == Part::call) check_for_repeat();
   if (matcher_ && call_closed_) return finish(End::stopped);
   if (tokens_.size() == budget_) finish(End::out_of_tokens);

@@ -8,11 +8,15 @@
 #include <vector>
 
 #include "needle/chat/language_model.h"
+#include "needle/chat/loop_detector.h"
 #include "needle/chat/sampler.h"
 #include "needle/chat/text_stream.h"
 #include "needle/grammar/matcher.h"
+#include "needle/guard/guard.h"
 
 namespace needle {
+
+class Softmax;
 
 enum class Think { automatic, on, off };
 
@@ -31,6 +35,27 @@ struct DecodeOptions {
   SamplingOptions sampling;
   double min_confidence = 0;
   TextListener on_text;  // hears the answer as it is written
+  Guard guard = Guard::on;
+  bool explain = false;  // fill in Reply::explanation
+};
+
+// How one token of the call block was chosen.
+struct TokenChoice {
+  struct Candidate {
+    TokenId token;
+    float probability;  // among the tokens that the grammar allowed
+  };
+  // The model's likeliest token, which the grammar refused.
+  struct Refused {
+    TokenId token;
+    float probability;          // among all tokens
+    std::size_t fitting_bytes;  // of its start, which the grammar would have taken
+  };
+
+  std::size_t offset;  // in the call block's text
+  Candidate chosen;
+  std::optional<Refused> refused;
+  std::vector<Candidate> runners_up;  // only for DecodeOptions::explain
 };
 
 // One answer, written a token at a time from the model's logits.
@@ -69,6 +94,8 @@ class Answer {
   const std::string& prose() const { return prose_; }
   const std::optional<std::string>& call_text() const { return call_; }
   bool call_is_closed() const { return call_closed_; }
+  std::span<const TokenChoice> call_choices() const { return call_choices_; }
+  bool reasoning_looped() const { return loops_.has_found_loop(); }
 
   // The least probability of a token in the call block, among those allowed there. With no such
   // block, the geometric mean of all. Empty if there are no tokens.
@@ -79,6 +106,8 @@ class Answer {
 
   void choose(std::span<float> logits);
   void fill_allowed();
+  void record_choice(TokenId token, const Softmax& own, const Softmax& permitted,
+                     std::span<const float> logits);
   void write(TokenId token);
   Part follow(TokenId token, std::string_view bytes);
   void check_for_repeat();
@@ -93,6 +122,8 @@ class Answer {
   Think think_;
   bool may_call_;
   bool may_write_prose_;
+  bool closes_loops_;
+  bool explains_;
   std::size_t budget_;
   TokenSampler sampler_;
   TextStream stream_;
@@ -108,6 +139,8 @@ class Answer {
   std::string prose_;
   std::optional<std::string> call_;
   bool call_closed_ = false;
+  std::vector<TokenChoice> call_choices_;
+  LoopDetector loops_;
   std::size_t calls_checked_ = 0;
   double least_in_call_ = 0;  // a log-probability, like the next
   double sum_of_all_ = 0;

@@ -77,8 +77,8 @@ Reply Conversation::finish() {
   std::vector<std::string_view> inputs{current.input.text};
   for (const Turn& turn : turns_) inputs.push_back(turn.input.text);
   Reply reply = judge(model_, current.generation,
-                      {planned.offer.get(), inputs, last_request(current.input),
-                       !current.input.is_tool_result, current.options.min_confidence});
+                      {planned.offer.get(), std::move(inputs), last_request(current.input), system_,
+                       !current.input.is_tool_result, current.options});
   append(reply.warnings, planned.preview.warnings);
   append(reply.warnings, engine_.take_warnings());
   if (reply.ran_out_of_tokens && planned.budget < current.options.max_new_tokens)
@@ -108,7 +108,8 @@ Conversation::Preview Conversation::preview(const Input& input, const DecodeOpti
 
 void Conversation::remember(Input input, std::string_view prose, std::string_view calls,
                             std::string_view reasoning) {
-  add_turn(std::move(input), answer_prompt(model_, prose, calls, reasoning),
+  add_turn(std::move(input),
+           answer_prompt(model_, prose, toolbox_->as_shown(engine_, calls), reasoning),
            !calls.empty() && calls != "[]");
 }
 
@@ -142,7 +143,7 @@ Conversation::Plan Conversation::plan(const Input& input, const DecodeOptions& o
   const std::size_t positions = model_.geometry().max_seq_len;
   Plan planned{};
   if (toolbox_)
-    plan_chat(input, options.max_new_tokens, planned);
+    plan_chat(input, options, planned);
   else
     planned.preview.prompt = plain_prompt(model_.tokenizer(), positions, input.text, true);
 
@@ -155,7 +156,8 @@ Conversation::Plan Conversation::plan(const Input& input, const DecodeOptions& o
   return planned;
 }
 
-void Conversation::plan_chat(const Input& input, std::size_t budget, Plan& plan) {
+void Conversation::plan_chat(const Input& input, const DecodeOptions& options, Plan& plan) {
+  const std::size_t budget = options.max_new_tokens;
   const std::size_t positions = model_.geometry().max_seq_len;
   std::vector<std::string>& warnings = plan.preview.warnings;
 
@@ -167,17 +169,19 @@ void Conversation::plan_chat(const Input& input, std::size_t budget, Plan& plan)
     needed += turn->length;
     needs_more = turn->input.is_tool_result;
   }
-  const std::size_t frame = prefix_prompt(model_, system_, {}).ids.size();
+  const std::size_t frame = prefix_prompt(model_, system_, "[]").ids.size();
   if (frame + needed >= positions)
     throw ContextOverflow(fmt::format(
         "the turn takes {} tokens before any tool is listed, and the model has {} positions",
         frame + needed, positions));
   const std::size_t room = positions - frame - needed;
-  plan.offer =
-      toolbox_->offer(engine_, last_request(input), {less(room, budget), room - 1}, warnings);
+  const bool obeys_triggers =
+      options.grammar && options.expect != Expect::prose && !input.is_tool_result;
+  plan.offer = toolbox_->offer(engine_, last_request(input), obeys_triggers,
+                               {less(room, budget), room - 1}, warnings);
   append(warnings, plan.offer->grammar.warnings());
 
-  Prompt& prompt = plan.preview.prompt = prefix_prompt(model_, system_, plan.offer->tools);
+  Prompt& prompt = plan.preview.prompt = prefix_prompt(model_, system_, plan.offer->text);
   plan.preview.prefix_length = prompt.ids.size();
   plan.dropped_turns =
       turns_to_drop(input, less(positions, prompt.ids.size() + turn_length), budget);

@@ -84,7 +84,7 @@ class Conversation {
   };
 
   Plan plan(const Input& input, const DecodeOptions& options);
-  void plan_chat(const Input& input, std::size_t budget, Plan& plan);
+  void plan_chat(const Input& input, const DecodeOptions& options, Plan& plan);
   std::size_t turns_to_drop(const Input& input, std::size_t room, std::size_t budget) const;
   std::string_view last_request(const Input& input) const;
   std::size_t seek(std::span<const TokenId> prompt, std::size_t prefix_length);

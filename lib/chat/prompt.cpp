@@ -68,14 +68,11 @@ Prompt plain_prompt(const Tokenizer& tokenizer, std::size_t max_seq_len, std::st
   return prompt;
 }
 
-Prompt prefix_prompt(const LanguageModel& model, std::string_view system,
-                     std::span<const Tool> tools) {
+Prompt prefix_prompt(const LanguageModel& model, std::string_view system, std::string_view tools) {
   const Markers& m = model.markers();
   Writer out(model);
   if (!system.empty()) out << m.turn_start << "system\n" << system << m.turn_end << "\n";
-  out << m.turn_start << "user\n" << m.tools << "[";
-  for (std::size_t i = 0; i < tools.size(); ++i) out << (i == 0 ? "" : ",") << tools[i].rendered;
-  out << "]" << m.tools_end;
+  out << m.turn_start << "user\n" << m.tools << tools << m.tools_end;
 
   const Tokenizer& tokenizer = model.tokenizer();
   Prompt prompt{.ids = {tokenizer.bos()}};

@@ -9,7 +9,6 @@
 
 #include "needle/chat/language_model.h"
 #include "needle/formats/error.h"
-#include "needle/grammar/tool_list.h"
 
 namespace needle {
 
@@ -37,9 +36,8 @@ Prompt plain_prompt(const Tokenizer& tokenizer, std::size_t max_seq_len, std::st
 
 // In all of the rest, a marker's text in what the user supplies stays ordinary characters.
 
-// BOS, the system text if there is any, and the tools.
-Prompt prefix_prompt(const LanguageModel& model, std::string_view system,
-                     std::span<const Tool> tools);
+// BOS, the system text if there is any, and the tools as a JSON array.
+Prompt prefix_prompt(const LanguageModel& model, std::string_view system, std::string_view tools);
 
 // An input, up to where the answer starts. The first one shares its turn with the tools.
 Prompt turn_prompt(const LanguageModel& model, const Input& input, bool first);

@@ -24,11 +24,7 @@ Json Reply::envelope() const {
     return succeeded() ? Json() : Json(value);
   };
   const auto rate = [](std::optional<double> value) { return value ? rounded(*value, 1) : Json(); };
-  Json checks;
-  if (validation)
-    checks =
-        Json::Object{{"ungrounded", validation->ungrounded}, {"negation", validation->negation}};
-  return Json::Object{
+  Json envelope = Json::Object{
       {"type", has_call_block ? "call" : "respond"},
       {"success", succeeded()},
       {"error", on_failure(error)},
@@ -41,7 +37,7 @@ Json Reply::envelope() const {
       {"prefill_tps", rate(prefill_tps)},
       {"decode_tps", rate(decode_tps)},
       {"peak_ram_mb", rounded(peak_ram_mb(), 1)},
-      {"validation", checks},
+      {"validation", validation ? validation->json() : Json()},
       {"text", text},
       {"token_ids", token_ids},
       {"logprobs", logprobs},
@@ -49,7 +45,10 @@ Json Reply::envelope() const {
       {"finish_reason", prompt_tokens ? Json(ran_out_of_tokens ? "length" : "stop") : Json()},
       {"tools_offered", tools_offered},
       {"warnings", warnings},
+      {"withheld", withheld},
   };
+  if (explanation) envelope.set("explanation", *explanation);
+  return envelope;
 }
 
 Json rounded(double value, int decimals) {

@@ -9,6 +9,7 @@
 #include "needle/formats/error.h"
 #include "needle/formats/json.h"
 #include "needle/formats/vocabulary.h"
+#include "needle/guard/guard.h"
 
 namespace needle {
 
@@ -27,14 +28,14 @@ struct Reply {
   bool has_call_block = false;  // declining is a call block with no calls
   Json::Array calls;            // each {"name", "arguments"}, and valid; empty on any failure
   Json::Array suppressed_calls;
+  Json::Array withheld;  // why, for each of those
+  Review review;         // both kinds of call, with what any level of the guard would do
+  std::optional<Json::Array> explanation;
   std::optional<std::string> reasoning;
   std::string prose;  // what is neither reasoning nor the call block
   std::optional<double> confidence;
 
-  struct Validation {
-    std::vector<std::string> ungrounded;
-    bool negation = false;
-  };
+  using Validation = needle::Validation;
   std::optional<Validation> validation;
 
   std::string text;  // the whole answer, markers included

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -17,9 +18,32 @@ constexpr std::size_t kOffersKept = 16;
 // A longer tool fits no context, so its start is enough to judge it by.
 constexpr std::size_t kMostBytesRead = std::size_t{1} << 20;
 
-std::shared_ptr<const Offer> make_offer(std::vector<Tool> tools, CallLimits calls) {
-  Grammar grammar = Grammar::for_tools(tools, calls);
-  return std::make_shared<const Offer>(Offer{std::move(tools), std::move(grammar)});
+std::vector<std::size_t> all_places(std::size_t count) {
+  std::vector<std::size_t> places(count);
+  std::iota(places.begin(), places.end(), 0);
+  return places;
+}
+
+std::string list_text(const std::vector<std::string_view>& entries) {
+  return fmt::format("[{}]", fmt::join(entries, ","));
+}
+
+// The tools of `whole` at the places `chosen`. If any are `triggered`, only those can be called.
+Offer part_of(const Offer& whole, std::span<const std::size_t> chosen,
+              std::span<const std::size_t> triggered, CallLimits limits) {
+  std::vector<Tool> callable;
+  for (const std::size_t i : triggered.empty() ? chosen : triggered)
+    callable.push_back(whole.shown[i].tool);
+  if (!triggered.empty()) limits.least = std::max<std::size_t>(limits.least, 1);
+  Offer offer{.grammar = Grammar::for_tools(callable, limits), .is_triggered = !triggered.empty()};
+  std::vector<std::string_view> entries;
+  for (const std::size_t i : chosen) {
+    offer.tools.push_back(whole.tools[i]);
+    offer.shown.push_back(whole.shown[i]);
+    entries.emplace_back(whole.shown[i].tool.rendered);
+  }
+  offer.text = list_text(entries);
+  return offer;
 }
 
 // A tool's name says most about it and its parameters least, so they count three, two and one
@@ -36,28 +60,86 @@ std::string search_text(const Tool& tool) {
 
 }  // namespace
 
-Toolbox::Toolbox(std::vector<Tool> tools, ToolboxOptions options)
-    : options_(options),
-      everything_(make_offer(std::move(tools), options.calls)),
-      offers_(kOffersKept) {
-  const std::vector<std::string> impossible = everything_->grammar.left_out();
-  if (impossible.empty()) return;
-  for (const std::string& name : impossible)
-    left_out_.push_back(
-        fmt::format("tool {} is left out: no arguments can satisfy its schema", name));
-  std::vector<Tool> possible = everything_->tools;
-  std::erase_if(possible,
-                [&](const Tool& tool) { return std::ranges::count(impossible, tool.name) != 0; });
-  everything_ = make_offer(std::move(possible), options.calls);
+Toolbox::Toolbox(ToolList list, ToolboxOptions options)
+    : list_(std::move(list)), options_(options), offers_(kOffersKept) {
+  compile();
 }
 
-std::shared_ptr<const Offer> Toolbox::offer(Engine& engine, std::string_view request, Room room,
-                                            std::vector<std::string>& warnings) {
-  warnings.insert(warnings.end(), left_out_.begin(), left_out_.end());
-  const std::size_t count = everything_->tools.size();
-  if (count == 0) return everything_;
-  count_tokens(engine);
+void Toolbox::compile() {
+  // The vendor's engine shows the model even the entries that it cannot call.
+  const bool shows_all = options_.style == ToolStyle::vendor && options_.generation >= 3;
+  if (list_.tools.empty() && !shows_all) list_.expect_all_readable();
+  warnings_ = list_.warnings;
+  for (const ToolList::Unreadable& entry : list_.unreadable)
+    warnings_.push_back(fmt::format("{}; it is left out", entry.reason));
 
+  std::vector<Tool> tools = list_.tools;
+  std::vector<ShownTool> shown = show_tools(tools, options_.style, options_.generation);
+  std::vector<Tool> callable;
+  for (std::size_t i = 0; i < tools.size(); ++i) {
+    if (options_.local_times) {
+      allow_local_times(tools[i].parameters);
+      allow_local_times(shown[i].tool.parameters);
+    }
+    callable.push_back(shown[i].tool);
+  }
+  Offer whole{std::move(tools), std::move(shown), "",
+              Grammar::for_readable_tools(callable, options_.calls)};
+
+  Choice kept;
+  std::vector<std::string_view> entries;
+  for (std::size_t i = 0; i < callable.size(); ++i) {
+    if (const std::optional<std::string> why = whole.grammar.why_left_out(callable[i].name)) {
+      warnings_.push_back(fmt::format("tool {} is left out: {}", whole.tools[i].name, *why));
+      continue;
+    }
+    kept.push_back(i);
+    entries.emplace_back(callable[i].rendered);
+  }
+  if (kept.size() < callable.size()) whole = part_of(whole, kept, {}, options_.calls);
+  if (shows_all)
+    for (const ToolList::Unreadable& entry : list_.unreadable)
+      entries.insert(entries.begin() + std::min(std::ssize(entries), std::ptrdiff_t(entry.place)),
+                     entry.text);
+  whole.text = list_text(entries);
+  triggers_ = Triggers(whole.tools, warnings_);
+  everything_ = std::make_shared<const Offer>(std::move(whole));
+}
+
+void Toolbox::suit(const Engine& engine) {
+  const auto generation = static_cast<int>(engine.model().geometry().generation);
+  if (std::exchange(options_.generation, generation) != generation) compile();
+}
+
+std::string Toolbox::as_shown(const Engine& engine, std::string_view calls) {
+  if (calls.empty()) return {};
+  suit(engine);
+  Json list = Json::parse(calls);
+  everything_->show(list);
+  return list.dump();
+}
+
+std::shared_ptr<const Offer> Toolbox::offer(Engine& engine, std::string_view request,
+                                            bool obeys_triggers, Room room,
+                                            std::vector<std::string>& warnings) {
+  suit(engine);
+  warnings.insert(warnings.end(), warnings_.begin(), warnings_.end());
+  if (everything_->tools.empty()) return everything_;
+
+  Choice triggered = obeys_triggers ? triggers_.match(request) : Choice();
+  const Choice chosen = choose(engine, request, triggered, room, warnings);
+  std::erase_if(triggered, [&](std::size_t i) { return !std::ranges::binary_search(chosen, i); });
+  if (chosen.size() == everything_->tools.size() && triggered.empty()) return everything_;
+  return offers_.get({chosen, triggered}, 1, [&] {
+    return std::make_shared<const Offer>(part_of(*everything_, chosen, triggered, options_.calls));
+  });
+}
+
+// In their declared order. Those in `first` are taken before any other.
+Toolbox::Choice Toolbox::choose(Engine& engine, std::string_view request, const Choice& first,
+                                Room room, std::vector<std::string>& warnings) {
+  count_tokens(engine);
+  const std::size_t count = everything_->tools.size();
   const bool limited =
       options_.max_tools || engine.model().model().head(HeadKind::embedding) != nullptr;
   const std::size_t total =
@@ -66,22 +148,25 @@ std::shared_ptr<const Offer> Toolbox::offer(Engine& engine, std::string_view req
   const std::size_t smallest = *std::ranges::min_element(token_counts_);
   // A budget so large that it would crowd out every tool is cut, to share the room with them.
   const std::size_t space = smallest <= room.usual ? room.usual : std::max(room.most / 2, smallest);
-  if (total <= space && (!limited || count <= limit)) return everything_;
+  if (total <= space && (!limited || count <= limit)) return all_places(count);
 
-  const std::vector<std::size_t> chosen = take_in_order(ranking(engine, request), space, warnings);
+  Choice order = ranking(engine, request);
+  std::stable_partition(order.begin(), order.end(),
+                        [&](std::size_t i) { return std::ranges::binary_search(first, i); });
+  Choice chosen = take_in_order(order, space, warnings);
   if (!limited && chosen.size() < count)
     warnings.push_back(
         fmt::format("the {} tools take {} tokens and there is room for {}, so the {} that best "
                     "match the request are offered",
                     count, total, space, chosen.size()));
-  return offer_of(chosen);
+  return chosen;
 }
 
 // With a comma, and a token to spare for how pieces join where two tools meet.
 void Toolbox::count_tokens(const Engine& engine) {
   if (!token_counts_.empty()) return;
   const Tokenizer& tokenizer = engine.model().tokenizer();
-  for (const Tool& tool : everything_->tools) {
+  for (const auto& [tool, keys] : everything_->shown) {
     const std::string_view start = std::string_view(tool.rendered).substr(0, kMostBytesRead);
     const std::size_t count =
         tokenizer.encode(start, {.dummy_prefix = false, .markers = false}).size();
@@ -89,18 +174,17 @@ void Toolbox::count_tokens(const Engine& engine) {
   }
 }
 
-std::vector<std::size_t> Toolbox::ranking(Engine& engine, std::string_view request) {
+Toolbox::Choice Toolbox::ranking(Engine& engine, std::string_view request) {
   const std::vector<Tool>& tools = everything_->tools;
   const bool has_head = engine.model().model().head(HeadKind::embedding) != nullptr;
   if (!has_head && !index_) {
     index_.emplace();
-    for (const Tool& tool : tools) index_->add(search_text(tool));
+    for (const ShownTool& shown : everything_->shown) index_->add(search_text(shown.tool));
   }
   const std::vector<double> scores =
       has_head ? embedding_scores(engine, request) : index_->scores(request);
 
-  std::vector<std::size_t> order(tools.size());
-  std::iota(order.begin(), order.end(), 0);
+  Choice order = all_places(tools.size());
   std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
     return scores[a] != scores[b] ? scores[a] > scores[b] : tools[a].name < tools[b].name;
   });
@@ -110,7 +194,7 @@ std::vector<std::size_t> Toolbox::ranking(Engine& engine, std::string_view reque
 std::vector<double> Toolbox::embedding_scores(Engine& engine, std::string_view request) const {
   const std::vector<float> wanted = engine.embed(request);
   std::vector<double> scores;
-  for (const Tool& tool : everything_->tools) {
+  for (const auto& [tool, keys] : everything_->shown) {
     try {
       const std::vector<float> vector = engine.embed_once(tool.rendered);
       scores.push_back(std::inner_product(vector.begin(), vector.end(), wanted.begin(), 0.0));
@@ -124,12 +208,11 @@ std::vector<double> Toolbox::embedding_scores(Engine& engine, std::string_view r
   return scores;
 }
 
-std::vector<std::size_t> Toolbox::take_in_order(std::span<const std::size_t> ranking,
-                                                std::size_t room,
-                                                std::vector<std::string>& warnings) const {
+Toolbox::Choice Toolbox::take_in_order(const Choice& ranking, std::size_t room,
+                                       std::vector<std::string>& warnings) const {
   constexpr std::size_t kMostNamed = 10;
   const std::size_t limit = options_.max_tools.value_or(ToolboxOptions::kUsualMostTools);
-  std::vector<std::size_t> chosen;
+  Choice chosen;
   std::vector<std::string> named;
   std::size_t skipped = 0;
   for (const std::size_t tool : ranking) {
@@ -148,15 +231,6 @@ std::vector<std::size_t> Toolbox::take_in_order(std::span<const std::size_t> ran
                                    fmt::join(named, ", ")));
   std::ranges::sort(chosen);
   return chosen;
-}
-
-std::shared_ptr<const Offer> Toolbox::offer_of(const std::vector<std::size_t>& chosen) {
-  return offers_.get(chosen, 1, [&] {
-    std::vector<Tool> tools;
-    tools.reserve(chosen.size());
-    for (const std::size_t tool : chosen) tools.push_back(everything_->tools[tool]);
-    return make_offer(std::move(tools), options_.calls);
-  });
 }
 
 }  // namespace needle

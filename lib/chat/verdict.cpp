@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "needle/chat/grounding.h"
+#include "needle/chat/explanation.h"
 #include "needle/formats/trim.h"
 #include "needle/formats/unicode.h"
 #include "needle/grammar/validator.h"
@@ -34,12 +34,37 @@ void read_calls(const Answer& answer, const Offer& offer, Reply& reply) {
     return set_failure(reply, Failure::malformed, "malformed tool call: it has no </tool_call>");
   try {
     Json calls = Json::parse(*answer.call_text());
+    offer.restore(calls);
     if (const std::optional<Violation> violation = validate_calls(calls, offer.tools))
       throw Error(violation->message);
     reply.calls = std::move(calls.as_array());
   } catch (const Error& error) {
     set_failure(reply, Failure::malformed, fmt::format("malformed tool call: {}", error.what()));
   }
+}
+
+void guard_calls(const LanguageModel& model, const Generation& generation, const Question& question,
+                 Reply& reply) {
+  const DecodeOptions& options = question.options;
+  const Explanation explanation(model.tokenizer(), generation.answer(), reply.calls);
+  if (options.explain) reply.explanation = explanation.json();
+  const std::string reasoning = reply.reasoning.value_or("");
+  reply.review =
+      review_calls(reply.calls, question.offer->tools,
+                   {.request = question.request,
+                    .inputs = question.inputs,
+                    .system = question.system,
+                    .reasoning = reasoning,
+                    .overrules = explanation.overrules(),
+                    .confidence = reply.confidence,
+                    .has_floor = model.geometry().generation == 3 &&
+                                 generation.sequence().head(HeadKind::confidence) != nullptr,
+                    .min_confidence = options.min_confidence,
+                    .was_triggered = question.offer->is_triggered});
+  reply.validation = reply.review.validation;
+  reply.calls = reply.review.delivered(options.guard);
+  reply.suppressed_calls = reply.review.suppressed(options.guard);
+  reply.withheld = reply.review.withheld(options.guard);
 }
 
 }  // namespace
@@ -62,12 +87,10 @@ Reply judge(const LanguageModel& model, const Generation& generation, const Ques
   if (answer.repeated_a_call())
     reply.warnings.emplace_back(
         "a call repeated an earlier one; it was dropped, and ended the list");
+  if (answer.reasoning_looped())
+    reply.warnings.emplace_back("the reasoning began to repeat itself, and was closed early");
   if (reply.succeeded()) read_calls(answer, *question.offer, reply);
-
-  reply.validation = {ungrounded_arguments(reply.calls, question.offer->tools, question.inputs),
-                      has_negation(question.request)};
-  if (reply.confidence && *reply.confidence < question.min_confidence)
-    std::swap(reply.calls, reply.suppressed_calls);
+  guard_calls(model, generation, question, reply);
   return reply;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <span>
 #include <string_view>
+#include <vector>
 
 #include "needle/chat/generation.h"
 #include "needle/chat/reply.h"
@@ -11,14 +11,15 @@ namespace needle {
 
 // What a finished answer is judged against.
 struct Question {
-  const Offer* offer;                        // null for raw text, which is not judged
-  std::span<const std::string_view> inputs;  // of the conversation, to ground arguments in
-  std::string_view request;                  // the last of them that is not a tool result
+  const Offer* offer;                    // null for raw text, which is not judged
+  std::vector<std::string_view> inputs;  // of the conversation, to ground arguments in
+  std::string_view request;              // the last of them that is not a tool result
+  std::string_view system;
   bool expects_call;
-  double min_confidence;
+  const DecodeOptions& options;
 };
 
-// Parses and validates the calls, and weighs the confidence. It leaves out timings.
+// Parses and validates the calls, and puts them through the guard. It leaves out timings.
 Reply judge(const LanguageModel& model, const Generation& generation, const Question& question);
 
 }  // namespace needle

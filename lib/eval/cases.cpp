@@ -135,7 +135,7 @@ SharedTools EvalCases::tools_of(const Json& json) {
   if (!list)
     list = std::make_shared<const ToolList>(within(key, [&] {
       ToolList read = read_tool_list(*given);
-      if (read.tools.empty() && !read.unreadable.empty()) throw Error(read.unreadable.front());
+      if (read.tools.empty()) read.expect_all_readable();
       return read;
     }));
   return list;

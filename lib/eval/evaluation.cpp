@@ -23,8 +23,6 @@ class Evaluator {
     Batch batch(engine);
     for (std::size_t i = 0; i < cases_.size(); ++i) {
       const EvalCase& item = cases_[i];
-      for (const std::string& reason : item.tools->unreadable) remark(item, "left out " + reason);
-      for (const std::string& warning : item.tools->warnings) remark(item, warning);
       const auto conversation = std::make_shared<Conversation>(
           engine, toolboxes.get(item.tools, 1, [&] { return toolbox_for(item); }), item.system);
       batch.add(conversation, {item.query}, options_.decoding, [&, i, conversation](Reply reply) {
@@ -48,8 +46,9 @@ class Evaluator {
 
  private:
   std::shared_ptr<Toolbox> toolbox_for(const EvalCase& item) const {
-    return within(fmt::format("line {}: tools", item.line),
-                  [&] { return std::make_shared<Toolbox>(item.tools->tools, options_.toolbox); });
+    return within(fmt::format("line {}: tools", item.line), [&] {
+      return std::make_shared<Toolbox>(*item.tools, options_.toolbox_options(*item.tools));
+    });
   }
 
   void measure(Divergence& divergence, Conversation& conversation, const EvalCase& item,
@@ -66,7 +65,8 @@ class Evaluator {
     if (options_.on_progress)
       options_.on_progress(static_cast<double>(++answered_) / static_cast<double>(answers_in_all_));
     const bool is_correct = reply.succeeded() && same_calls(reply.calls, item.answers);
-    return {reply.failure, std::move(reply.calls), is_correct};
+    return {reply.failure,    std::move(reply.calls),  is_correct,
+            reply.confidence, std::move(reply.review), std::move(reply.withheld)};
   }
 
   void remark(const EvalCase& item, const std::string& text) {

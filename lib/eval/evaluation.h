@@ -15,7 +15,7 @@ namespace needle {
 
 struct EvalOptions {
   DecodeOptions decoding;
-  ToolboxOptions toolbox;
+  std::function<ToolboxOptions(const ToolList& tools)> toolbox_options;
   std::function<void(double fraction)> on_progress;
 };
 
@@ -24,6 +24,10 @@ struct Outcome {
   Failure failure = Failure::none;
   Json::Array calls;
   bool is_correct = false;  // a failure never is, even where the right answer is to decline
+
+  std::optional<double> confidence;
+  Review review;
+  Json::Array withheld;
 
   bool is_same_as(const Outcome& other) const;
 };

@@ -34,6 +34,10 @@ std::vector<std::string> sorted_forms(const Json::Array& calls) {
 
 }  // namespace
 
+bool same_value(const Json& a, const Json& b) {
+  return normal_form(a).dump() == normal_form(b).dump();
+}
+
 bool same_calls(const Json::Array& a, const Json::Array& b) {
   return sorted_forms(a) == sorted_forms(b);
 }

@@ -9,4 +9,7 @@ namespace needle {
 // Beyond that, accents may be composed or not, and a key whose value is null counts as absent.
 bool same_calls(const Json::Array& a, const Json::Array& b);
 
+// The same for two calls, or two values inside them.
+bool same_value(const Json& a, const Json& b);
+
 }  // namespace needle

@@ -99,8 +99,9 @@ Build build_archive(const Source& source, const BuildOptions& options) {
   warn_of_conflict(source, widths.map, tensors, warnings);
 
   const std::vector<float> codebooks = kernels::fit_codebooks(options.group);
-  const ArchiveWriter writer(geometry, codebooks, std::move(tensors),
-                             options.tools ? make_trailer(*options.tools) : Bytes());
+  const ArchiveWriter writer(
+      geometry, codebooks, std::move(tensors),
+      options.tools ? make_trailer(*options.tools, options.tool_style) : Bytes());
   auto distortions = encode_tensors(source, writer, codebooks, options.threads, options.progress);
 
   Archive archive = Archive::parse(writer.blob());

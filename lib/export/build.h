@@ -28,6 +28,7 @@ struct BuildOptions {
   std::optional<std::string> tools;      // JSON text, for the trailer
   std::size_t threads = 0;               // 0 is one for each processor
   Progress progress;
+  ToolStyle tool_style = ToolStyle::verbatim;  // recorded with the tools
 };
 
 struct Build {

@@ -32,9 +32,36 @@ class Grammar::Builder {
     return rule;
   }
 
-  void leave_out(const std::string& tool) {
+  void leave_out(const std::string& tool, const std::string& reason) {
     grammar_.left_out_.push_back(tool);
-    warn(tool, "left out, since no arguments can satisfy its schema");
+    grammar_.reasons_[tool] = reason;
+    warn(tool, "left out, since " + reason);
+  }
+
+  Grammar for_tools(std::span<const Tool> tools, CallLimits limits, bool skips_unreadable) {
+    std::vector<grammar::Literal> names;
+    std::optional<Error> first_error;
+    for (const Tool& tool : tools) {
+      try {
+        const RuleId arguments = add(tool.name, tool.parameters, schema::kObject);
+        if (arguments == grammar::kNone)
+          leave_out(tool.name, "no arguments can satisfy its schema");
+        else
+          names.push_back({tool.name, arguments});
+      } catch (const Error& error) {
+        if (!first_error)
+          first_error.emplace(fmt::format("{}: {}", place_of(tool.name), error.what()));
+        if (!skips_unreadable) throw Error(*first_error);
+        leave_out(tool.name, error.what());
+      }
+    }
+    if (names.empty() && first_error) throw Error(*first_error);
+    if (names.empty() && !tools.empty())
+      fail("{}: no arguments can satisfy its schema{}, so there is no tool to call{}",
+           place_of(tools[0].name), tools.size() > 1 ? ", or any other tool's" : "", hint());
+    if (names.empty()) limits = {0, 0};
+    return finish(grammar::CallList{grammar::Strings(std::move(names)),
+                                    {std::min(limits.least, limits.most), limits.most}});
   }
 
   void warn(const std::string& tool, const std::string& text) {
@@ -61,24 +88,16 @@ class Grammar::Builder {
 };
 
 Grammar Grammar::for_tools(std::span<const Tool> tools, CallLimits limits) {
-  Builder builder;
-  std::vector<grammar::Literal> names;
-  for (const Tool& tool : tools) {
-    const RuleId arguments = within(Builder::place_of(tool.name), [&] {
-      return builder.add(tool.name, tool.parameters, schema::kObject);
-    });
-    if (arguments == grammar::kNone)
-      builder.leave_out(tool.name);
-    else
-      names.push_back({tool.name, arguments});
-  }
-  if (names.empty() && !tools.empty())
-    fail("{}: no arguments can satisfy its schema{}, so there is no tool to call{}",
-         Builder::place_of(tools[0].name), tools.size() > 1 ? ", or any other tool's" : "",
-         builder.hint());
-  if (names.empty()) limits = {0, 0};
-  return builder.finish(grammar::CallList{grammar::Strings(std::move(names)),
-                                          {std::min(limits.least, limits.most), limits.most}});
+  return Builder().for_tools(tools, limits, false);
+}
+
+Grammar Grammar::for_readable_tools(std::span<const Tool> tools, CallLimits limits) {
+  return Builder().for_tools(tools, limits, true);
+}
+
+std::optional<std::string> Grammar::why_left_out(const std::string& tool) const {
+  const auto found = reasons_.find(tool);
+  return found != reasons_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 Grammar Grammar::for_schema(const Json& schema) {

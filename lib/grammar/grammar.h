@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,12 +39,16 @@ class Grammar {
   // is an Error if that leaves none. With no tools at all, the only text is [].
   static Grammar for_tools(std::span<const Tool> tools, CallLimits limits = {});
 
+  // The same, but a tool whose schema cannot be read is left out too, and is no Error by itself.
+  static Grammar for_readable_tools(std::span<const Tool> tools, CallLimits limits = {});
+
   // One instance of the schema. If there can be none, the grammar is empty.
   static Grammar for_schema(const Json& schema);
 
   bool is_empty() const;
   const std::vector<Unenforced>& unenforced() const { return unenforced_; }
   const std::vector<std::string>& left_out() const { return left_out_; }  // names of tools
+  std::optional<std::string> why_left_out(const std::string& tool) const;
   // The two lists above and any other remarks, a line each.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -55,6 +61,7 @@ class Grammar {
   std::shared_ptr<const grammar::Rules> rules_;
   std::vector<Unenforced> unenforced_;
   std::vector<std::string> left_out_;
+  std::map<std::string, std::string> reasons_;  // for leaving out, by tool
   std::vector<std::string> warnings_;
 };
 

@@ -45,6 +45,13 @@ bool Matcher::accept(std::string_view bytes) {
   return true;
 }
 
+std::size_t Matcher::fitting_length(std::string_view bytes) {
+  grammar::Cursor& trial = state_->trial = state_->cursor;
+  std::size_t length = 0;
+  while (length < bytes.size() && trial.step(static_cast<std::uint8_t>(bytes[length]))) ++length;
+  return length;
+}
+
 bool Matcher::is_complete() const { return state_->cursor.is_complete(); }
 std::string_view Matcher::text() const { return state_->text; }
 std::span<const std::size_t> Matcher::call_ends() const { return state_->call_ends; }

@@ -26,6 +26,9 @@ class Matcher {
   // Adds to the text. False leaves it unchanged.
   [[nodiscard]] bool accept(std::string_view bytes);
 
+  // The length of the longest start of `bytes` that accept() would take.
+  std::size_t fitting_length(std::string_view bytes);
+
   // Whether the text may end here. After a complete list of calls, no token is allowed.
   bool is_complete() const;
 

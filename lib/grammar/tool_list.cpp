@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "needle/formats/error.h"
 #include "needle/formats/json_stream.h"
@@ -116,6 +116,12 @@ Tool read_tool(Json declared) {
            triggers->is_array() ? triggers->as_array() : Json::Array(1, *triggers))
         tool.triggers.push_back(trigger.as_string());
     });
+  if (parameters == nullptr || parameters->key == "parameters") {
+    std::erase_if(declared.as_object(),
+                  [](const auto& member) { return member.key == "triggers"; });
+    if (std::string whole = declared.dump(); whole != tool.rendered)
+      tool.declared = std::move(whole);
+  }
   return tool;
 }
 
@@ -170,12 +176,27 @@ class Collector {
       for (const Json& item : entry.as_array()) collect(item);
     } else if (!entry.is_object() || !(unwrap(entry) || skip_built_in(entry))) {
       count_entry();
-      try {
-        list_.tools.push_back(read_tool(entry));
-      } catch (const Error& error) {
-        list_.unreadable.push_back(fmt::format("tool {}: {}", entries_, error.what()));
-      }
+      add_tool(entry);
     }
+  }
+
+  void add_tool(const Json& entry) {
+    const auto leave_out = [&](std::string reason) {
+      list_.unreadable.push_back(
+          {list_.tools.size() + list_.unreadable.size(), entry.dump(), std::move(reason)});
+    };
+    Tool tool;
+    try {
+      tool = read_tool(entry);
+    } catch (const Error& error) {
+      return leave_out(fmt::format("tool {}: {}", entries_, error.what()));
+    }
+    const auto [namesake, is_new] = places_.try_emplace(tool.name, list_.tools.size());
+    if (is_new) return list_.tools.push_back(std::move(tool));
+    const std::string clash =
+        fmt::format("two tools are named \"{:.100}\"; each needs a name of its own", tool.name);
+    if (list_.tools[namesake->second].rendered != tool.rendered) throw Error(clash);
+    leave_out(clash);
   }
 
   // False if the entry is no wrapper.
@@ -183,7 +204,8 @@ class Collector {
     const Json* type = entry.find("type");
     const bool is_group = type != nullptr && type->is_string() && type->as_string() == "namespace";
     if (entry.given("name") != nullptr && !is_group) return false;
-    if (const Json* function = entry.given("function")) {
+    if (const Json* function = entry.given("function");
+        function != nullptr && function->is_object()) {
       collect(*function);
       return true;
     }
@@ -223,6 +245,7 @@ class Collector {
   }
 
   ToolList list_;
+  std::unordered_map<std::string, std::size_t> places_;  // of the tools, by name
   std::size_t entries_ = 0;
   bool has_more_pages_ = false;
 };
@@ -255,19 +278,18 @@ Json parse_values(std::string_view text) {
 
 ToolList read_tool_list(const Json& list) {
   if (list.is_string()) return read_tool_text(list.as_string());
-  ToolList read = Collector().read(list);
-  std::unordered_set<std::string_view> names;
-  for (const Tool& tool : read.tools)
-    if (!names.insert(tool.name).second)
-      fail("two tools are named \"{:.100}\"; each needs a name of its own", tool.name);
-  return read;
+  return Collector().read(list);
+}
+
+void ToolList::expect_all_readable() const {
+  if (!unreadable.empty()) throw Error(unreadable.front().reason);
 }
 
 ToolList read_tool_text(std::string_view text) { return read_tool_list(parse_values(text)); }
 
 std::vector<Tool> parse_tools(const Json& list) {
   ToolList read = read_tool_list(list);
-  if (!read.unreadable.empty()) throw Error(read.unreadable.front());
+  read.expect_all_readable();
   return std::move(read.tools);
 }
 
@@ -285,7 +307,10 @@ Tool tool_from_schema(const Json& schema) {
   if (const Json* description = schema.find("description"))
     declared.set("description", *description);
   declared.set("parameters", schema);
-  return {declared.at("name").as_string(), schema, declared.dump()};
+  return {.name = declared.at("name").as_string(),
+          .parameters = schema,
+          .rendered = declared.dump(),
+          .extracts = true};
 }
 
 void allow_local_times(Json& schema) {

@@ -20,17 +20,29 @@ struct Tool {
   std::string rendered;
   // Regular expressions. A request that matches one must be answered with a call to this tool.
   std::vector<std::string> triggers;
+  // The whole declaration less its triggers, if that has keys which `rendered` leaves out.
+  std::string declared;
+  bool extracts = false;  // its input is a text to take values from, and not a request
 };
 
 struct ToolList {
+  struct Unreadable {
+    std::size_t place;  // among the tools and these
+    std::string text;   // the entry, in compact JSON
+    std::string reason;
+  };
+
   std::vector<Tool> tools;
-  std::vector<std::string> unreadable;  // why each tool that is not among them could not be read
-  std::vector<std::string> warnings;    // of entries that are no function, and of missing pages
+  std::vector<Unreadable> unreadable;  // with any exact repeat of an earlier tool
+  std::vector<std::string> warnings;   // of entries that are no function, and of missing pages
+
+  // An Error for the first that cannot be read.
+  void expect_all_readable() const;
 };
 
 // Reads an array of tools or a single one, bare or in the wrappers of OpenAI, Anthropic, MCP and
-// Gemini. A string stands for the text that it holds. The list may be empty. Two tools with one
-// name are an Error, and so is a list that has only entries that are no function.
+// Gemini. A string stands for the text that it holds. The list may be empty. Different tools with
+// one name are an Error, and so is a list that has only entries that are no function.
 ToolList read_tool_list(const Json& list);
 
 // The same from text, which may also be several values one after another, on any lines.

@@ -7,6 +7,8 @@ needle_library(
   numbers.cpp
   overrules.cpp
   quantities.cpp
+  replay.cpp
+  triggers.cpp
   units.cpp
   words.cpp)
 target_link_libraries(needle_guard PUBLIC needle::grammar)

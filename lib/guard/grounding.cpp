@@ -141,15 +141,17 @@ bool Sources::mention(const Argument& argument) const {
 
   // An option is named by its words, in any order: "living_room" by "the living rooms".
   const Words option = words_of_name(argument.value->as_string());
-  return std::ranges::any_of(texts_, [&](const Text& text) {
-           return std::ranges::all_of(option, [&](const Word& word) {
-             // "mon" abbreviates Monday.
-             const auto abbreviates = [&](const Word& each) {
-               return word.text.size() >= 3 && each.text.starts_with(word.text);
-             };
-             return has_stem(text.words, word.text) || std::ranges::any_of(text.words, abbreviates);
-           });
-         }) ||
+  return std::ranges::any_of(texts_,
+                             [&](const Text& text) {
+                               return std::ranges::all_of(option, [&](const Word& word) {
+                                 // "mon" abbreviates Monday.
+                                 const auto abbreviates = [&](const Word& each) {
+                                   return word.text.size() >= 3 && each.text.starts_with(word.text);
+                                 };
+                                 return has_stem(text.words, word.text) ||
+                                        std::ranges::any_of(text.words, abbreviates);
+                               });
+                             }) ||
          (argument.value->as_string().size() > 4 && have_string(argument.value->as_string()));
 }
 

@@ -13,15 +13,16 @@ namespace guard {
 namespace {
 
 constexpr std::string_view kGuardNames[] = {"off", "on", "strict"};
-constexpr std::string_view kReasonCodes[] = {"invalid",    "negated",        "out_of_range",
-                                             "number_changed", "overruled", "low_confidence",
-                                             "ungrounded", "unnamed_option"};
+constexpr std::string_view kReasonCodes[] = {"invalid",        "negated",       "out_of_range",
+                                             "number_changed", "overruled",     "low_confidence",
+                                             "ungrounded",     "unnamed_option"};
 
 std::optional<Objection> under_threshold(const Evidence& evidence, double threshold, Guard guard) {
   if (!evidence.confidence || *evidence.confidence >= threshold) return std::nullopt;
-  return Objection{
-      Reason::low_confidence, "",
-      fmt::format("its confidence of {:.6g} is under {}", *evidence.confidence, threshold), guard};
+  return Objection{Reason::low_confidence, "",
+                   fmt::format("the model has a confidence of {}: less than {}",
+                               *evidence.confidence, threshold),
+                   guard};
 }
 
 // Judges valid calls.
@@ -42,7 +43,8 @@ class Reviewer {
     // Whoever wrote the trigger wants the call, even if the model had to guess.
     if (evidence_.was_triggered) return std::nullopt;
     if (evidence_.has_floor)
-      if (auto objection = under_threshold(evidence_, kConfidenceFloor, Guard::on)) return objection;
+      if (auto objection = under_threshold(evidence_, kConfidenceFloor, Guard::on))
+        return objection;
     return unsupported(calls_[call]);
   }
 
@@ -79,11 +81,11 @@ class Reviewer {
                               (argument.is_string() || argument.is_number()) &&
                               !sources_.mention(argument);
       if (!is_unnamed && sources_.ground(argument)) continue;
-      return Objection{is_unnamed ? Reason::unnamed_option : Reason::ungrounded, argument.path,
-                       fmt::format("the request does not {} {:.60} for {}",
-                                   is_unnamed ? "name" : "give", argument.value->dump(),
-                                   argument.path),
-                       Guard::strict};
+      return Objection{
+          is_unnamed ? Reason::unnamed_option : Reason::ungrounded, argument.path,
+          fmt::format("the request does not {} {:.60} for {}", is_unnamed ? "name" : "give",
+                      argument.value->dump(), argument.path),
+          Guard::strict};
     }
     return std::nullopt;
   }
@@ -100,8 +102,9 @@ std::optional<Objection> breach_of_schema(const Json& call, std::span<const Tool
   const std::optional<Violation> violation = validate_calls(Json::Array(1, call), tools);
   if (!violation) return std::nullopt;
   constexpr std::string_view kArguments = "/0/arguments/";
-  std::string path =
-      violation->pointer.starts_with(kArguments) ? violation->pointer.substr(kArguments.size()) : "";
+  std::string path = violation->pointer.starts_with(kArguments)
+                         ? violation->pointer.substr(kArguments.size())
+                         : "";
   std::ranges::replace(path, '/', '.');
   return Objection{Reason::invalid, path, violation->message, Guard::off};
 }

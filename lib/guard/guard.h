@@ -32,12 +32,13 @@ struct Objection {
   };
 
   Reason reason;
-  std::string argument;  // its path; empty if the objection is to the whole call
-  std::string message;   // one sentence
+  std::string argument;           // its path; empty if the objection is to the whole call
+  std::string message;            // one sentence
   Guard least_guard = Guard::on;  // the most lenient that withholds the call
 };
 
-// A place inside a value where the grammar refused the model's likeliest token. Both texts are JSON.
+// A place inside a value where the grammar refused the model's likeliest token. Both texts are
+// JSON.
 struct Overrule {
   const Json* value;    // inside the calls
   std::string wanted;   // the start of the value, as the model would have written it
@@ -52,7 +53,7 @@ struct Evidence {
   std::string_view reasoning;
   std::vector<Overrule> overrules;
   std::optional<double> confidence;
-  bool has_floor = false;  // the confidence is of the kind that kConfidenceFloor was chosen for
+  bool has_floor = false;     // the confidence is of the kind that kConfidenceFloor was chosen for
   double min_confidence = 0;  // the caller's own threshold, which holds with the guard off too
   bool was_triggered = false;
 };
@@ -83,7 +84,8 @@ struct Review {
 };
 
 // Each call is an object with a "name" and "arguments".
-Review review_calls(const Json::Array& calls, std::span<const Tool> tools, const Evidence& evidence);
+Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
+                    const Evidence& evidence);
 
 // Whether the request tells us not to do something.
 bool has_prohibition(std::string_view request);

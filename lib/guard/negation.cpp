@@ -29,7 +29,8 @@ constexpr std::string_view kLeadIns =
 
 // After these a negation forbids no action: "don't forget", "don't leave it on", "don't you think".
 constexpr std::string_view kHarmless =
-    "forget forgetting worry worries hesitate hesitating mind disturb let leave keep wait care know "
+    "forget forgetting worry worries hesitate hesitating mind disturb let leave keep wait care "
+    "know "
     "think miss be have fail you i we they like understand remember oublie oubliez olvides vergiss "
     "dimenticare sé sais weiss";
 
@@ -63,8 +64,8 @@ std::size_t negation_length(Span words) {
   if (has(0, "dont donot never shouldnt mustnt nunca niemals non não")) return 1;
   // "Would you not turn it on", and not "turn on the hall light, not the kitchen's".
   if (has(0, "not") && has(1, kCommands)) return 1;
-  if (has(0, "ne n") && (has(1, "pas jamais plus") || has(2, "pas jamais plus") ||
-                         has(3, "pas jamais plus")))
+  if (has(0, "ne n") &&
+      (has(1, "pas jamais plus") || has(2, "pas jamais plus") || has(3, "pas jamais plus")))
     return has(1, "pas jamais plus") ? 2 : 1;
   // Spanish "no" and a verb in the subjunctive: "no apagues la luz".
   if (has(0, "no") && has(2, "el la los las un una ningún ninguna") &&
@@ -82,7 +83,8 @@ bool is_german_prohibition(Span words) {
 }
 
 bool has_run(Span words, Span run) {
-  return !std::ranges::search(words, run, {}, &Word::text, &Word::text).empty();
+  const auto is_same = [](const Word& a, const Word& b) { return a.text == b.text; };
+  return std::search(words.begin(), words.end(), run.begin(), run.end(), is_same) != words.end();
 }
 
 // Whether some call carries these words as text, such as a message or the title of a song.
@@ -138,8 +140,9 @@ void Clauses::read_mood(Clause& clause, std::span<const Call> calls) const {
 
   std::size_t verb = at + negation_length(all.subspan(at));
   if (verb == at && !is_german_prohibition(all.subspan(at))) return;
+  verb = std::min(verb, all.size() - 1);  // a bare "don't" has none
   const std::size_t carried = verb == at ? all.size() - at : verb + 1 - at;
-  if (verb == all.size() || is_carried(all.subspan(at, carried), calls)) return;
+  if (is_carried(all.subspan(at, carried), calls)) return;
   if (verb == at && std::ranges::any_of(all.subspan(at), [&](const Word& word) {
         return is_one_of(word.text, "nicht niemals keinen") && is_carried({&word, 1}, calls);
       }))

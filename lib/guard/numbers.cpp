@@ -82,10 +82,36 @@ bool is_cut_from(const Argument& argument, const Quantity& quantity) {
   return whole.starts_with(fmt::format("{}", std::abs(number_in(*argument.value))));
 }
 
+// Schemas made from Python's type hints seldom have bounds, but a lamp is never more than fully
+// bright. A picture can be made brighter than it was.
+bool is_share_of_whole(const Argument& argument, const Call& call) {
+  const Words tool = words_of_name(call.tool->name);
+  const auto has_any = [](const Words& words, std::string_view list) {
+    return std::ranges::any_of(words, [&](const Word& word) { return is_one_of(word.text, list); });
+  };
+  return has_any(argument.key, "brightness humidity opacity battery probability") &&
+         !has_any(tool, "image photo picture video filter");
+}
+
+std::optional<Objection> over_the_whole(const Text& request, const Argument& argument,
+                                        const Call& call) {
+  if (!argument.is_number() || argument.most || !is_share_of_whole(argument, call))
+    return std::nullopt;
+  const double value = number_in(*argument.value);
+  const auto is_its_source = [&](const Quantity& quantity) {
+    return quantity.unit == unit_named("%") && quantity.readings[0] == value;
+  };
+  if (value <= 100 || std::ranges::none_of(request.quantities, is_its_source)) return std::nullopt;
+  return Objection{Reason::out_of_range, argument.path,
+                   fmt::format("the request gives {:.10g}% for {}, which cannot pass 100%", value,
+                               argument.path)};
+}
+
 std::string limits_of(const Argument& argument, double amount) {
   if (argument.least && argument.most && (amount < *argument.least || amount > *argument.most))
     return fmt::format("takes {} to {}", *argument.least, *argument.most);
-  if (argument.most && amount > *argument.most) return fmt::format("takes at most {}", *argument.most);
+  if (argument.most && amount > *argument.most)
+    return fmt::format("takes at most {}", *argument.most);
   if (argument.least && amount < *argument.least)
     return fmt::format("takes at least {}", *argument.least);
   return "does not take that number";
@@ -95,7 +121,11 @@ std::string limits_of(const Argument& argument, double amount) {
 
 NumberCheck::NumberCheck(const Text& request, const Sources& sources, const Clauses& clauses,
                          std::span<const Call> calls, std::string_view reasoning)
-    : request_(request), sources_(sources), clauses_(clauses), calls_(calls), reasoning_(reasoning) {
+    : request_(request),
+      sources_(sources),
+      clauses_(clauses),
+      calls_(calls),
+      reasoning_(reasoning) {
   std::vector<bool> is_used_word(request.words.size());
   for (const Quantity& quantity : request.quantities)
     if (is_used(quantity, calls))
@@ -133,8 +163,9 @@ bool NumberCheck::reasoning_assigns(const Quantity& quantity, const Argument& ar
   const std::size_t length = argument.key.size();
   return length > 0 && std::ranges::any_of(reasoning_.quantities, [&](const Quantity& named) {
            return named.first >= length && named.readings[0] == quantity.readings[0] &&
-                  std::ranges::equal(std::span(reasoning_.words).subspan(named.first - length, length),
-                                     argument.key, {}, &Word::text, &Word::text);
+                  std::ranges::equal(
+                      std::span(reasoning_.words).subspan(named.first - length, length),
+                      argument.key, {}, &Word::text, &Word::text);
          });
 }
 
@@ -185,10 +216,10 @@ std::optional<Objection> NumberCheck::compare(const Quantity& quantity, const Ar
 }
 
 std::optional<Objection> NumberCheck::objection_to(std::size_t call) const {
-  if (unused_.empty()) return std::nullopt;
   for (const Argument& argument : calls_[call].arguments) {
     if (!argument.is_number() && (!argument.takes_numbers || argument.is_string())) continue;
-    if (is_explained(argument)) continue;
+    if (auto objection = over_the_whole(request_, argument, calls_[call])) return objection;
+    if (unused_.empty() || is_explained(argument)) continue;
     for (const Quantity* quantity : unused_) {
       const bool is_ours =
           clauses_.speak_of(call, quantity->first) || is_cut_from(argument, *quantity);

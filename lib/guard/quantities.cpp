@@ -10,14 +10,29 @@
 namespace needle::guard {
 namespace {
 
-constexpr std::string_view kSmallNumbers[] = {
-    "zero",           "one first once", "two second twice",   "three third",
-    "four fourth",    "five fifth",     "six sixth",          "seven seventh",
-    "eight eighth",   "nine ninth",     "ten tenth",          "eleven eleventh",
-    "twelve twelfth", "thirteen thirteenth", "fourteen fourteenth", "fifteen fifteenth",
-    "sixteen sixteenth", "seventeen seventeenth", "eighteen eighteenth", "nineteen nineteenth"};
-constexpr std::string_view kTens[] = {"twenty twentieth", "thirty thirtieth", "forty",  "fifty",
-                                      "sixty",            "seventy",          "eighty", "ninety"};
+constexpr std::string_view kSmallNumbers[] = {"zero",
+                                              "one first once",
+                                              "two second twice",
+                                              "three third",
+                                              "four fourth",
+                                              "five fifth",
+                                              "six sixth",
+                                              "seven seventh",
+                                              "eight eighth",
+                                              "nine ninth",
+                                              "ten tenth",
+                                              "eleven eleventh",
+                                              "twelve twelfth",
+                                              "thirteen thirteenth",
+                                              "fourteen fourteenth",
+                                              "fifteen fifteenth",
+                                              "sixteen sixteenth",
+                                              "seventeen seventeenth",
+                                              "eighteen eighteenth",
+                                              "nineteen nineteenth"};
+constexpr std::string_view kTens[] = {
+    "twenty twentieth", "thirty thirtieth", "forty", "fifty", "sixty",
+    "seventy",          "eighty",           "ninety"};
 constexpr std::pair<std::string_view, double> kMultipliers[] = {
     {"dozen", 12}, {"hundred", 100}, {"thousand", 1e3}, {"million", 1e6}, {"billion", 1e9}};
 
@@ -94,8 +109,11 @@ class QuantityReader {
     for (const char point : {'.', ','})
       if (const auto value = numeral_value(word.text, point))
         if (next_.readings.empty() || next_.readings[0] != *value) next_.readings.push_back(*value);
-    if (word.text.find_first_of(".,") != word.text.npos) add_list_items(word.text);
-    if (next_.readings.empty()) return false;
+    // 3,4,5 may be a list, and so is [200,300]. 24.12.2027 is a date.
+    const bool has_comma = word.text.find(',') != word.text.npos;
+    const bool is_list = has_comma && word.follows_bracket;
+    if (is_list || !numeral_value(word.text, '.')) add_items(word.text, has_comma ? ',' : '.');
+    if (is_list || next_.readings.empty()) return false;
 
     const bool follows_code = !word.is_spaced && start_ > 0 &&
                               (word.joint != 0 || std::islower(words_[start_ - 1].text[0] & 0xFF));
@@ -111,14 +129,9 @@ class QuantityReader {
     return true;
   }
 
-  // 3,4,5 may be a list, and 24.12.2027 a date. A numeral with one point is neither.
-  void add_list_items(std::string_view numeral) {
-    if (numeral.find(',') != numeral.npos ? numeral_value(numeral, '.').has_value()
-                                          : std::ranges::count(numeral, '.') == 1)
-      return;
-    const std::string_view marks = numeral.find(',') != numeral.npos ? "," : ".";
+  void add_items(std::string_view numeral, char separator) {
     for (std::size_t start = 0, end = 0; start < numeral.size(); start = end + 1) {
-      end = std::min(numeral.find(marks, start), numeral.size());
+      end = std::min(numeral.find(separator, start), numeral.size());
       if (const auto value = numeral_value(numeral.substr(start, end - start), '.'))
         found_.push_back({{*value}, nullptr, start_, start_ + 1, false});
     }
@@ -221,7 +234,8 @@ class QuantityReader {
     const auto before_is = [this](std::string_view list) {
       return next_.first > 0 && is_one_of(words_[next_.first - 1].text, list);
     };
-    if (before_is("$ € £") && next_.unit == nullptr) next_.unit = unit_named(words_[--next_.first].text);
+    if (before_is("$ € £") && next_.unit == nullptr)
+      next_.unit = unit_named(words_[--next_.first].text);
     if (before_is("- minus negative moins menos")) {
       // "10 minus 5" subtracts, so there the 5 stands for itself too.
       const bool subtracts = !found_.empty() && found_.back().end == next_.first - 1;
@@ -243,15 +257,18 @@ class QuantityReader {
       for (std::size_t k = i + 1; k < count; ++k) {
         const Quantity part = found_[k];
         const bool follows =
-            part.first == sum.end || (part.first == sum.end + 1 &&
-                                      is_one_of(words_[sum.end].text, "and et und y e"));
+            part.first == sum.end ||
+            (part.first == sum.end + 1 && is_one_of(words_[sum.end].text, "and et und y e"));
         // The unit of the minutes goes without saying in "1h30".
         const bool are_minutes = part.unit == nullptr && sum.unit == unit_named("hours");
         const Unit* unit = are_minutes ? unit_named("minutes") : part.unit;
         if (!follows || unit == nullptr || unit->dimension != sum.unit->dimension ||
             unit->size >= sum.unit->size)
           break;
-        sum = {{convert(sum.readings[0], *sum.unit, *unit) + part.readings[0]}, unit, sum.first, part.end};
+        sum = {{convert(sum.readings[0], *sum.unit, *unit) + part.readings[0]},
+               unit,
+               sum.first,
+               part.end};
         found_.push_back(sum);
       }
     }
@@ -317,7 +334,8 @@ void add_times(Text& text, std::size_t index) {
 
 }  // namespace
 
-Text::Text(std::string_view text) : words(words_of(text)), quantities(QuantityReader(words).read()) {
+Text::Text(std::string_view text)
+    : words(words_of(text)), quantities(QuantityReader(words).read()) {
   for (std::size_t i = 0; i < quantities.size(); ++i) add_times(*this, i);
   for (const Word& word : words) {
     if (is_one_of(word.text, "noon midday midi mittag mediodía")) times.push_back(12 * 60);

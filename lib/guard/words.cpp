@@ -69,8 +69,8 @@ class Splitter {
   }
 
   void read_sign(char32_t c) {
-    const bool is_minus = is_among(c, U"-−") && next_.is_spaced &&
-                          (is_digit(peek()) || is_among(peek(), U".$€£"));
+    const bool is_minus =
+        is_among(c, U"-−") && next_.is_spaced && (is_digit(peek()) || is_among(peek(), U".$€£"));
     if (is_minus || is_among(c, U"%°$€£")) {
       append_utf8(next_.text, is_minus ? U'-' : c);
       return end_word();
@@ -81,6 +81,7 @@ class Splitter {
       return;
     }
     next_.is_spaced = true;
+    next_.follows_bracket = c == '[';
     if (is_among(c, U"\"“”«»„")) in_quotes_ = !in_quotes_;
     if (is_among(c, U",.;:!?()\n-–—…，。、！？；：")) next_.starts_clause = true;
   }

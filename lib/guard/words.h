@@ -15,6 +15,7 @@ struct Word {
   char joint = 0;              // the : / or - between it and the word before, if it is not spaced
   bool starts_clause = false;  // it is the first word, or follows punctuation
   bool is_quoted = false;
+  bool follows_bracket = false;
 
   bool is_numeral() const { return text.front() >= '0' && text.front() <= '9'; }
 };

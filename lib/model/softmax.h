@@ -18,6 +18,7 @@ class Softmax {
         log_total_(std::log(kernels.sum_exp(logits.data(), logits.size(), peak_))) {}
 
   std::size_t likeliest() const { return likeliest_; }
+  float largest_probability() const { return std::exp(-log_total_); }
   float log_of(float logit) const { return logit - peak_ - log_total_; }
 
   bool is_finite() const { return std::isfinite(peak_) && std::isfinite(log_total_); }

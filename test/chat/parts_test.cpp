@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "needle/chat/disk_cache.h"
-#include "needle/chat/grounding.h"
 #include "needle/chat/sampler.h"
 #include "needle/chat/text_stream.h"
 #include "support/catch.h"
@@ -44,23 +43,6 @@ TEST_CASE("a stream passes on whole characters, as soon as it can") {
     stream.write(Part::prose, bytes);
   stream.flush();
   CHECK(heard == std::vector<std::string>{"a", "é", "😀z", "\uFFFD", "\uFFFDy", "\uFFFD"});
-}
-
-TEST_CASE("arguments that no input holds are ungrounded") {
-  const std::vector<Tool> tools = parse_tools(R"([{"name":"f","parameters":{"type":"object",
-      "properties":{"unit":{"enum":["kelvin"]},"kind":{"const":7}},"additionalProperties":true}}])");
-  const Json calls = Json::parse(R"([{"name":"f","arguments":{"unit":"kelvin","kind":7,"on":true,
-      "room":"Living_Room","short":"zz","long":"zzz","n":21.0,"m":22,"list":["oslo",{"x":"rome"}]}}])");
-  const std::string_view inputs[] = {"the living-room to 21", "OSLO"};
-  CHECK(ungrounded_arguments(calls.as_array(), tools, inputs) ==
-        std::vector<std::string>{"f.long", "f.m", "f.list[1].x"});
-}
-
-TEST_CASE("negation is in whole words") {
-  for (const char* text : {"Don't", "please DO  NOT.", "never!", "don’t call"})
-    CHECK(has_negation(text));
-  for (const char* text : {"", "nevertheless", "do nothing", "whenever", "undo notes"})
-    CHECK_FALSE(has_negation(text));
 }
 
 TEST_CASE("the disk cache keeps the entries that were used last") {

@@ -73,15 +73,16 @@ def test_demo_scores_as_the_reference_does(needle, sanitized, generation, width)
 def test_report(needle):
     found = report(needle, [RIGHT, "", WRONG | {"id": 7}])
     wrong = {"line": 3, "id": 7, "query": LIGHT, "expected": [], "model": LIGHT_CALLS}
-    assert found == {"cases": 2, "correct": 1, "changed": None, "kl": None, "accuracy": 0.5} | {
-        "against_correct": None,
-        "skipped": 0,
-        "wrong": [wrong],
-        "changes": None,
-    }
-    assert evaluate(needle, [RIGHT, WRONG]).ok() == (
-        f"line 2: {LIGHT}\n  expected  []\n  model     {compact(LIGHT_CALLS)}\n\n"
-        "model    1 of 2 correct (50.0%), demo\n"
+    wrong |= {"confidence": pytest.approx(1, abs=1e-3), "withheld": []}
+    expected = {"cases": 2, "correct": 1, "changed": None, "kl": None, "accuracy": 0.5}
+    expected |= {"against_correct": None, "skipped": 0, "wrong": [wrong], "changes": None}
+    assert {key: found[key] for key in expected} == expected
+    text = evaluate(needle, [RIGHT, WRONG]).ok()
+    assert text.startswith(
+        f"line 2: {LIGHT}\n  expected  []\n  model     {compact(LIGHT_CALLS)}\n  confidence "
+    )
+    assert text.endswith(
+        "wrong    1 calls, 0 refusals, 0 failures\nmodel    1 of 2 correct (50.0%), demo\n"
     )
 
 

@@ -32,7 +32,7 @@ DEMO = ("generate", "--model", "demo")
 LIGHT_LINE = compact(LIGHT_CALLS) + "\n"
 KEYS = """type success error error_code reason function_calls suppressed_calls reasoning confidence
 prefill_tps decode_tps peak_ram_mb validation text token_ids logprobs prompt_tokens finish_reason
-tools_offered warnings""".split()
+tools_offered warnings withheld""".split()
 
 
 def score_answer(needle, envelope, *flags, model):
@@ -129,14 +129,14 @@ def test_an_invalid_call_is_never_returned(needle):
     flags = ("set a timer for 150 minutes", "--tools", compact(tools))
     free = ask(needle, *flags, "--no-grammar")
     assert (free["error_code"], free["function_calls"]) == ("malformed", [])
-    [call] = ask(needle, *flags)["function_calls"]
+    [call] = ask(needle, *flags, "--guard", "off")["function_calls"]
     assert call["arguments"]["minutes"] <= 100
 
 
 @pytest.mark.parametrize("generation", [2, 3])
 def test_random_weights_keep_to_the_schema(needle, generation):
     tools = [tool("pick", n={"type": "integer", "minimum": 3, "maximum": 9}, e={"enum": ["é", 1]})]
-    flags = ("--tools", compact(tools), "--temperature", 3, "--think", "off")
+    flags = ("--tools", compact(tools), "--temperature", 3, "--think", "off", "--guard", "off")
     model = WITH_HEADS[generation]
     envelopes = [ask(needle, "hi", *flags, "--seed", i, model=model, code=None) for i in range(12)]
     assert {each["error_code"] for each in envelopes} <= {None, "truncated"}
@@ -234,7 +234,7 @@ def test_min_confidence(needle):
 @pytest.mark.parametrize(
     ("query", "ungrounded", "negation"),
     [
-        ("wake me at 7 pm", ["set_alarm.time"], False),
+        ("wake me at 7 pm", [], False),
         ("alarm at 19:30 on weekdays", [], False),
         ("Don’t turn on the kitchen light", [], True),
     ],

@@ -116,3 +116,16 @@ def test_the_index_is_kept_and_a_file_in_its_place_is_left(python, data, tmp_pat
     assert (len(first[0]), first[2]) == (5, [])
     assert len(list((tmp_path / ("index.d" if taken else "index")).iterdir())) > 6
     assert not taken or (tmp_path / "index").read_text() == "the vendor's"
+
+
+@pytest.mark.parametrize(("env", "delivered"), [({}, 0), ({"NEEDLE_GUARD": "off"}, 1)])
+def test_the_guard_and_the_vendors_names(python, demo, env, delivered):
+    code = """
+    tools[0]["name"] = "setLight"
+    agent = needle.Needle(tools=tools, weights=archive, auto_date=False)
+    found = agent.complete("dim the hall light to 150%")
+    show(found["function_calls"], found["suppressed_calls"])
+    """
+    calls, suppressed = python(code, demo / "gen3/demo.cact", **env)
+    assert len(calls) == delivered
+    assert [call["name"] for call in calls + suppressed] == ["setLight"]

@@ -74,7 +74,8 @@ def test_tools_keep_their_order_and_spelling(needle):
         f'[{{"parameters":{schema},"description":"café","name":"a"}},'
         f'{{"name":"b","description":"","parameters":{schema}}}]'
     )
-    assert show_prompt(needle, "hi", "--tools", given)["text"] == prompt_text(shown, "hi")
+    found = show_prompt(needle, "hi", "--tools", given, "--tool-style", "verbatim")
+    assert found["text"] == prompt_text(shown, "hi")
 
 
 @pytest.mark.parametrize("generation", [2, 3])
@@ -123,7 +124,8 @@ def test_the_embedding_head_chooses_five(needle, generation):
     lines = needle("embed", "--model", model, LIGHT, *map(compact, HOUSEHOLD)).ok().splitlines()
     query, *vectors = np.array([json.loads(line) for line in lines])
     ranked = np.argsort(-(vectors @ query))
-    for count, flags in ((5, ()), (2, ("--max-tools", 2)), (8, ("--max-tools", 100))):
+    for count, limit in ((5, ()), (2, ("--max-tools", 2)), (8, ("--max-tools", 100))):
+        flags = (*limit, "--tool-style", "verbatim")
         best = [HOUSEHOLD[i]["name"] for i in sorted(ranked[:count])]
         assert offered(needle, HOUSEHOLD, LIGHT, *flags, model=model) == best
         assert offered(needle, HOUSEHOLD[::-1], LIGHT, *flags, model=model) == best[::-1]

@@ -179,8 +179,8 @@ def test_idle_connections_starve_nobody_and_do_not_delay_the_end(needle):
 def slow(needle, data, demo):
     """Random weights on the exact path, which reason for as long as they may."""
     model = data / "cases/gen3-plain.cact"
-    args = ("--model", model, "--tools", demo / "tools.json", "--exact", "--threads", 1)
-    with serving(needle, *args, "--max-queue", 1) as server:
+    args = ("--guard", "off", "--model", model, "--tools", demo / "tools.json", "--exact", "--threads", 1)
+    with serving(needle, *args, "--guard", "off", "--max-queue", 1) as server:
         yield server
 
 
@@ -249,3 +249,19 @@ def test_a_lone_binary_says_what_it_lacks_and_a_link_works(needle, tmp_path):
     needle.binary.symlink_to(binary)
     with serving(needle) as server:
         server.get("/health").ok()
+
+
+def test_a_request_may_choose_its_guard(needle):
+    query = "dim the hall light to 150%"
+    chat = {"messages": [{"role": "user", "content": query}]}
+    with serving(needle, "--model", "demo") as server:
+        assert server.post("/complete", {"query": query}).ok()["function_calls"] == []
+        assert server.post("/complete", {"query": query, "guard": "off"}).ok()["function_calls"]
+        assert (
+            "expected off, on"
+            in server.post("/complete", {"query": "a", "guard": "x"}).ok(400)["error"]
+        )
+        [why] = server.post("/v1/chat/completions", chat).ok()["needle"]["withheld"]
+        assert why["reason"] == "out_of_range"
+        unguarded = server.post("/v1/chat/completions", chat | {"guard": "off"}).ok()
+        assert unguarded["choices"][0]["finish_reason"] == "tool_calls"

@@ -21,7 +21,7 @@ struct Target {
 
 extern const Target kArchive, kPrefixCache;
 extern const Target kPickle, kZip, kSafetensors, kSentencePiece, kSizes;
-extern const Target kTools, kSchema, kPattern, kCases;
+extern const Target kTools, kSchema, kPattern, kCases, kReplay, kStyles;
 
 // Aborts unless the promise is kept.
 void require(bool kept, std::string_view promise, std::string_view subject = {});

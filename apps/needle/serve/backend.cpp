@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "../guard_report.h"
 #include "http_error.h"
 
 namespace needle::cli::serve {
@@ -32,13 +33,17 @@ Backend::Place Backend::take_place() {
   return place;
 }
 
-std::shared_ptr<Toolbox> Backend::toolbox(const std::vector<Tool>& tools, CallLimits limits) {
-  std::string key = fmt::format("{} {}", limits.least, limits.most);
-  for (const Tool& tool : tools) key += tool.rendered + tool.parameters.dump();
+std::shared_ptr<Toolbox> Backend::toolbox(const ToolList& list, const ToolboxOptions& options) {
+  std::string key = fmt::format("{} {} {} {}", options.calls.least, options.calls.most,
+                                to_string(options.style), Json(list.warnings).dump());
+  for (const Tool& tool : list.tools)
+    key += fmt::format("{}{}{}{}{}", tool.rendered, tool.declared, tool.parameters.dump(),
+                       Json(tool.triggers).dump(), tool.extracts);
+  for (const ToolList::Unreadable& entry : list.unreadable)
+    key += fmt::format("{}{}", entry.place, entry.text);
   const std::lock_guard lock(toolboxes_mutex_);
-  return toolboxes_.get(key, std::max(key.size(), kLeastToolText), [&] {
-    return std::make_shared<Toolbox>(tools, ToolboxOptions{defaults_.max_tools, limits});
-  });
+  return toolboxes_.get(key, std::max(key.size(), kLeastToolText),
+                        [&] { return std::make_shared<Toolbox>(list, options); });
 }
 
 Reply Backend::run(const http::Exchange& exchange, Work work) {
@@ -51,8 +56,14 @@ Reply Backend::run(const http::Exchange& exchange, Work work) {
 
 void Backend::add_warnings(const Toolbox& toolbox, Reply& reply) const {
   if (reply.was_refused()) return;
+  log_withheld(reply.withheld);
   if (std::optional<std::string> warning = model_.warning_about(toolbox.everything()->tools))
     reply.warnings.push_back(std::move(*warning));
+}
+
+void read_guard(Fields& body, DecodeOptions& options) {
+  const auto named = [](const Json& name) { return guard_named(name.as_string()); };
+  options.guard = body.read("guard", named).value_or(options.guard);
 }
 
 void expect_client(const http::Exchange& exchange) {

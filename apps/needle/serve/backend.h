@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "../model_options.h"
+#include "fields.h"
 #include "http/interface.h"
 #include "scheduler.h"
 
@@ -17,7 +18,7 @@ struct Defaults {
   std::shared_ptr<Toolbox> toolbox;
   std::string system;
   DecodeOptions decoding;
-  std::optional<std::size_t> max_tools;
+  ToolboxOptions toolbox_options;  // for the tools that a request brings
 };
 
 // What the routes share. Any thread may use it.
@@ -39,7 +40,7 @@ class Backend {
 
   // Clients send the same tools again and again, so the compiled lists are kept. They are compiled
   // on the caller's thread, while the engine goes on.
-  std::shared_ptr<Toolbox> toolbox(const std::vector<Tool>& tools, CallLimits limits = {});
+  std::shared_ptr<Toolbox> toolbox(const ToolList& list, const ToolboxOptions& options);
 
   // Waits for the work's end, and gives it up if the client leaves.
   Reply run(const http::Exchange& exchange, Work work);
@@ -57,6 +58,9 @@ class Backend {
   RecentlyUsed<std::string, std::shared_ptr<Toolbox>> toolboxes_;
   Scheduler scheduler_;
 };
+
+// A request may choose its own "guard".
+void read_guard(Fields& body, DecodeOptions& options);
 
 // An HttpError that nobody will read, if the client has left.
 void expect_client(const http::Exchange& exchange);

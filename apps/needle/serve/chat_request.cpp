@@ -37,6 +37,7 @@ DecodeOptions read_decoding(Fields& body, DecodeOptions options) {
 
   body.allow_only("reasoning_effort", R"("none")");
   if (body.find("reasoning_effort") != nullptr) options.think = Think::off;
+  read_guard(body, options);
   options.grammar = true;  // tool_choice and response_format rest on it
   return options;
 }
@@ -139,10 +140,11 @@ ChatRequest read_chat_request(Backend& backend, const Json& json) {
   read_streaming(body, request);
 
   std::optional<Tool> format = read_format(body);
-  auto tools = body.read("tools", [](const Json& list) { return parse_tools(list); });
+  auto list = body.read("tools", read_tool_list);
+  ToolboxOptions options = list || format ? defaults.toolbox_options : defaults.toolbox->options();
   // Whoever asks for a format and names no tools wants the format.
-  if (!tools) tools = format ? std::vector<Tool>() : defaults.toolbox->everything()->tools;
-  Task task = read_tool_choice(body, std::move(*tools));
+  if (!list) list = format ? ToolList() : defaults.toolbox->list();
+  Task task = read_tool_choice(body, std::move(list->tools));
   if (format && task.expect != Expect::calls) {
     request.format_tool = format->name;
     add_format(body, std::move(*format), task);
@@ -154,7 +156,9 @@ ChatRequest read_chat_request(Backend& backend, const Json& json) {
 
   request.decoding.expect = task.expect;
   try {
-    request.toolbox = backend.toolbox(task.tools, task.limits);
+    list->tools = task.tools;
+    options.calls = task.limits;
+    request.toolbox = backend.toolbox(*list, options);
   } catch (const Error& error) {
     body.refuse(request.format_tool && task.tools.size() == 1 ? "response_format" : "tools",
                 error.what());

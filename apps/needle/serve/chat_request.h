@@ -6,7 +6,8 @@
 #include <string>
 
 #include "backend.h"
-#include "chat_history.h"
+#include "fields.h"
+#include "needle/chat/messages.h"
 
 namespace needle::cli::serve {
 

@@ -73,7 +73,8 @@ ChatResponse::Outcome ChatResponse::outcome(const Reply& reply) const {
     warnings.as_array().emplace_back(
         "an object in the response format came with other calls, and was dropped");
   out.report = Json::Object{};
-  for (const char* key : {"confidence", "validation", "suppressed_calls", "tools_offered"})
+  for (const char* key :
+       {"confidence", "validation", "suppressed_calls", "withheld", "tools_offered"})
     out.report.set(key, envelope.at(key));
   out.report.set("warnings", std::move(warnings));
   return out;

@@ -21,6 +21,7 @@ void VendorRoutes::complete(http::Exchange& exchange, const Json& body) {
         has_input ? "both" : "neither");
   DecodeOptions options = backend_.defaults().decoding;
   options.max_new_tokens = fields.count("max_new_tokens", 1).value_or(options.max_new_tokens);
+  read_guard(fields, options);
 
   Reply reply =
       has_input ? next_turn(exchange, fields, options) : lone_query(exchange, fields, options);
@@ -49,7 +50,9 @@ Reply VendorRoutes::lone_query(const http::Exchange& exchange, Fields& body,
                                const DecodeOptions& options) {
   const Input input{request_text(body, "query")};
   const std::string system = body.optional_text("system").value_or(backend_.defaults().system);
-  const auto compile = [this](const Json& tools) { return backend_.toolbox(parse_tools(tools)); };
+  const auto compile = [this](const Json& tools) {
+    return backend_.toolbox(read_tool_list(tools), backend_.defaults().toolbox_options);
+  };
   const std::shared_ptr<Toolbox> toolbox =
       body.read("tools", compile).value_or(backend_.defaults().toolbox);
 

@@ -99,11 +99,11 @@ Exit serve(const ServeOptions& options) {
   const EngineOptions engine_options = options.engine.options();
   const std::unique_ptr<http::Listener> listener = load_listener();
 
-  std::shared_ptr<Toolbox> toolbox = given_toolbox(options.tools, {}, options.decoding);
+  std::optional<GivenTools> given = given_tools(options.tools);
   const OpenedModel model =
-      open_model(model_name(options.model, toolbox != nullptr), options.model.checkpoint);
+      open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
+  const std::shared_ptr<Toolbox> toolbox = make_toolbox(std::move(given), model, options.decoding);
   const std::unique_ptr<Engine> engine = start_engine(model, engine_options);
-  if (!toolbox) toolbox = stored_toolbox(model, options.decoding);
   auto held = std::make_shared<Conversation>(*engine, toolbox, options.system);
   within(model.name, [&] { held->warm_up(); });
 
@@ -115,7 +115,8 @@ Exit serve(const ServeOptions& options) {
                  address.host);
 
   Backend backend(model, *engine,
-                  {toolbox, options.system, options.decoding.options(), options.decoding.max_tools},
+                  {toolbox, options.system, options.decoding.options(),
+                   options.decoding.toolbox_options(model)},
                   options.max_queue);
   Service service(backend, std::move(held), std::move(access), options.max_body);
   spdlog::info("serving {} with {} tools on {}", backend.model_name(),

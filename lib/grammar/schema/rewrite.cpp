@@ -15,18 +15,26 @@ bool maps_names(const Json::Member& member) {
 
 }  // namespace
 
+void for_each_subschema(Json& schema, const std::function<void(std::string_view, Json&)>& visit) {
+  for (Json::Member& member : schema.as_object()) {
+    const auto visit_object = [&](Json& value) {
+      if (value.is_object()) visit(member.key, value);
+    };
+    if (holds_data(member.key)) continue;
+    if (maps_names(member))
+      for (Json::Member& named : member.value.as_object()) visit_object(named.value);
+    else if (member.value.is_array())
+      std::ranges::for_each(member.value.as_array(), visit_object);
+    else
+      visit_object(member.value);
+  }
+}
+
 void for_each_schema(Json& root, const std::function<void(Json&)>& visit) {
-  if (root.is_array())
-    for (Json& item : root.as_array()) for_each_schema(item, visit);
   if (!root.is_object()) return;
   visit(root);
-  for (Json::Member& member : root.as_object()) {
-    if (maps_names(member)) {
-      for (Json::Member& named : member.value.as_object()) for_each_schema(named.value, visit);
-    } else if (!holds_data(member.key)) {
-      for_each_schema(member.value, visit);
-    }
-  }
+  for_each_subschema(
+      root, [&](std::string_view /*keyword*/, Json& inner) { for_each_schema(inner, visit); });
 }
 
 bool has_null_padding(Json schema) {

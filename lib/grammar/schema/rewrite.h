@@ -7,6 +7,9 @@
 
 namespace needle::schema {
 
+// Calls visit(keyword, subschema) for each object directly under one of the schema's keywords.
+void for_each_subschema(Json& schema, const std::function<void(std::string_view, Json&)>& visit);
+
 // Calls `visit` with each schema that is an object, from the outside in. It may change the schema.
 void for_each_schema(Json& root, const std::function<void(Json&)>& visit);
 

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "fields.h"
-#include "needle/chat/messages.h"

@@ -10,8 +10,8 @@ option(NEEDLE_WERROR "Treat compiler warnings as errors" OFF)
 set(NEEDLE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)
-include(cmake/Compiler.cmake)
-include(cmake/Library.cmake)
+include(scripts/cmake/Compiler.cmake)
+include(scripts/cmake/Library.cmake)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -25,7 +25,7 @@ add_subdirectory(kernels)
 add_subdirectory(lib)
 add_subdirectory(apps)
 
-include(cmake/Package.cmake)
+include(scripts/cmake/Package.cmake)
 
 if(NEEDLE_BUILD_TESTS)
   enable_testing()

@@ -1,38 +1,47 @@
 needle_library(
   formats
-  archive.cpp
-  archive_writer.cpp
-  case_fold.cpp
-  crc32.cpp
-  directory.cpp
-  file.cpp
-  geometry.cpp
-  header.cpp
-  identify.cpp
-  json.cpp
-  json_parse.cpp
-  json_stream.cpp
-  layout.cpp
-  line_reader.cpp
-  nd_array.cpp
-  npy.cpp
-  pickle/contents.cpp
-  pickle/globals.cpp
-  pickle/machine.cpp
-  pickle/value.cpp
-  safetensors.cpp
-  sentencepiece.cpp
-  shape.cpp
-  tensor_file.cpp
-  trailer.cpp
-  unicode.cpp
-  vocabulary.cpp
-  zip.cpp)
-
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
-target_include_directories(needle_formats SYSTEM PRIVATE ${UTF8PROC_INCLUDE_DIR})
-target_link_libraries(
-  needle_formats
-  PUBLIC fmt::fmt
-  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${UTF8PROC_LIBRARY})
+  SOURCES
+    src/cact/archive.cpp
+    src/cact/archive_writer.cpp
+    src/cact/directory.cpp
+    src/cact/geometry.cpp
+    src/cact/header.cpp
+    src/cact/layout.cpp
+    src/cact/trailer.cpp
+    src/checkpoint/nd_array.cpp
+    src/checkpoint/npy.cpp
+    src/checkpoint/pickle/contents.cpp
+    src/checkpoint/pickle/globals.cpp
+    src/checkpoint/pickle/machine.cpp
+    src/checkpoint/pickle/value.cpp
+    src/checkpoint/safetensors.cpp
+    src/checkpoint/shape.cpp
+    src/checkpoint/tensor_file.cpp
+    src/checkpoint/zip.cpp
+    src/io/crc32.cpp
+    src/io/file.cpp
+    src/io/identify.cpp
+    src/text/case_fold.cpp
+    src/text/json.cpp
+    src/text/json_parse.cpp
+    src/text/json_stream.cpp
+    src/text/line_reader.cpp
+    src/text/sentencepiece.cpp
+    src/text/unicode.cpp
+    src/text/vocabulary.cpp
+  PUBLIC_HEADERS
+    archive.h
+    bytes.h
+    cact/trailer.h
+    checkpoint/nd_array.h
+    checkpoint/tensor_file.h
+    directory.h
+    error.h
+    geometry.h
+    io/identify.h
+    json.h
+    layout.h
+    shape.h
+    text/vocabulary.h)
+target_link_libraries(needle_formats PUBLIC fmt::fmt-header-only PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+needle_link_packaged(needle_formats utf8proc utf8proc.h)

@@ -1,10 +1,17 @@
 needle_library(
   kernels
-  cq.cpp
-  dispatch.cpp
-  packed.cpp
-  processors.cpp
-  thread_team.cpp)
+  SOURCES
+    src/cq.cpp
+    src/dispatch.cpp
+    src/lloyd_max.cpp
+    src/numpy_random.cpp
+    src/packed.cpp
+    src/precision.cpp
+    src/processors.cpp
+    src/quantize.cpp
+    src/thread_team.cpp
+  PUBLIC_HEADERS
+    distortion.h)
 target_link_libraries(needle_kernels PUBLIC Threads::Threads)
 if(NEEDLE_SANITIZE MATCHES fuzzer)
   # Tracing each comparison in these loops would slow a fuzzer tenfold, and teach it nothing.
@@ -12,14 +19,13 @@ if(NEEDLE_SANITIZE MATCHES fuzzer)
 endif()
 
 # Quantising is plain loops, written for the compiler to vectorise.
-target_sources(needle_kernels PRIVATE lloyd_max.cpp numpy_random.cpp precision.cpp quantize.cpp)
-set_source_files_properties(precision.cpp quantize.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(src/precision.cpp src/quantize.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 
 # Only these files get extra instruction flags. Their loops count on -O3 to unroll into registers.
 function(needle_kernel_set name)
-  target_sources(needle_kernels PRIVATE sets/${name}.cpp)
-  set_source_files_properties(sets/${name}.cpp PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;${ARGN}")
+  target_sources(needle_kernels PRIVATE src/sets/${name}.cpp)
+  set_source_files_properties(src/sets/${name}.cpp PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;${ARGN}")
 endfunction()
 
 needle_kernel_set(scalar)

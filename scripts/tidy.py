@@ -30,9 +30,14 @@ def recorded_flags(build: Path) -> dict[Path, Flags]:
     return flags
 
 
-def guessed_flags(build: Path, file: Path) -> Flags:
+def include_folders() -> list[Path]:
+    patterns = ("formats/include", "kernels/include", "kernels/src", "lib/*/include", "apps/*/include")
+    return [folder for pattern in patterns for folder in sorted(PROJECT.glob(pattern))]
+
+
+def guessed_flags(file: Path) -> Flags:
     """For a file that is built for another processor, or by another project."""
-    flags = [f"-I{folder}" for folder in sorted((build / "include").iterdir())]
+    flags = [f"-I{folder}" for folder in include_folders()]
     flags.append("-DNEEDLE_GENERATION=3" if file.suffix == ".c" else "-std=c++20")
     if file.name.startswith("neon"):
         flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
@@ -65,7 +70,7 @@ def main() -> None:
     groups: dict[tuple[Flags, Path | None], list[Path]] = defaultdict(list)
     for file in (Path(name).resolve() for name in sys.argv[2:]):
         if file not in recorded:
-            groups[guessed_flags(build, file), file].append(file)
+            groups[guessed_flags(file), file].append(file)
             continue
         # Test programs share flags and not names, and each kernel set defines the same ones.
         apart = (

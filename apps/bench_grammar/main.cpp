@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "needle/formats/error.h"
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "needle/grammar/matcher.h"
 
 namespace needle {

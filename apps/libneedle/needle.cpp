@@ -1,12 +1,12 @@
 // Compiled once for each generation. It checks arguments, takes the lock and stops exceptions.
-#include "needle.h"
+#include "needle/needle.h"
 
 #include <algorithm>
 #include <array>
 #include <mutex>
 #include <new>
 
-#include "needle/formats/unicode.h"
+#include "needle/formats/text/unicode.h"
 #include "session.h"
 
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "needle/chat/model_store.h"
+#include "needle/hub/model_store.h"
 
 namespace needle::c_interface {
 namespace {

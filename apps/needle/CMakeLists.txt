@@ -1,62 +1,51 @@
 add_executable(
   needle
-  check.cpp
-  check_replay.cpp
   command.cpp
-  guard_report.cpp
-  console.cpp
+  commands/bench.cpp
+  commands/build.cpp
+  commands/check.cpp
+  commands/check_replay.cpp
+  commands/embed.cpp
+  commands/eval.cpp
+  commands/generate.cpp
+  commands/generate_batch.cpp
+  commands/inspect.cpp
+  commands/pull.cpp
+  commands/score.cpp
+  commands/serve.cpp
+  commands/tokenize.cpp
+  hub/checksum.cpp
+  hub/client.cpp
+  hub/download.cpp
+  hub/http.cpp
+  hub/partial_file.cpp
   main.cpp
-  tool_options.cpp)
+  options/checkpoint_options.cpp
+  options/engine_options.cpp
+  options/model_options.cpp
+  options/request_options.cpp
+  options/text_arguments.cpp
+  options/tool_options.cpp
+  output/console.cpp
+  output/eval_report.cpp
+  output/guard_report.cpp
+  output/inspect_archive.cpp
+  output/inspect_checkpoint.cpp
+  output/tables.cpp)
+target_include_directories(needle PRIVATE .)
 target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   needle
   PRIVATE CLI11::CLI11
-          needle::chat
-          needle::formats
-          needle::grammar
-          needle::kernels
-          spdlog::spdlog)
-
-target_sources(
-  needle
-  PRIVATE build.cpp
-          checkpoint_options.cpp
-          inspect.cpp
-          inspect_archive.cpp
-          inspect_checkpoint.cpp
-          tables.cpp)
-target_link_libraries(needle PRIVATE needle::export)
-
-target_sources(
-  needle
-  PRIVATE bench.cpp
-          embed.cpp
-          engine_options.cpp
-          eval.cpp
-          eval_report.cpp
-          generate.cpp
-          generate_batch.cpp
-          model_options.cpp
-          request_options.cpp
-          score.cpp
-          text_arguments.cpp
-          tokenize.cpp)
-target_link_libraries(needle PRIVATE needle::eval needle_demo)
+          needle::needle
+          needle_demo
+          spdlog::spdlog_header_only)
 
 # `needle pull` takes only the header from libcurl, and loads the library when it runs.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
-target_sources(
-  needle
-  PRIVATE hub/checksum.cpp
-          hub/client.cpp
-          hub/download.cpp
-          hub/http.cpp
-          hub/partial_file.cpp
-          pull.cpp)
 target_include_directories(needle SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(completion)
 add_subdirectory(serve)
-add_subdirectory(static_runtime)
 install(TARGETS needle)

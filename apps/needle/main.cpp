@@ -4,10 +4,10 @@
 #include <CLI/CLI.hpp>
 #include <spdlog/spdlog.h>
 
+#include "commands/subcommands.h"
 #include "completion/completion.h"
-#include "console.h"
 #include "needle/kernels/dispatch.h"
-#include "subcommands.h"
+#include "output/console.h"
 
 namespace needle::cli {
 namespace {

@@ -1,29 +1,35 @@
 needle_library(
   chat
-  answer.cpp
-  batch.cpp
-  bm25.cpp
-  conversation.cpp
-  disk_cache.cpp
-  engine.cpp
-  fields.cpp
-  explanation.cpp
-  generation.cpp
-  key_map.cpp
-  language_model.cpp
-  messages.cpp
-  model_store.cpp
-  offer.cpp
-  prompt.cpp
-  reply.cpp
-  sampler.cpp
-  text_stream.cpp
-  tidy_schema.cpp
-  tool_style.cpp
-  toolbox.cpp
-  verdict.cpp)
+  SOURCES
+    src/batch.cpp
+    src/cache/disk_cache.cpp
+    src/conversation.cpp
+    src/decode/answer.cpp
+    src/decode/explanation.cpp
+    src/decode/generation.cpp
+    src/decode/sampler.cpp
+    src/decode/text_stream.cpp
+    src/decode/verdict.cpp
+    src/engine.cpp
+    src/language_model.cpp
+    src/prompt/fields.cpp
+    src/prompt/messages.cpp
+    src/prompt/prompt.cpp
+    src/reply.cpp
+    src/tools/bm25.cpp
+    src/tools/key_map.cpp
+    src/tools/offer.cpp
+    src/tools/tidy_schema.cpp
+    src/tools/tool_style.cpp
+    src/tools/toolbox.cpp
+  PUBLIC_HEADERS
+    batch.h
+    conversation.h
+    engine.h
+    reply.h
+    toolbox.h)
 target_link_libraries(needle_chat PUBLIC needle::formats needle::grammar needle::guard needle::model needle::text)
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(needle_chat SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-set_source_files_properties(engine.cpp PROPERTIES COMPILE_DEFINITIONS NEEDLE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(needle_chat PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")

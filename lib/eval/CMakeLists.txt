@@ -1,2 +1,9 @@
-needle_library(eval breakdown.cpp cases.cpp divergence.cpp evaluation.cpp scoring.cpp)
+needle_library(
+  eval
+  SOURCES
+    src/breakdown.cpp
+    src/cases.cpp
+    src/divergence.cpp
+    src/evaluation.cpp
+    src/scoring.cpp)
 target_link_libraries(needle_eval PUBLIC needle::chat)

@@ -1,19 +1,24 @@
 needle_library(
   export
-  adapter.cpp
-  bits_map.cpp
-  breakdown.cpp
-  build.cpp
-  checkpoint.cpp
-  config.cpp
-  depth.cpp
-  encode.cpp
-  merge.cpp
-  source.cpp
-  unquantized.cpp
-  values.cpp
-  verify.cpp)
-target_link_libraries(
-  needle_export
-  PUBLIC needle::formats needle::kernels
-  PRIVATE needle::text $<BUILD_INTERFACE:Eigen3::Eigen>)
+  SOURCES
+    src/adapter.cpp
+    src/bits_map.cpp
+    src/breakdown.cpp
+    src/build.cpp
+    src/checkpoint.cpp
+    src/config.cpp
+    src/depth.cpp
+    src/encode.cpp
+    src/merge.cpp
+    src/source.cpp
+    src/unquantized.cpp
+    src/values.cpp
+    src/verify.cpp
+  PUBLIC_HEADERS
+    adapter.h
+    bits_map.h
+    build.h
+    checkpoint.h
+    config.h
+    source.h)
+target_link_libraries(needle_export PUBLIC needle::formats needle::kernels PRIVATE needle::text $<BUILD_INTERFACE:Eigen3::Eigen>)

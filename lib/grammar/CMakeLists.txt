@@ -1,45 +1,44 @@
 needle_library(
   grammar
-  automata/dfa.cpp
-  automata/format_dfa.cpp
-  automata/numbers.cpp
-  automata/regex_dfa.cpp
-  automata/strings.cpp
-  compile/compiler.cpp
-  compile/objects.cpp
-  compile/overlap.cpp
-  compile/scalars.cpp
-  compile/settle.cpp
-  compile/terms.cpp
-  grammar.cpp
-  match/cursor.cpp
-  match/cursor_scalars.cpp
-  match/json_char.cpp
-  match/masker.cpp
-  matcher.cpp
-  sampler.cpp
-  schema/char_set.cpp
-  schema/decimal.cpp
-  schema/document.cpp
-  schema/evaluate.cpp
-  schema/format_conflict.cpp
-  schema/formats.cpp
-  schema/keyword_reader.cpp
-  schema/keywords.cpp
-  schema/node.cpp
-  schema/pcre.cpp
-  schema/references.cpp
-  schema/regex.cpp
-  schema/rewrite.cpp
-  schema/type_words.cpp
-  token_trie.cpp
-  tool_list.cpp
-  validator.cpp)
-
-find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
-find_library(PCRE2_LIBRARY pcre2-32 REQUIRED)
-target_include_directories(needle_grammar SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR})
-target_link_libraries(
-  needle_grammar
-  PUBLIC needle::formats
-  PRIVATE ${PCRE2_LIBRARY})
+  SOURCES
+    src/automata/dfa.cpp
+    src/automata/format_dfa.cpp
+    src/automata/numbers.cpp
+    src/automata/regex_dfa.cpp
+    src/automata/strings.cpp
+    src/compile/compiler.cpp
+    src/compile/objects.cpp
+    src/compile/overlap.cpp
+    src/compile/scalars.cpp
+    src/compile/settle.cpp
+    src/compile/terms.cpp
+    src/grammar.cpp
+    src/match/cursor.cpp
+    src/match/cursor_scalars.cpp
+    src/match/json_char.cpp
+    src/match/masker.cpp
+    src/matcher.cpp
+    src/sampler.cpp
+    src/schema/char_set.cpp
+    src/schema/decimal.cpp
+    src/schema/document.cpp
+    src/schema/evaluate.cpp
+    src/schema/format_conflict.cpp
+    src/schema/formats.cpp
+    src/schema/keyword_reader.cpp
+    src/schema/keywords.cpp
+    src/schema/node.cpp
+    src/schema/pcre.cpp
+    src/schema/references.cpp
+    src/schema/regex.cpp
+    src/schema/rewrite.cpp
+    src/schema/type_words.cpp
+    src/token_trie.cpp
+    src/tool_list.cpp
+    src/validator.cpp
+  PUBLIC_HEADERS
+    grammar.h
+    tool_list.h
+    validator.h)
+target_link_libraries(needle_grammar PUBLIC needle::formats)
+needle_link_packaged(needle_grammar pcre2-32 pcre2.h)

@@ -1,14 +1,17 @@
 needle_library(
   guard
-  arguments.cpp
-  grounding.cpp
-  guard.cpp
-  negation.cpp
-  numbers.cpp
-  overrules.cpp
-  quantities.cpp
-  replay.cpp
-  triggers.cpp
-  units.cpp
-  words.cpp)
+  SOURCES
+    src/arguments.cpp
+    src/grounding.cpp
+    src/guard.cpp
+    src/negation.cpp
+    src/numbers.cpp
+    src/overrules.cpp
+    src/quantities.cpp
+    src/replay.cpp
+    src/triggers.cpp
+    src/units.cpp
+    src/words.cpp
+  PUBLIC_HEADERS
+    guard.h)
 target_link_libraries(needle_guard PUBLIC needle::grammar)

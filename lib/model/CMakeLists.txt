@@ -1,15 +1,19 @@
 needle_library(
   model
-  attention.cpp
-  engram.cpp
-  exact.cpp
-  forward.cpp
-  heads.cpp
-  kv_cache.cpp
-  matrix.cpp
-  model.cpp
-  network.cpp
-  sequence.cpp
-  table.cpp
-  weights.cpp)
+  SOURCES
+    src/attention.cpp
+    src/engram.cpp
+    src/exact.cpp
+    src/forward.cpp
+    src/heads.cpp
+    src/kv_cache.cpp
+    src/matrix.cpp
+    src/model.cpp
+    src/network.cpp
+    src/sequence.cpp
+    src/table.cpp
+    src/weights.cpp
+  PUBLIC_HEADERS
+    model.h
+    options.h)
 target_link_libraries(needle_model PUBLIC needle::formats needle::kernels PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)

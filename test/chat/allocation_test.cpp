@@ -43,13 +43,13 @@ TEST_CASE("a decode step allocates nothing") {
   const std::size_t threads = GENERATE(1, 2);
   CAPTURE(name, window, threads);
   const Model model(Archive::open(test::project_path("test/data/cases/" + name + ".cact")));
-  ForwardPass pass(model, {.threads = threads});
+  model::ForwardPass pass(model, {.threads = threads});
   constexpr HeadKind kHeads[] = {HeadKind::confidence};
   constexpr std::size_t kLength = 200;
   const std::vector<TokenId> prompt(21, 40);
 
   const std::size_t at_start = allocations;
-  Sequence sequence(model, {window, {{0, prompt.size()}}}, kHeads);
+  model::Sequence sequence(model, {window, {{0, prompt.size()}}}, kHeads);
   sequence.reserve(kLength);
   const std::size_t last = pass.run(sequence, prompt);
   pass.logits({&last, 1});

@@ -1,8 +1,8 @@
 // The rules of decoding, on made-up logits.
 #include <cmath>
 
+#include "decode/verdict.h"
 #include "demo.h"
-#include "needle/chat/verdict.h"
 #include "support/catch.h"
 
 namespace needle {
@@ -37,7 +37,7 @@ Reply play(std::string_view wish, const Scene& scene = {}) {
   const TokenId second_best = take(filler);
 
   const std::size_t budget = scene.options.max_new_tokens;
-  Sequence sequence(model.model(), {});
+  model::Sequence sequence(model.model(), {});
   Generation generation(
       sequence, {model.tokenizer().bos()},
       Answer(model, &offer->grammar, scene.after_tool_result, scene.options, budget), budget + 1);

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "needle/chat/toolbox.h"
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "support/files.h"
 
 namespace needle::test {

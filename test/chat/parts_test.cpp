@@ -1,9 +1,9 @@
 // The parts of lib/chat that need no model.
 #include <cmath>
 
-#include "needle/chat/disk_cache.h"
-#include "needle/chat/sampler.h"
-#include "needle/chat/text_stream.h"
+#include "needle/chat/cache/disk_cache.h"
+#include "needle/chat/decode/sampler.h"
+#include "needle/chat/decode/text_stream.h"
 #include "support/catch.h"
 #include "support/files.h"
 

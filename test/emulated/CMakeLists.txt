@@ -6,16 +6,16 @@ project(needle_emulated CXX)
 cmake_path(SET top NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 set(NEEDLE_WERROR ON)
 include(GNUInstallDirs)
-include(${top}/cmake/Compiler.cmake)
-include(${top}/cmake/Library.cmake)
+include(${top}/scripts/cmake/Compiler.cmake)
+include(${top}/scripts/cmake/Library.cmake)
 add_compile_options(-Wno-psabi)
 
 find_package(Threads REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
-add_library(fmt::fmt INTERFACE IMPORTED)
-target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
-set(UTF8PROC_LIBRARY "") # nothing here folds case
+add_library(fmt::fmt-header-only INTERFACE IMPORTED)
+target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY)
+set(utf8proc_LIBRARY "") # nothing here folds case
 
 add_subdirectory(${top}/formats formats)
 add_subdirectory(${top}/kernels kernels)

@@ -1,4 +1,4 @@
-#include "needle/eval/scoring.h"
+#include "scoring.h"
 
 #include <cmath>
 

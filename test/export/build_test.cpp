@@ -5,10 +5,10 @@
 #include <cmath>
 #include <random>
 
-#include "needle/export/depth.h"
+#include "depth.h"
 #include "needle/export/unquantized.h"
 #include "needle/export/verify.h"
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "needle/kernels/cq.h"
 #include "support/catch.h"
 #include "support/files.h"

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "needle/formats/archive_writer.h"
-#include "needle/formats/crc32.h"
-#include "needle/formats/file.h"
-#include "needle/formats/npy.h"
-#include "needle/formats/trailer.h"
+#include "io/crc32.h"
+#include "needle/formats/cact/archive_writer.h"
+#include "needle/formats/cact/trailer.h"
+#include "needle/formats/checkpoint/npy.h"
+#include "needle/formats/io/file.h"
 #include "support/catch.h"
 #include "support/files.h"
 

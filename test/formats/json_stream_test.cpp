@@ -1,4 +1,4 @@
-#include "needle/formats/json_stream.h"
+#include "needle/formats/text/json_stream.h"
 
 #include "support/catch.h"
 

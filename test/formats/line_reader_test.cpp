@@ -1,4 +1,4 @@
-#include "needle/formats/line_reader.h"
+#include "needle/formats/text/line_reader.h"
 
 #include <array>
 #include <vector>

@@ -1,5 +1,5 @@
 // Containers that no library would write. Those that libraries do write are in test/cli.
-#include "needle/formats/tensor_file.h"
+#include "needle/formats/checkpoint/tensor_file.h"
 
 #include <numeric>
 

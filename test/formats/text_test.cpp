@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "needle/formats/json.h"
-#include "needle/formats/unicode.h"
+#include "needle/formats/text/unicode.h"
 #include "support/catch.h"
 #include "support/files.h"
 

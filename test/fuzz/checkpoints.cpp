@@ -7,7 +7,7 @@
 #include "fuzz/target.h"
 #include "needle/export/build.h"
 #include "needle/export/verify.h"
-#include "needle/formats/sentencepiece.h"
+#include "needle/formats/text/sentencepiece.h"
 #include "support/files.h"
 
 namespace needle::fuzz {

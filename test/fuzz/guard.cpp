@@ -1,7 +1,7 @@
 // The guard on any request, and the tool styles on any list.
 #include "fuzz/target.h"
 #include "needle/chat/toolbox.h"
-#include "needle/formats/unicode.h"
+#include "needle/formats/text/unicode.h"
 #include "needle/grammar/sampler.h"
 #include "needle/grammar/validator.h"
 #include "needle/guard/replay.h"

@@ -11,7 +11,7 @@
 #include <random>
 
 #include "fuzz/target.h"
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "support/files.h"
 
 namespace needle::fuzz {

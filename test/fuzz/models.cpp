@@ -6,7 +6,7 @@
 #include "fuzz/target.h"
 #include "needle/chat/conversation.h"
 #include "needle/export/verify.h"
-#include "needle/formats/unicode.h"
+#include "needle/formats/text/unicode.h"
 #include "needle/kernels/dispatch.h"
 
 namespace needle::fuzz {
@@ -60,7 +60,7 @@ struct SavedPrefix {
 
 void decode_after(SavedPrefix& prefix, const Blob& state, std::size_t choice) {
   static const Grammar grammar = Grammar::for_tools(parse_tools(kOneTool));
-  Sequence sequence = prefix.engine.new_sequence(prefix.tokens.size());
+  model::Sequence sequence = prefix.engine.new_sequence(prefix.tokens.size());
   if (!sequence.restore(prefix.tokens, state)) return;
 
   std::vector<TokenId> prompt = prefix.tokens;
@@ -71,7 +71,7 @@ void decode_after(SavedPrefix& prefix, const Blob& state, std::size_t choice) {
                                options, options.max_new_tokens),
                         prompt.size() + options.max_new_tokens);
   while (!generation.is_finished()) prefix.engine.step(std::array{&generation});
-  if (const HeadPools* head = sequence.head(HeadKind::confidence)) head->output();
+  if (const model::HeadPools* head = sequence.head(HeadKind::confidence)) head->output();
 }
 
 // The input is tried as a file of the cache. Then it is a choice of model, a change of length, and
@@ -119,8 +119,9 @@ void run_model(const Archive& archive, std::size_t choice) {
   const std::array<TokenId, 6> prompt{last, 0, last / 2, last, last / 3, 0};
   for (const bool exact : {false, true}) {
     const Model model(archive, {sets[choice % sets.size()], exact});
-    ForwardPass pass(model, {.threads = 1, .chunk = 5});  // so the last token is read alone
-    Sequence sequence(model, {choice % 2 == 0 ? 2 : model.geometry().kv_window, {}}, kAllHeads);
+    model::ForwardPass pass(model, {.threads = 1, .chunk = 5});  // so the last token is read alone
+    model::Sequence sequence(model, {choice % 2 == 0 ? 2 : model.geometry().kv_window, {}},
+                             kAllHeads);
     pass.logits(std::array{pass.run(sequence, prompt)});
     for (const Head& head : archive.heads()) sequence.head(head.kind)->output();
   }

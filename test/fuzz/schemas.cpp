@@ -4,9 +4,9 @@
 #include "fuzz/target.h"
 #include "grammar/support.h"
 #include "needle/eval/cases.h"
-#include "needle/formats/file.h"
-#include "needle/formats/json_stream.h"
-#include "needle/formats/unicode.h"
+#include "needle/formats/io/file.h"
+#include "needle/formats/text/json_stream.h"
+#include "needle/formats/text/unicode.h"
 #include "needle/grammar/validator.h"
 #include "support/files.h"
 

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "grammar/support.h"
-#include "needle/formats/file.h"
-#include "needle/formats/line_reader.h"
+#include "needle/formats/io/file.h"
+#include "needle/formats/text/line_reader.h"
 #include "needle/grammar/validator.h"
 #include "support/catch.h"
 #include "support/files.h"

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "grammar/support.h"
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "needle/grammar/schema/pcre.h"
 #include "needle/grammar/validator.h"
 #include "support/catch.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "needle/formats/file.h"
-#include "needle/formats/sentencepiece.h"
+#include "needle/formats/io/file.h"
+#include "needle/formats/text/sentencepiece.h"
 #include "support/files.h"
 
 namespace needle::test {

@@ -5,7 +5,7 @@
 
 #include <needle/needle.h>
 
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "needle/formats/json.h"
 #include "support/catch.h"
 #include "support/files.h"

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "needle/formats/file.h"
+#include "needle/formats/io/file.h"
 #include "needle/formats/json.h"
 #include "needle/kernels/dispatch.h"
 #include "needle/model/each_logits.h"
@@ -38,8 +38,8 @@ std::vector<fs::path> case_files() {
   return files;
 }
 
-Window window_of(const Json& score) {
-  Window window{static_cast<std::size_t>(score.at("kv-window").as_integer())};
+model::Window window_of(const Json& score) {
+  model::Window window{static_cast<std::size_t>(score.at("kv-window").as_integer())};
   std::istringstream ranges(score.at("sink").as_string());
   for (std::string range; std::getline(ranges, range, ',');)
     window.sinks.push_back({std::stoul(range), std::stoul(range.substr(range.find('-') + 1)) + 1});
@@ -55,11 +55,13 @@ std::vector<float> reference_logits(const Json& score, std::size_t count) {
   return values;
 }
 
-std::vector<float> all_logits(ForwardPass& pass, Sequence& sequence, std::span<const TokenId> ids) {
+std::vector<float> all_logits(model::ForwardPass& pass, model::Sequence& sequence,
+                              std::span<const TokenId> ids) {
   std::vector<float> logits;
-  each_logits(pass, sequence, ids, 0, [&](std::size_t /*index*/, std::span<const float> row) {
-    logits.insert(logits.end(), row.begin(), row.end());
-  });
+  model::each_logits(pass, sequence, ids, 0,
+                     [&](std::size_t /*index*/, std::span<const float> row) {
+                       logits.insert(logits.end(), row.begin(), row.end());
+                     });
   return logits;
 }
 
@@ -94,8 +96,8 @@ TEST_CASE("logits match the reference at every window and sink") {
       for (const Json& score : golden.facts.at("scores").as_array()) {
         for (const std::size_t chunk : {std::size_t{1}, golden.ids.size()}) {
           CAPTURE(file.filename(), set->name, exact, score.dump(), chunk);
-          ForwardPass pass(model, {1, chunk});
-          Sequence sequence(model, window_of(score));
+          model::ForwardPass pass(model, {1, chunk});
+          model::Sequence sequence(model, window_of(score));
           const std::vector<float> logits = all_logits(pass, sequence, golden.ids);
           const Errors errors(logits, reference_logits(score, logits.size()));
           if (exact)
@@ -115,8 +117,8 @@ TEST_CASE("head outputs match the reference") {
   for (const kernels::KernelSet* set : kernels::usable_kernels()) {
     for (const bool exact : {true, false}) {
       const Model model(golden.archive, {set, exact});
-      Sequence sequence(model, {}, kAllHeads);
-      ForwardPass(model).run(sequence, golden.ids);
+      model::Sequence sequence(model, {}, kAllHeads);
+      model::ForwardPass(model).run(sequence, golden.ids);
       for (std::size_t i = 0; i < std::size(kKeys); ++i) {
         CAPTURE(file.filename(), set->name, exact, kKeys[i]);
         const Json* expected = golden.facts.at("heads").find(kKeys[i]);
@@ -138,11 +140,11 @@ TEST_CASE("the tuned path gives the same bits however the work is arranged") {
   const Case golden(file);
   const std::span<const TokenId> ids = golden.ids;
   constexpr std::size_t kPrefix = 11;
-  const Window window{7, {{0, kPrefix}}};
-  const auto heads_of = [](const Sequence& sequence) {
+  const model::Window window{7, {{0, kPrefix}}};
+  const auto heads_of = [](const model::Sequence& sequence) {
     std::vector<std::vector<float>> outputs;
     for (const HeadKind kind : kAllHeads)
-      if (const HeadPools* head = sequence.head(kind)) outputs.push_back(head->output());
+      if (const model::HeadPools* head = sequence.head(kind)) outputs.push_back(head->output());
     return outputs;
   };
 
@@ -150,35 +152,35 @@ TEST_CASE("the tuned path gives the same bits however the work is arranged") {
     CAPTURE(file.filename(), set->name);
     const Model model(golden.archive, {set});
     const std::size_t width = model.geometry().logit_count();
-    ForwardPass single(model, {1, 1});
-    Sequence plain(model, window, kAllHeads);
+    model::ForwardPass single(model, {1, 1});
+    model::Sequence plain(model, window, kAllHeads);
     const std::vector<float> expected = all_logits(single, plain, ids);
 
     for (const PassOptions options : {PassOptions{1, 200}, {2, 1}, {2, 13}, {3, 35}, {5, 2}}) {
       CAPTURE(options.threads, options.chunk);
-      ForwardPass pass(model, options);
-      Sequence sequence(model, window, kAllHeads);
+      model::ForwardPass pass(model, options);
+      model::Sequence sequence(model, window, kAllHeads);
       CHECK((all_logits(pass, sequence, ids) == expected));
       CHECK(heads_of(sequence) == heads_of(plain));
     }
 
     // Two sequences in one pass, out of step: one from a borrowed prefix, one from a saved one.
-    const auto prefix = std::make_shared<Sequence>(model, window, kAllHeads);
+    const auto prefix = std::make_shared<model::Sequence>(model, window, kAllHeads);
     single.run(*prefix, ids.first(kPrefix));
     Bytes saved;
     for (const ByteSpan piece : prefix->saved_state()) append_bytes(saved, piece);
-    Sequence ahead(model, window, kAllHeads);
-    Sequence behind(model, window, kAllHeads);
+    model::Sequence ahead(model, window, kAllHeads);
+    model::Sequence behind(model, window, kAllHeads);
     single.run(ahead, ids.last(5));  // leaves pages and histories to be replaced
     ahead.start_from(prefix);
     REQUIRE(behind.restore(ids.first(kPrefix), Blob::owning(saved)));
     single.run(ahead, ids.subspan(kPrefix, 3));
 
-    ForwardPass pass(model, {2, 2});
+    model::ForwardPass pass(model, {2, 2});
     while (ahead.length() < ids.size()) {
       const std::size_t positions[] = {ahead.length(), behind.length()};
-      const ForwardPass::Segment segments[] = {{&ahead, ids.subspan(positions[0], 1)},
-                                               {&behind, ids.subspan(positions[1], 1)}};
+      const model::ForwardPass::Segment segments[] = {{&ahead, ids.subspan(positions[0], 1)},
+                                                      {&behind, ids.subspan(positions[1], 1)}};
       pass.run(segments);
       for (std::size_t row = 0; row < 2; ++row)
         REQUIRE(std::ranges::equal(pass.logits({&row, 1}),

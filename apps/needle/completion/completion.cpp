@@ -1,4 +1,4 @@
-#include "completion.h"
+#include "completion/completion.h"
 
 #include <span>
 #include <sstream>

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "../command.h"
+#include "command.h"
 
 namespace needle::cli {
 

@@ -1,5 +1,5 @@
 // SHA-1 and SHA-256 as in FIPS 180-4. Linking a library for them would slow every command's start.
-#include "checksum.h"
+#include "hub/checksum.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "client.h"
+#include "hub/client.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "needle/formats/trim.h"
+#include "needle/formats/text/trim.h"
 
 namespace needle::cli::hub {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "checksum.h"
-#include "http.h"
-#include "needle/chat/model_store.h"
+#include "hub/checksum.h"
+#include "hub/http.h"
+#include "needle/hub/model_store.h"
 
 namespace needle::cli::hub {
 

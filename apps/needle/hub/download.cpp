@@ -1,12 +1,12 @@
-#include "download.h"
+#include "hub/download.h"
 
 #include <utility>
 
 #include <spdlog/spdlog.h>
 
-#include "../console.h"
-#include "needle/formats/file.h"
-#include "partial_file.h"
+#include "hub/partial_file.h"
+#include "needle/formats/io/file.h"
+#include "output/console.h"
 
 namespace needle::cli::hub {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "client.h"
+#include "hub/client.h"
 
 namespace needle::cli::hub {
 

@@ -1,4 +1,4 @@
-#include "http.h"
+#include "hub/http.h"
 
 #include <array>
 #include <charconv>
@@ -10,8 +10,8 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
-#include "needle/formats/lower_case.h"
-#include "needle/formats/trim.h"
+#include "needle/formats/text/lower_case.h"
+#include "needle/formats/text/trim.h"
 
 namespace needle::cli::hub {
 namespace {

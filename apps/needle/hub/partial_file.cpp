@@ -1,4 +1,4 @@
-#include "partial_file.h"
+#include "hub/partial_file.h"
 
 #include <cerrno>
 #include <system_error>

@@ -10,7 +10,6 @@ target_sources(
           http_error.cpp
           load_listener.cpp
           scheduler.cpp
-          serve.cpp
           service.cpp)
 
 # Header-only where it has a CMake package, as from conda-forge; a shared library on Debian.
@@ -36,6 +35,7 @@ set_target_properties(
              SUFFIX .so
              LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${module_dir})
 target_compile_definitions(needle_http PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
+target_include_directories(needle_http PRIVATE ..)
 target_link_libraries(needle_http PRIVATE ${httplib} Threads::Threads)
 add_dependencies(needle needle_http)
 install(TARGETS needle_http DESTINATION ${CMAKE_INSTALL_LIBDIR}/needle)

@@ -1,12 +1,12 @@
-#include "access.h"
+#include "serve/access.h"
 
 #include <algorithm>
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include "http_error.h"
-#include "needle/formats/lower_case.h"
+#include "needle/formats/text/lower_case.h"
+#include "serve/http_error.h"
 
 namespace needle::cli::serve {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "http/interface.h"
+#include "serve/http/interface.h"
 
 namespace needle::cli::serve {
 

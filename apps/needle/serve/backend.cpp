@@ -1,9 +1,9 @@
-#include "backend.h"
+#include "serve/backend.h"
 
 #include <filesystem>
 
-#include "../guard_report.h"
-#include "http_error.h"
+#include "output/guard_report.h"
+#include "serve/http_error.h"
 
 namespace needle::cli::serve {
 namespace {

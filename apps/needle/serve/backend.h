@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "../model_options.h"
-#include "fields.h"
-#include "http/interface.h"
-#include "scheduler.h"
+#include "options/model_options.h"
+#include "serve/fields.h"
+#include "serve/http/interface.h"
+#include "serve/scheduler.h"
 
 namespace needle::cli::serve {
 

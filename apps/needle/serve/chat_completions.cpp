@@ -1,5 +1,5 @@
-#include "chat_response.h"
-#include "openai.h"
+#include "serve/chat_response.h"
+#include "serve/openai.h"
 
 namespace needle::cli::serve {
 namespace {

@@ -1,4 +1,4 @@
-#include "chat_request.h"
+#include "serve/chat_request.h"
 
 #include <algorithm>
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "backend.h"
-#include "fields.h"
-#include "needle/chat/messages.h"
+#include "needle/chat/prompt/messages.h"
+#include "serve/backend.h"
+#include "serve/fields.h"
 
 namespace needle::cli::serve {
 

@@ -1,4 +1,4 @@
-#include "chat_response.h"
+#include "serve/chat_response.h"
 
 #include <ctime>
 #include <mutex>

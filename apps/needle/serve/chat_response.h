@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "chat_request.h"
+#include "serve/chat_request.h"
 
 namespace needle::cli::serve {
 

@@ -1,4 +1,4 @@
-#include "complete.h"
+#include "serve/complete.h"
 
 namespace needle::cli::serve {
 namespace {

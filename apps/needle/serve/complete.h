@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
-#include "backend.h"
-#include "fields.h"
+#include "serve/backend.h"
+#include "serve/fields.h"
 
 namespace needle::cli::serve {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "fields.h"
-#include "openai.h"
+#include "serve/fields.h"
+#include "serve/openai.h"
 
 namespace needle::cli::serve {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "http_error.h"
-#include "needle/chat/fields.h"
+#include "needle/chat/prompt/fields.h"
+#include "serve/http_error.h"
 
 namespace needle::cli::serve {
 

@@ -1,8 +1,8 @@
-#include "http_error.h"
+#include "serve/http_error.h"
 
 #include <spdlog/spdlog.h>
 
-#include "needle/chat/prompt.h"
+#include "needle/chat/prompt/prompt.h"
 
 namespace needle::cli::serve {
 

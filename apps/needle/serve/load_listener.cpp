@@ -1,4 +1,4 @@
-#include "load_listener.h"
+#include "serve/load_listener.h"
 
 #include <filesystem>
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "http/interface.h"
+#include "serve/http/interface.h"
 
 namespace needle::cli::serve {
 

@@ -1,7 +1,7 @@
 // The routes of OpenAI's API that run the model. Each is defined in the file of its name.
 #pragma once
 
-#include "backend.h"
+#include "serve/backend.h"
 
 namespace needle::cli::serve {
 

@@ -1,4 +1,4 @@
-#include "scheduler.h"
+#include "serve/scheduler.h"
 
 #include <algorithm>
 #include <utility>

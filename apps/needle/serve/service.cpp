@@ -1,12 +1,12 @@
-#include "service.h"
+#include "serve/service.h"
 
 #include <algorithm>
 #include <ctime>
 
 #include <spdlog/spdlog.h>
 
-#include "needle/formats/unicode.h"
-#include "openai.h"
+#include "needle/formats/text/unicode.h"
+#include "serve/openai.h"
 
 namespace needle::cli::serve {
 namespace {

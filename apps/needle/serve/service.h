@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "access.h"
-#include "complete.h"
+#include "serve/access.h"
+#include "serve/complete.h"
 
 namespace needle::cli::serve {
 

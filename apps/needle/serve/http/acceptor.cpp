@@ -1,4 +1,4 @@
-#include "acceptor.h"
+#include "serve/http/acceptor.h"
 
 #include <cerrno>
 #include <list>

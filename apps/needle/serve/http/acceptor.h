@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <functional>
 
-#include "connection.h"
+#include "serve/http/connection.h"
 
 namespace needle::http {
 

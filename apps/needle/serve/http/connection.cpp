@@ -1,4 +1,4 @@
-#include "connection.h"
+#include "serve/http/connection.h"
 
 #include <algorithm>
 #include <cerrno>

@@ -9,8 +9,8 @@
 
 #include <httplib.h>
 
-#include "acceptor.h"
-#include "interface.h"
+#include "serve/http/acceptor.h"
+#include "serve/http/interface.h"
 
 namespace needle::http {
 namespace {

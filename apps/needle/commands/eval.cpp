@@ -1,0 +1,152 @@
+#include <spdlog/spdlog.h>
+
+#include "commands/subcommands.h"
+#include "needle/eval/divergence.h"
+#include "needle/formats/io/file.h"
+#include "needle/formats/text/json_stream.h"
+#include "needle/formats/text/line_reader.h"
+#include "options/engine_options.h"
+#include "options/request_options.h"
+#include "output/console.h"
+#include "output/eval_report.h"
+
+namespace needle::cli {
+namespace {
+
+constexpr std::size_t kMostRemarksShown = 20;
+
+struct EvalFlags {
+  std::string cases;
+  ModelOptions model;
+  std::optional<std::string> against;
+  std::optional<std::string> tools;
+  std::string system;
+  std::optional<double> min;
+  bool json = false;
+  DecodeFlags decoding;
+  EngineFlags engine;
+};
+
+// Those of --tools, else the first that a model stores. Both models are offered the same.
+std::shared_ptr<Toolbox> usual_toolbox(const EvalFlags& flags,
+                                       std::span<const OpenedModel> models) {
+  if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), flags.decoding);
+  for (const OpenedModel& model : models)
+    if (model.archive.tools()) return make_toolbox(std::nullopt, model, flags.decoding);
+  return nullptr;
+}
+
+void read_cases(const std::string& path, EvalCases& cases) {
+  LineReader reader(path);
+  JsonStream stream(JsonStream::Arrays::split,
+                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
+  while (const std::optional<Line> line = reader.next()) {
+    if (line->error) fail("{}: {}", reader.name(), *line->error);
+    within(reader.name(), [&] { stream.add_line(line->text); });
+  }
+  within(reader.name(), [&] { stream.finish(); });
+  if (cases.all().empty())
+    fail(R"({}: has no cases; expected a "query" and its "answers" on each line, or "messages" )"
+         "that are one request and its answer",
+         reader.name());
+  if (!cases.skipped().empty())
+    spdlog::warn(
+        "{}: skipped {} from line {} on, whose messages are not one request and its answer",
+        reader.name(), cases.skipped().size(), cases.skipped().front());
+}
+
+void warn_of_unknown_tools(const OpenedModel& model, const EvalCases& cases) {
+  for (const EvalCase& item : cases.all())
+    if (const std::optional<std::string> warning = model.warning_about(item.tools->tools))
+      return spdlog::warn("{}", *warning);
+}
+
+void log_remarks(std::span<const Evaluation::Remark> remarks) {
+  for (std::size_t i = 0; i < remarks.size(); ++i)
+    spdlog::log(i < kMostRemarksShown ? spdlog::level::warn : spdlog::level::debug, "line {}{}: {}",
+                remarks[i].first_line,
+                remarks[i].count > 1 ? fmt::format(" and {} more", remarks[i].count - 1) : "",
+                remarks[i].text);
+  if (remarks.size() > kMostRemarksShown && !spdlog::should_log(spdlog::level::debug))
+    spdlog::warn("and {} other warnings, which -v shows", remarks.size() - kMostRemarksShown);
+}
+
+Evaluation run_cases(const EvalFlags& flags, const EngineOptions& engine_options,
+                     std::span<const OpenedModel> models, const EvalCases& cases,
+                     const Toolbox* usual) {
+  const std::unique_ptr<Engine> engine = start_engine(models.front(), engine_options);
+  const std::unique_ptr<Engine> against =
+      flags.against ? start_engine(models.back(), engine_options) : nullptr;
+  if (against && !share_tokens(engine->model(), against->model()))
+    spdlog::warn("there is no KL, as {} and {} have different tokens", models.front().name,
+                 models.back().name);
+  EvalOptions options{flags.decoding.options(), [&](const ToolList& tools) {
+                        return usual != nullptr && &tools == &usual->list()
+                                   ? usual->options()
+                                   : flags.decoding.toolbox_options(models.front());
+                      }};
+  ProgressBar bar("answering");
+  options.on_progress = [&](double fraction) { bar.show(fraction); };
+  return within(input_name(flags.cases),
+                [&] { return evaluate(*engine, against.get(), cases.all(), options); });
+}
+
+Exit eval(const EvalFlags& flags) {
+  expect_one_use_of_stdin(flags.model, {flags.cases, flags.against, flags.tools});
+  const EngineOptions engine_options = flags.engine.options();
+  if (flags.min > 1) spdlog::warn("--min is a fraction, so no score reaches {}", *flags.min);
+  std::vector<std::string> names{model_name(flags.model, flags.tools.has_value())};
+  if (flags.against) names.push_back(*flags.against);
+  const std::vector<OpenedModel> models = open_models(names, flags.model.checkpoint);
+
+  const std::shared_ptr<Toolbox> usual = usual_toolbox(flags, models);
+  EvalCases cases(usual ? SharedTools(usual, &usual->list()) : nullptr, flags.system);
+  read_cases(flags.cases, cases);
+  warn_of_unknown_tools(models.front(), cases);
+  const Evaluation evaluation = run_cases(flags, engine_options, models, cases, usual.get());
+  log_remarks(evaluation.remarks);
+
+  const Json report = eval_report(cases, evaluation);
+  print(flags.json ? report.dump() + '\n'
+                   : eval_report_text(report, models.front().name, models.back().name));
+  const double accuracy = report.at("accuracy").as_double();
+  if (accuracy >= flags.min.value_or(0)) return Exit::done;
+  spdlog::error("the accuracy is {:.4g}, and --min is {}", accuracy, flags.min.value_or(0));
+  return Exit::answer_is_no;
+}
+
+}  // namespace
+
+void add_eval(Command& needle) {
+  Command command = needle.subcommand(
+      "eval", "Count right answers, and compare two models",
+      "needle eval cases.jsonl --model tuned.cact --min 0.9\n"
+      "needle eval cases.jsonl --model tuned.cact --against base.safetensors --lora "
+      "adapter.safetensors");
+  EvalFlags& flags = command.runs(eval);
+  command
+      .option("cases", flags.cases,
+              R"(JSON Lines of {"query", "tools"?, "system"?, "answers"}, or of chat "messages")")
+      .value_name("FILE")
+      .required();
+  add_model_options(command, flags.model);
+  command
+      .option("--against", flags.against,
+              "Another model: list the answers that differ, and the mean KL. --tokenizer, --lora "
+              "and --layers apply to whichever of the two is a checkpoint")
+      .value_name("FILE");
+  command
+      .option("--tools", flags.tools,
+              "For lines that have none, as a file or JSON text. By default, the archive's own")
+      .value_name("FILE");
+  command.option("--system", flags.system, "For lines that have none").value_name("TEXT");
+  command.option("--min", flags.min, "Exit with 3 if a smaller fraction is correct")
+      .value_name("0.9")
+      .range(0, 1e6);
+  add_decode_options(command, flags.decoding);
+  add_prefix_cache_option(command, flags.engine);
+  command.flag("--json", flags.json, "Print JSON");
+  add_engine_options(command, flags.engine);
+}
+
+}  // namespace needle::cli

@@ -1,0 +1,123 @@
+#include <deque>
+
+#include <spdlog/spdlog.h>
+
+#include "commands/generate.h"
+#include "needle/chat/batch.h"
+#include "needle/formats/text/line_reader.h"
+#include "output/console.h"
+#include "output/guard_report.h"
+
+namespace needle::cli {
+namespace {
+
+// The lines that may be read past one whose answer is still being written.
+constexpr std::size_t kMostAhead = 256;
+
+class LineAnswerer {
+ public:
+  LineAnswerer(const Generator& generator, const std::string& path)
+      : generator_(generator), reader_(path), batch_(*generator.engine) {}
+
+  Exit run() {
+    bool more = true;
+    while (more || batch_.size() > 0) {
+      // It waits for input only when idle, so the other end may be waiting for an answer.
+      const bool has_room = batch_.size() < Batch::kUsualSize && slots_.size() < kMostAhead;
+      if (more && has_room && (batch_.size() == 0 || reader_.ready()))
+        more = read_line();
+      else
+        batch_.step();
+      for (; !slots_.empty() && !slots_.front().envelope.empty(); slots_.pop_front())
+        print_line(slots_.front().envelope);
+    }
+    if (requests_ == 0)
+      throw UsageError(
+          fmt::format("{}: is empty; expected a request on each line", reader_.name()));
+    return exit_;
+  }
+
+ private:
+  struct Slot {
+    std::size_t line;
+    std::optional<Json> id;
+    std::shared_ptr<Toolbox> toolbox;
+    std::string envelope;  // empty until it is answered
+  };
+
+  bool read_line() {
+    const std::optional<Line> line = reader_.next();
+    if (!line || line->is_blank()) return line.has_value();
+    ++requests_;
+    Slot& slot = slots_.emplace_back(Slot{line->number});
+    try {
+      if (line->error) throw Error(*line->error);
+      const Json request = Json::parse(line->text, line->number);
+      within(fmt::format("line {}", line->number), [&] { start(request, slot); });
+    } catch (const Error& error) {
+      deliver(Reply::refusal(error), slot);
+    }
+    return true;
+  }
+
+  void start(const Json& request, Slot& slot) {
+    if (const Json* id = request.find("id")) slot.id = *id;
+    const Json& query = request.at("query");
+    const Json* system = request.given("system");
+    const Json* tools = request.given("tools");
+    Input input{within("query", [&] { return query.as_string(); })};
+    if (input.text.empty()) fail("query: is empty");
+    if (tools != nullptr && generator_.raw) fail("has tools, which --raw leaves no place for");
+    slot.toolbox = tools == nullptr ? generator_.toolbox : toolbox_for(*tools);
+
+    std::string system_text = system == nullptr
+                                  ? generator_.system
+                                  : within("system", [&] { return system->as_string(); });
+    const bool loses_system = !slot.toolbox && !system_text.empty();
+    batch_.add(
+        std::make_shared<Conversation>(*generator_.engine, slot.toolbox, std::move(system_text)),
+        std::move(input), generator_.decoding, [this, &slot, loses_system](Reply reply) {
+          if (loses_system)
+            reply.warnings.emplace_back("the system text has no effect without tools");
+          if (reply.was_refused()) reply.error = fmt::format("line {}: {}", slot.line, reply.error);
+          deliver(std::move(reply), slot);
+        });
+  }
+
+  // Lines often repeat one list.
+  std::shared_ptr<Toolbox> toolbox_for(const Json& tools) {
+    return toolboxes_.get(tools.dump(), 1, [&] {
+      ToolList list = within("tools", [&] { return read_tool_list(tools); });
+      return unless_empty(
+          make_toolbox(GivenTools{"tools", std::move(list)}, generator_.model, generator_.flags));
+    });
+  }
+
+  void deliver(Reply reply, Slot& slot) {
+    generator_.add_warnings(slot.toolbox.get(), reply);
+    const Exit exit = generator_.exit_for(slot.toolbox.get(), reply);
+    if (exit == Exit::bad_input) spdlog::error("{}: {}", reader_.name(), reply.error);
+    log_withheld(reply.withheld, fmt::format("line {}: ", slot.line));
+    if (exit != Exit::done && exit_ != Exit::bad_input) exit_ = exit;
+    Json envelope = reply.envelope();
+    if (slot.id) envelope.set("id", std::move(*slot.id));
+    slot.envelope = envelope.dump();
+    slot.toolbox.reset();
+  }
+
+  const Generator& generator_;
+  LineReader reader_;
+  std::deque<Slot> slots_;  // in the order of the lines
+  Batch batch_;
+  RecentlyUsed<std::string, std::shared_ptr<Toolbox>> toolboxes_{Batch::kUsualSize};
+  std::size_t requests_ = 0;
+  Exit exit_ = Exit::done;
+};
+
+}  // namespace
+
+Exit answer_lines(const Generator& generator, const std::string& path) {
+  return LineAnswerer(generator, path).run();
+}
+
+}  // namespace needle::cli

@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "commands/subcommands.h"
+#include "hub/download.h"
+#include "output/console.h"
+
+namespace needle::cli {
+namespace {
+
+struct PullOptions {
+  std::string name = "needle3";
+};
+
+// Each part becomes a folder or a file in the cache, and must stay inside it.
+bool is_plain_part(std::string_view part) {
+  return !part.empty() && part != "." && part != ".." && printable(part) == part &&
+         part.find('\\') == std::string_view::npos;
+}
+
+HubFile parse_hub_file(const std::string& name) {
+  std::vector<std::string> parts(1);
+  for (const char c : name) {
+    if (c == '/')
+      parts.emplace_back();
+    else
+      parts.back() += c;
+  }
+  if (parts.size() < 3 || !std::ranges::all_of(parts, is_plain_part))
+    throw UsageError(fmt::format("found '{}'; expected needle2, needle3 or OWNER/REPO/FILE", name));
+  const std::string repository = parts[0] + "/" + parts[1];
+  return {repository, name.substr(repository.size() + 1)};
+}
+
+// An archive comes last, so that a model which counts as pulled has its tokenizer too.
+std::vector<HubFile> files_named(const std::string& name) {
+  for (const int generation : {2, 3})
+    if (name == fmt::format("needle{}", generation))
+      return {published_tokenizer(generation), published_archive(generation)};
+  return {parse_hub_file(name)};
+}
+
+Exit pull(const PullOptions& options) {
+  const std::vector<HubFile> files = files_named(options.name);
+  const hub::Client client;
+  std::filesystem::path last;
+  for (const HubFile& file : files) last = hub::download(client, file);
+  print_line(last.string());
+  return Exit::done;
+}
+
+}  // namespace
+
+void add_pull(Command& needle) {
+  Command command = needle.subcommand(
+      "pull", "Download a model from Hugging Face to the cache, and print its path",
+      "needle pull needle3\n"
+      "needle pull Cactus-Compute/needle3/checkpoints/needle3.safetensors");
+  PullOptions& options = command.runs(pull);
+  command
+      .option("name", options.name,
+              "A published archive with its tokenizer, or any one file. "
+              "HF_ENDPOINT names a mirror, and HF_TOKEN opens private repositories")
+      .value_name("needle2|needle3|OWNER/REPO/FILE");
+}
+
+}  // namespace needle::cli

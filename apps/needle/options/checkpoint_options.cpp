@@ -1,0 +1,71 @@
+#include "options/checkpoint_options.h"
+
+#include <filesystem>
+
+#include <spdlog/spdlog.h>
+
+#include "needle/export/unquantized.h"
+#include "needle/formats/io/file.h"
+#include "needle/hub/model_store.h"
+
+namespace needle::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<fs::path> find_tokenizer(const fs::path& checkpoint, int generation) {
+  std::error_code absent;
+  const fs::path beside = checkpoint.parent_path();
+  // To drop a linked folder's name is to go up as the user sees it.
+  const bool named = beside.has_filename() && beside.filename() != "." && beside.filename() != "..";
+  for (const fs::path& folder : {beside, named ? beside.parent_path() : beside / ".."})
+    for (const char* name : {"tokenizer.model", "tokenizer/tokenizer.model"})
+      if (fs::is_regular_file(folder / name, absent)) return folder / name;
+  if (std::optional<fs::path> pulled = pulled_tokenizer(generation)) return pulled;
+  return pulled_archive(generation);
+}
+
+}  // namespace
+
+void add_checkpoint_options(Command& command, CheckpointOptions& options) {
+  command
+      .option("--tokenizer", options.tokenizer,
+              "A checkpoint's SentencePiece model, or an archive to lift one from. By default, "
+              "tokenizer.model near the checkpoint, else the pulled one")
+      .value_name("FILE");
+  command.option("--lora", options.lora, "A LoRA adapter to merge into the checkpoint")
+      .value_name("FILE");
+  command.option("--layers", options.layers, "Keep so many of a generation 3 checkpoint's layers")
+      .range(2, Geometry::kMaxGlobalLayers);
+}
+
+Source open_source(const std::string& path, const Blob& content, const CheckpointOptions& options,
+                   TokenizerNeed need) {
+  Source source(Checkpoint::parse(input_name(path), content));
+  if (options.lora) source.set_adapter(Adapter::open(*options.lora));
+  if (options.layers) source.keep_layers(*options.layers);
+
+  const auto generation = static_cast<int>(source.checkpoint().generation());
+  if (options.tokenizer)
+    source.set_tokenizer(*options.tokenizer);
+  else if (const std::optional<fs::path> found = find_tokenizer(path, generation))
+    source.set_tokenizer(*found);
+  else if (need == TokenizerNeed::required)
+    fail(
+        "{}: found no tokenizer.model beside it or one folder up; name one with --tokenizer, or "
+        "fetch the published one with `needle pull needle{}`",
+        input_name(path), generation);
+  return source;
+}
+
+Archive open_unquantized(const std::string& path, const Blob& content,
+                         const CheckpointOptions& options, TokenizerNeed need) {
+  const Source source = open_source(path, content, options, need);
+  Archive archive = unquantized_archive(source);
+  if (!options.tokenizer && archive.tokenizer())
+    spdlog::info("using the tokenizer {}", source.tokenizer_name());
+  for (const std::string& warning : source.warnings()) spdlog::warn("{}", warning);
+  return archive;
+}
+
+}  // namespace needle::cli

@@ -1,0 +1,106 @@
+#include "output/console.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include <poll.h>
+#include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include "needle/formats/error.h"
+#include "needle/formats/text/unicode.h"
+
+namespace needle::cli {
+namespace {
+
+class LineFormatter final : public spdlog::formatter {
+ public:
+  void format(const spdlog::details::log_msg& message, spdlog::memory_buf_t& out) override {
+    const auto append = [&out](std::string_view text) {
+      out.append(text.data(), text.data() + text.size());
+    };
+    append("needle: ");
+    message.color_range_start = out.size();
+    if (message.level == spdlog::level::err) append("error: ");
+    if (message.level == spdlog::level::warn) append("warning: ");
+    message.color_range_end = out.size();
+    append(printable({message.payload.data(), message.payload.size()}));
+    append("\n");
+  }
+
+  std::unique_ptr<spdlog::formatter> clone() const override {
+    return std::make_unique<LineFormatter>();
+  }
+};
+
+// A parent may have left the pipe or terminal non-blocking.
+void wait_for_room() {
+  pollfd output{STDOUT_FILENO, POLLOUT, 0};
+  ::poll(&output, 1, -1);
+}
+
+}  // namespace
+
+void start_logging() {
+  const char* no_color = std::getenv("NO_COLOR");
+  const bool plain = no_color != nullptr && *no_color != '\0';
+  spdlog::set_default_logger(spdlog::stderr_color_mt(
+      "needle", plain ? spdlog::color_mode::never : spdlog::color_mode::automatic));
+  spdlog::set_formatter(std::make_unique<LineFormatter>());
+}
+
+void print(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = ::write(STDOUT_FILENO, text.data(), text.size());
+    if (count >= 0)
+      text.remove_prefix(count);
+    else if (errno == EPIPE)
+      std::_Exit(0);
+    else if (errno == EAGAIN)
+      wait_for_room();
+    else if (errno != EINTR)
+      fail("standard output: cannot write: {}", std::generic_category().message(errno));
+  }
+}
+
+void print_line(std::string_view text) { print(std::string(text) + '\n'); }
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char byte : repair_utf8(text)) {
+    if (byte == '\n')
+      shown += "\\n";
+    else if (static_cast<unsigned char>(byte) < 0x20 || byte == 0x7F)
+      shown += fmt::format("\\x{:02x}", static_cast<int>(byte));
+    else
+      shown += byte;
+  }
+  return shown;
+}
+
+bool stdin_is_terminal() { return ::isatty(STDIN_FILENO) != 0; }
+
+ProgressBar::ProgressBar(std::string label)
+    : label_(std::move(label)),
+      visible_(::isatty(STDERR_FILENO) != 0 && spdlog::should_log(spdlog::level::info)) {}
+
+ProgressBar::~ProgressBar() {
+  if (visible_) std::fputs("\r\x1b[K", stderr);
+}
+
+void ProgressBar::show(double fraction) {
+  const auto now = std::chrono::steady_clock::now();
+  if (!visible_ || now < next_draw_) return;
+  next_draw_ = now + std::chrono::milliseconds(40);
+  constexpr std::size_t kWidth = 30;
+  const double done = std::clamp(fraction, 0.0, 1.0);
+  const std::string bar(static_cast<std::size_t>(done * kWidth), '#');
+  fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}%", label_, bar, kWidth, 100 * done);
+}
+
+}  // namespace needle::cli

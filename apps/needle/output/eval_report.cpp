@@ -1,0 +1,150 @@
+#include "output/eval_report.h"
+
+#include "needle/eval/breakdown.h"
+#include "output/console.h"
+#include "output/tables.h"
+
+namespace needle::cli {
+namespace {
+
+// The calls, or the error code of an answer that has none.
+Json shown(const Outcome& outcome) {
+  return outcome.failure == Failure::none ? Json(outcome.calls) : Json(to_string(outcome.failure));
+}
+
+Json entry(const EvalCases& cases, const Evaluation& evaluation, std::size_t i) {
+  const EvalCase& item = cases.all()[i];
+  Json entry = Json::Object{{"line", item.line},
+                            {"id", item.id},
+                            {"query", item.query},
+                            {"expected", item.answers},
+                            {"model", shown(evaluation.outcomes[i])},
+                            {"confidence", evaluation.outcomes[i].confidence},
+                            {"withheld", evaluation.outcomes[i].withheld}};
+  if (!evaluation.against.empty()) entry.set("against", shown(evaluation.against[i]));
+  return entry;
+}
+
+std::string entry_text(const Json& entry) {
+  std::string text = fmt::format("line {}: {}\n", entry.at("line").as_integer(),
+                                 printable(entry.at("query").as_string()));
+  for (const char* key : {"expected", "model", "against"})
+    if (const Json* answer = entry.find(key))
+      text += fmt::format("  {:9} {}\n", key,
+                          answer->is_string() ? answer->as_string() : answer->dump());
+  if (const Json* confidence = entry.given("confidence"))
+    text += fmt::format("  confidence {:.4g}\n", confidence->as_double());
+  for (const Json& each : entry.at("withheld").as_array())
+    text += fmt::format("  {}\n", printable(each.at("message").as_string()));
+  return text;
+}
+
+Json accuracies(const std::map<std::string, Accuracy>& by_name) {
+  Json::Object members;
+  for (const auto& [name, accuracy] : by_name)
+    members.push_back(
+        {name, Json::Object{{"correct", accuracy.correct}, {"total", accuracy.total}}});
+  return members;
+}
+
+Json policies(const ErrorBreakdown& breakdown) {
+  Json::Array rows;
+  for (const auto& [guard, threshold, tally] : breakdown.policies)
+    rows.emplace_back(Json::Object{{"guard", to_string(guard)},
+                                   {"min_confidence", threshold},
+                                   {"delivered", tally.delivered},
+                                   {"correct", tally.correct},
+                                   {"wrong_calls", tally.wrong_calls},
+                                   {"wrong_refusals", tally.wrong_refusals}});
+  return rows;
+}
+
+std::string accuracy_text(const Json& report) {
+  Table table("lrr");
+  table.add({"tool or argument", "correct", "of"});
+  const auto add = [&](const std::string& name, const Json& accuracy) {
+    table.add({name, accuracy.at("correct").dump(), accuracy.at("total").dump()});
+  };
+  for (const auto& [tool, accuracy] : report.at("by_tool").as_object()) {
+    add(tool, accuracy);
+    for (const auto& [path, inner] : report.at("by_argument").as_object())
+      if (path.starts_with(tool + ".")) add("  " + path.substr(tool.size() + 1), inner);
+  }
+  return table.text();
+}
+
+std::string policies_text(const Json& report) {
+  Table table("lrrrrr");
+  table.add({"guard", "min-confidence", "delivered", "correct", "wrong calls", "wrong refusals"});
+  for (const Json& row : report.at("policies").as_array()) {
+    std::vector<std::string> cells;
+    for (const auto& [key, value] : row.as_object())
+      cells.push_back(value.is_string() ? value.as_string() : value.dump());
+    table.add(cells);
+  }
+  return table.text();
+}
+
+}  // namespace
+
+Json eval_report(const EvalCases& cases, const Evaluation& evaluation) {
+  const std::size_t count = cases.all().size();
+  const bool compares = !evaluation.against.empty();
+  Json::Array wrong;
+  Json::Array changes;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!evaluation.outcomes[i].is_correct) wrong.push_back(entry(cases, evaluation, i));
+    if (compares && !evaluation.outcomes[i].is_same_as(evaluation.against[i]))
+      changes.push_back(entry(cases, evaluation, i));
+  }
+  const auto if_compared = [&](Json value) { return compares ? std::move(value) : Json(); };
+  const std::size_t correct = count_correct(evaluation.outcomes);
+  const ErrorBreakdown breakdown(cases.all(), evaluation.outcomes);
+  return Json::Object{
+      {"cases", count},
+      {"correct", correct},
+      {"changed", if_compared(changes.size())},
+      {"kl", evaluation.kl},
+      {"accuracy", static_cast<double>(correct) / static_cast<double>(count)},
+      {"against_correct", if_compared(count_correct(evaluation.against))},
+      {"skipped", cases.skipped().size()},
+      {"wrong", wrong},
+      {"changes", if_compared(changes)},
+      {"wrong_calls", breakdown.tally.wrong_calls},
+      {"wrong_refusals", breakdown.tally.wrong_refusals},
+      {"failures", breakdown.tally.failures},
+      {"by_tool", accuracies(breakdown.by_tool)},
+      {"by_argument", accuracies(breakdown.by_argument)},
+      {"policies", policies(breakdown)},
+  };
+}
+
+std::string eval_report_text(const Json& report, const std::string& model,
+                             const std::string& against) {
+  const bool compares = !report.at("changes").is_null();
+  std::string text;
+  for (const Json& entry : report.at(compares ? "changes" : "wrong").as_array())
+    text += entry_text(entry);
+  if (!text.empty()) text += '\n';
+  if (!compares)
+    text +=
+        fmt::format("{}\n{}\nwrong    {} calls, {} refusals, {} failures\n", accuracy_text(report),
+                    policies_text(report), report.at("wrong_calls").dump(),
+                    report.at("wrong_refusals").dump(), report.at("failures").dump());
+
+  const double cases = report.at("cases").as_double();
+  const auto total = [&](std::string_view label, std::string_view key, const std::string& name) {
+    const double correct = report.at(key).as_double();
+    return fmt::format("{:8} {:.0f} of {:.0f} correct ({:.1f}%), {}\n", label, correct, cases,
+                       100 * correct / cases, printable(name));
+  };
+  text += total("model", "correct", model);
+  if (!compares) return text;
+  text += total("against", "against_correct", against);
+  text += fmt::format("changed  {}\n", report.at("changed").as_integer());
+  if (const Json& kl = report.at("kl"); !kl.is_null())
+    text += fmt::format("mean KL  {:.3g} nats a token\n", kl.as_double());
+  return text;
+}
+
+}  // namespace needle::cli

@@ -1,0 +1,63 @@
+// A .cact archive, checked once when it is opened. Whoever holds one can trust every size in it.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "needle/formats/bytes.h"
+#include "needle/formats/cact/trailer.h"
+#include "needle/formats/directory.h"
+#include "needle/formats/geometry.h"
+#include "needle/formats/layout.h"
+
+namespace needle {
+
+// Copies share the bytes, and every view below lives as long as any copy. Opening reads no
+// weights, so a weight may still be NaN, and a ternary tensor may hold the unused code.
+class Archive {
+ public:
+  // `float32` is a checkpoint held in memory: the same tensors, each of dtype f32. No file is so.
+  enum class Weights { packed, float32 };
+
+  static Archive parse(Blob blob, Weights weights = Weights::packed);
+
+  // Maps the file. Errors name it.
+  static Archive open(const std::filesystem::path& path);
+
+  const Geometry& geometry() const;
+  Weights weights() const;
+
+  // The 28 levels for 2, 3 and 4 bits, each set ascending.
+  std::span<const float> codebooks() const;
+
+  // In file order.
+  std::span<const Tensor> tensors() const;
+
+  // `index` is a layer, a site or a head's code. The geometry and heads say which tensors exist.
+  // The values of hada_p1 and hada_p2 are whole numbers below hada_n.
+  const Tensor& tensor(Role role, std::size_t index = 0) const;
+
+  // In code order.
+  std::span<const Head> heads() const;
+
+  // For Tokenizer, which checks the rest of it. It has at most `vocab` pieces.
+  std::optional<Blob> tokenizer() const;
+
+  // The tool list in the trailer, as JSON text.
+  std::optional<std::string_view> tools() const;
+  ToolStyle tool_style() const;  // in which those are to be shown
+
+  ByteSpan bytes() const;
+
+ private:
+  struct Content;
+  explicit Archive(std::shared_ptr<const Content> content) : content_(std::move(content)) {}
+
+  std::shared_ptr<const Content> content_;
+};
+
+}  // namespace needle

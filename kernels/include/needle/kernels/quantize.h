@@ -1,0 +1,42 @@
+// Weights to CQ codes and norms. Every processor gives the same bytes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "needle/kernels/distortion.h"
+#include "needle/kernels/half.h"
+#include "needle/kernels/precision.h"
+
+namespace needle::kernels {
+
+// Rows of a matrix, wherever a checkpoint has them.
+struct StoredRows {
+  Precision precision;
+  std::span<const std::uint8_t* const> starts;  // of each row, at any alignment
+  std::size_t cols;
+  std::size_t stride;  // in bytes, along a row
+};
+
+struct Quantizer {
+  // `width` and `codebooks` are as for levels_of().
+  Quantizer(std::size_t record_width, std::size_t group_size, std::span<const float> codebooks);
+
+  std::size_t width;
+  std::size_t group;
+  std::array<float, 16> levels{};      // ascending
+  std::array<float, 15> thresholds{};  // the greatest value that goes to each level
+};
+
+// `codes` and `norms` are where the first row's go, laid out as in CqMatrix.
+Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
+                    std::uint8_t* norms);
+
+// That function as compiled for each instruction set that this processor has, fastest first.
+using Quantize = decltype(&quantize);
+std::vector<Quantize> supported_quantizers();
+
+}  // namespace needle::kernels

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "needle/formats/error.h"
+#include "needle/formats/json.h"
+#include "needle/formats/text/vocabulary.h"
+#include "needle/guard/guard.h"
+
+namespace needle {
+
+enum class Failure { none, truncated, malformed, context_overflow, bad_request };
+
+std::string_view to_string(Failure failure);
+
+// All that is known about one answer.
+struct Reply {
+  // For a request that never reached the model.
+  static Reply refusal(const Error& error);
+
+  Failure failure = Failure::none;
+  std::string error;  // one line, unless the failure is none
+
+  bool has_call_block = false;  // declining is a call block with no calls
+  Json::Array calls;            // each {"name", "arguments"}, and valid; empty on any failure
+  Json::Array suppressed_calls;
+  Json::Array withheld;  // why, for each of those
+  Review review;         // both kinds of call, with what any level of the guard would do
+  std::optional<Json::Array> explanation;
+  std::optional<std::string> reasoning;
+  std::string prose;  // what is neither reasoning nor the call block
+  std::optional<double> confidence;
+
+  using Validation = needle::Validation;
+  std::optional<Validation> validation;
+
+  std::string text;  // the whole answer, markers included
+  std::vector<TokenId> token_ids;
+  std::vector<float> logprobs;
+  std::optional<std::size_t> prompt_tokens;  // absent in a refusal
+  bool ran_out_of_tokens = false;
+  std::vector<std::string> tools_offered;
+  std::vector<std::string> warnings;
+  std::optional<double> prefill_tps;
+  std::optional<double> decode_tps;
+
+  bool succeeded() const { return failure == Failure::none; }
+  bool was_refused() const {
+    return failure == Failure::context_overflow || failure == Failure::bad_request;
+  }
+
+  // As docs/commands.md has it. The first keys are the vendor engine's.
+  Json envelope() const;
+};
+
+// A measurement, to the digits that mean something.
+Json rounded(double value, int decimals);
+
+double peak_ram_mb();
+
+}  // namespace needle

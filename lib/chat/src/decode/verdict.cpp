@@ -1,0 +1,97 @@
+#include "decode/verdict.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "decode/explanation.h"
+#include "needle/formats/text/trim.h"
+#include "needle/formats/text/unicode.h"
+#include "needle/grammar/validator.h"
+
+namespace needle {
+namespace {
+
+std::optional<double> confidence_of(const Generation& generation) {
+  const std::optional<double> certainty = generation.answer().certainty();
+  const model::HeadPools* head = generation.sequence().head(HeadKind::confidence);
+  if (!certainty || head == nullptr) return certainty;
+  return std::min(*certainty, 1 / (1 + std::exp(-double{head->output().front()})));
+}
+
+void set_failure(Reply& reply, Failure failure, std::string error) {
+  reply.failure = failure;
+  reply.error = std::move(error);
+}
+
+void read_calls(const Answer& answer, const Offer& offer, Reply& reply) {
+  if (answer.end() == Answer::End::out_of_tokens && !answer.call_is_closed())
+    return set_failure(
+        reply, Failure::truncated,
+        fmt::format("{} truncated: token budget exhausted after {} tokens",
+                    reply.has_call_block ? "tool call" : "answer", answer.tokens().size()));
+  if (!answer.call_text()) return;
+  if (!answer.call_is_closed())
+    return set_failure(reply, Failure::malformed, "malformed tool call: it has no </tool_call>");
+  try {
+    Json calls = Json::parse(*answer.call_text());
+    offer.restore(calls);
+    if (const std::optional<Violation> violation = validate_calls(calls, offer.tools))
+      throw Error(violation->message);
+    reply.calls = std::move(calls.as_array());
+  } catch (const Error& error) {
+    set_failure(reply, Failure::malformed, fmt::format("malformed tool call: {}", error.what()));
+  }
+}
+
+void guard_calls(const LanguageModel& model, const Generation& generation, const Question& question,
+                 Reply& reply) {
+  const DecodeOptions& options = question.options;
+  const Explanation explanation(model.tokenizer(), generation.answer(), reply.calls);
+  if (options.explain) reply.explanation = explanation.json();
+  const std::string reasoning = reply.reasoning.value_or("");
+  reply.review =
+      review_calls(reply.calls, question.offer->tools,
+                   {.request = question.request,
+                    .inputs = question.inputs,
+                    .system = question.system,
+                    .reasoning = reasoning,
+                    .overrules = explanation.overrules(),
+                    .confidence = reply.confidence,
+                    .has_floor = model.geometry().generation == 3 &&
+                                 generation.sequence().head(HeadKind::confidence) != nullptr,
+                    .min_confidence = options.min_confidence,
+                    .was_triggered = question.offer->is_triggered});
+  reply.validation = reply.review.validation;
+  reply.calls = reply.review.delivered(options.guard);
+  reply.suppressed_calls = reply.review.suppressed(options.guard);
+  reply.withheld = reply.review.withheld(options.guard);
+}
+
+}  // namespace
+
+Reply judge(const LanguageModel& model, const Generation& generation, const Question& question) {
+  const Answer& answer = generation.answer();
+  Reply reply{.prose = repair_utf8(trimmed(answer.prose())),
+              .confidence = confidence_of(generation),
+              .text = repair_utf8(model.tokenizer().decode(answer.tokens(), false)),
+              .token_ids = {answer.tokens().begin(), answer.tokens().end()},
+              .logprobs = {answer.logprobs().begin(), answer.logprobs().end()},
+              .prompt_tokens = generation.prompt_length(),
+              .ran_out_of_tokens = answer.end() == Answer::End::out_of_tokens};
+  if (answer.end() == Answer::End::fault) set_failure(reply, Failure::bad_request, answer.fault());
+  if (question.offer == nullptr) return reply;
+
+  reply.has_call_block = answer.call_text() || (question.expects_call && reply.ran_out_of_tokens);
+  if (answer.reasoning()) reply.reasoning = repair_utf8(trimmed(*answer.reasoning()));
+  for (const Tool& tool : question.offer->tools) reply.tools_offered.push_back(tool.name);
+  if (answer.repeated_a_call())
+    reply.warnings.emplace_back(
+        "a call repeated an earlier one; it was dropped, and ended the list");
+  if (answer.reasoning_looped())
+    reply.warnings.emplace_back("the reasoning began to repeat itself, and was closed early");
+  if (reply.succeeded()) read_calls(answer, *question.offer, reply);
+  guard_calls(model, generation, question, reply);
+  return reply;
+}
+
+}  // namespace needle

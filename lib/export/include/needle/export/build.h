@@ -1,0 +1,52 @@
+// Checkpoint to archive:
+//
+//   Source source(Checkpoint::open("needle3.safetensors"));
+//   source.set_tokenizer("tokenizer.model");
+//   source.set_adapter(Adapter::open("adapter.safetensors"));  // if there is one
+//   const Build build = build_archive(source, {.bits = BitsMap::parse("4")});
+//   build.save("needle3.cact");
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "needle/export/bits_map.h"
+#include "needle/export/source.h"
+#include "needle/formats/archive.h"
+#include "needle/kernels/distortion.h"
+
+namespace needle {
+
+// Called on the caller's thread, with the fraction done. It must not throw.
+using Progress = std::function<void(double)>;
+
+struct BuildOptions {
+  // By default, what the adapter was trained for, else the config's weight_bits, else 4.
+  std::optional<BitsMap> bits;
+  std::size_t group = 128;
+  std::optional<std::size_t> kv_window;  // in place of the config's; 0 is off
+  std::optional<std::string> tools;      // JSON text, for the trailer
+  std::size_t threads = 0;               // 0 is one for each processor
+  Progress progress;
+  ToolStyle tool_style = ToolStyle::verbatim;  // recorded with the tools
+};
+
+struct Build {
+  Archive archive;                               // in memory
+  std::vector<kernels::Distortion> distortions;  // for each of its tensors
+  std::string bits;                              // the width or the map that was used
+  std::string bits_origin;                       // "as given", "from the adapter", ...
+  std::vector<std::string> warnings;             // the source's too
+  std::vector<std::string> notes;                // about the model, which no option would change
+
+  // The file appears whole or not at all.
+  void save(const std::filesystem::path& path) const;
+};
+
+Build build_archive(const Source& source, const BuildOptions& options = {});
+
+}  // namespace needle

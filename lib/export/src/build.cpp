@@ -1,0 +1,120 @@
+#include "needle/export/build.h"
+
+#include <algorithm>
+#include <set>
+
+#include "encode.h"
+#include "needle/formats/cact/trailer.h"
+#include "needle/formats/io/file.h"
+#include "needle/kernels/lloyd_max.h"
+
+namespace needle {
+namespace {
+
+using Warnings = std::vector<std::string>;
+
+struct Widths {
+  BitsMap map;
+  std::string origin;
+};
+
+// Generation 3's trainer records no width, because it knows only one.
+std::optional<BitsMap> adapter_bits(const Source& source) {
+  const std::optional<Adapter>& adapter = source.adapter();
+  if (!adapter) return std::nullopt;
+  if (!adapter->trained_bits.empty())
+    return within(adapter->name + ": the trained width",
+                  [&] { return BitsMap::parse(adapter->trained_bits); });
+  if (source.checkpoint().generation() == 3) return BitsMap::parse("4");
+  return std::nullopt;
+}
+
+Widths default_widths(const Source& source) {
+  if (std::optional<BitsMap> trained = adapter_bits(source)) return {*trained, "from the adapter"};
+  const Checkpoint& checkpoint = source.checkpoint();
+  if (checkpoint.config.weight_bits.empty()) return {BitsMap::parse("4"), "by default"};
+  return {within(checkpoint.name + ": config: weight_bits",
+                 [&] { return BitsMap::parse(checkpoint.config.weight_bits); }),
+          "from the config"};
+}
+
+void warn_of_conflict(const Source& source, const BitsMap& given, std::span<const Tensor> tensors,
+                      Warnings& warnings) {
+  const std::optional<BitsMap> trained = adapter_bits(source);
+  const auto differs = [&](const Tensor& tensor) {
+    return tensor.dtype == Dtype::cq && tensor.bits != trained->width_of(tensor);
+  };
+  if (trained && std::ranges::any_of(tensors, differs))
+    warnings.push_back(
+        fmt::format("the adapter was trained for {} bits; at {} it may answer differently",
+                    trained->text(), given.text()));
+}
+
+// What is known: generation 2's engine loads all but 1 bit, and generation 3's the published file.
+void warn_of_vendor_limits(const Archive& archive, Warnings& warnings) {
+  constexpr std::size_t kPublishedGroup = 128;
+  const Geometry& geometry = archive.geometry();
+  const auto unknown = [&](const std::string& what) {
+    warnings.push_back(fmt::format("the vendor's generation {} engine is not known to read {}",
+                                   geometry.generation, what));
+  };
+
+  std::set<std::size_t> widths;
+  for (const Tensor& tensor : archive.tensors())
+    if (tensor.dtype == Dtype::cq) widths.insert(tensor.bits);
+  for (const std::size_t width : widths)
+    if (geometry.generation == 2 ? width == 1 : width != 2 && width != 4)
+      unknown(fmt::format("{}-bit weights", nominal_bits(width)));
+
+  const std::size_t group = archive.tensor(Role::embedding).group;
+  if (group != kPublishedGroup) unknown(fmt::format("groups of {}", group));
+  if (geometry.kv_window == 0 || geometry.kv_window > geometry.budget_window())
+    unknown(
+        fmt::format("a window beyond its memory budget of {} positions", geometry.budget_window()));
+}
+
+std::vector<std::string> notes_on(const Geometry& geometry) {
+  if (geometry.generation != 2 || geometry.qk_dim == 64) return {};
+  return {fmt::format("attention heads are {} wide; the vendor's engine loads 64, and refuses 32",
+                      geometry.qk_dim)};
+}
+
+}  // namespace
+
+Build build_archive(const Source& source, const BuildOptions& options) {
+  check_group(options.group);
+  Geometry geometry = source.geometry();
+  geometry.kv_window = options.kv_window.value_or(geometry.kv_window);
+  geometry.validate();
+
+  std::vector<Tensor> tensors = source.tensors();
+  if (options.bits) within(source.checkpoint().name, [&] { options.bits->check_keys(tensors); });
+  const Widths widths = options.bits ? Widths{*options.bits, "as given"} : default_widths(source);
+  for (Tensor& tensor : tensors) {
+    if (tensor.dtype != Dtype::cq) continue;
+    tensor.group = options.group;
+    tensor.bits = widths.map.width_of(tensor);
+  }
+  Warnings warnings = source.warnings();
+  warnings.insert(warnings.end(), widths.map.warnings().begin(), widths.map.warnings().end());
+  warn_of_conflict(source, widths.map, tensors, warnings);
+
+  const std::vector<float> codebooks = kernels::fit_codebooks(options.group);
+  const ArchiveWriter writer(
+      geometry, codebooks, std::move(tensors),
+      options.tools ? make_trailer(*options.tools, options.tool_style) : Bytes());
+  auto distortions = encode_tensors(source, writer, codebooks, options.threads, options.progress);
+
+  Archive archive = Archive::parse(writer.blob());
+  warn_of_vendor_limits(archive, warnings);
+  return {std::move(archive), std::move(distortions), widths.map.text(),
+          widths.origin,      std::move(warnings),    notes_on(geometry)};
+}
+
+void Build::save(const std::filesystem::path& path) const {
+  AtomicFile file(path);
+  file.write(archive.bytes());
+  file.commit();
+}
+
+}  // namespace needle

@@ -1,0 +1,122 @@
+#include "encode.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <exception>
+
+#include "needle/kernels/cq.h"
+#include "needle/kernels/processors.h"
+#include "needle/kernels/thread_team.h"
+#include "values.h"
+
+namespace needle {
+namespace {
+
+using kernels::Distortion;
+using kernels::Half;
+
+// A tensor, or some rows of a large one.
+struct Job {
+  std::size_t tensor;
+  std::size_t first_row = 0;
+  std::size_t rows = 0;  // of a CQ tensor
+
+  Distortion distortion;
+  std::exception_ptr failure;
+};
+
+std::vector<Job> plan_jobs(const Source& source, std::span<const Tensor> tensors) {
+  constexpr std::size_t kJobWeights = std::size_t{1} << 19;
+  constexpr std::size_t kRowMultiple = 64;
+  std::vector<Job> jobs;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& tensor = tensors[i];
+    if (tensor.dtype == Dtype::f16 || tensor.dtype == Dtype::f32) jobs.push_back({i});
+    if (tensor.dtype != Dtype::cq) continue;
+    const std::size_t rows = tensor.shape[0];
+    const std::size_t step =
+        source.is_copied(tensor)
+            ? rows
+            : (kJobWeights / tensor.shape[1] / kRowMultiple + 1) * kRowMultiple;
+    for (std::size_t row = 0; row < rows; row += step)
+      jobs.push_back({i, row, std::min(step, rows - row)});
+  }
+  return jobs;
+}
+
+Distortion encode_f32(const NdArray& array, std::span<float> out) {
+  read_floats(array, out);
+  const bool finite = std::ranges::all_of(out, [](float value) { return std::isfinite(value); });
+  return {0, finite ? 0 : HUGE_VAL};
+}
+
+Distortion encode_f16(const NdArray& array, std::span<Half> out) {
+  std::vector<float> values(out.size());
+  read_floats(array, values);
+  const bool wide = array.type() == kFloat64;
+  Distortion distortion;
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const double value = values[i];
+    out[i] = wide ? kernels::double_to_half(array.number(i)) : kernels::to_half(values[i]);
+    const double error = value - kernels::to_float(out[i]);
+    distortion += {value * value, error * error};
+  }
+  return distortion;
+}
+
+Distortion encode_cq(const NdArray& array, const Tensor& tensor, const Job& job,
+                     std::span<const float> codebooks, std::uint8_t* out) {
+  std::vector<const std::uint8_t*> starts(job.rows);
+  for (std::size_t row = 0; row < job.rows; ++row) starts[row] = array.row(job.first_row + row);
+  const auto layout = kernels::CqMatrix::view(out, tensor.shape[0], tensor.shape[1], tensor.group,
+                                              tensor.bits, codebooks);
+  std::uint8_t* norms = out + layout.rows * layout.row_bytes();
+  return kernels::quantize({tensor.bits, tensor.group, codebooks},
+                           {precision_of(array), starts, array.cols(), array.col_stride()},
+                           out + job.first_row * layout.row_bytes(),
+                           norms + job.first_row * layout.groups() * sizeof(Half));
+}
+
+Distortion run_job(const Job& job, const Source& source, const ArchiveWriter& writer,
+                   std::span<const float> codebooks) {
+  const Tensor& tensor = writer.tensors()[job.tensor];
+  const NdArray array = source.values(tensor);
+  std::uint8_t* out = writer.destination(tensor);
+  if (tensor.dtype == Dtype::f32)
+    return encode_f32(array, {reinterpret_cast<float*>(out), array.size()});
+  if (tensor.dtype == Dtype::f16)
+    return encode_f16(array, {reinterpret_cast<Half*>(out), array.size()});
+  return encode_cq(array, tensor, job, codebooks, out);
+}
+
+}  // namespace
+
+std::vector<Distortion> encode_tensors(const Source& source, const ArchiveWriter& writer,
+                                       std::span<const float> codebooks, std::size_t threads,
+                                       const Progress& progress) {
+  std::vector<Job> jobs = plan_jobs(source, writer.tensors());
+  std::atomic<std::size_t> done = 0;
+  kernels::ThreadTeam team(threads != 0 ? threads : kernels::usable_processors());
+  team.run(jobs.size(), [&](std::size_t task, std::size_t thread) {
+    try {
+      jobs[task].distortion = run_job(jobs[task], source, writer, codebooks);
+    } catch (...) {
+      jobs[task].failure = std::current_exception();
+    }
+    const auto finished = static_cast<double>(++done);
+    if (thread == 0 && progress) progress(finished / static_cast<double>(jobs.size()));
+  });
+
+  std::vector<Distortion> distortions(writer.tensors().size());
+  for (const Job& job : jobs) {
+    if (job.failure) std::rethrow_exception(job.failure);
+    const Tensor& tensor = writer.tensors()[job.tensor];
+    if (!std::isfinite(job.distortion.noise))
+      source.refuse(tensor, tensor.dtype == Dtype::f32 ? Range::f32 : Range::f16);
+    distortions[job.tensor] += job.distortion;
+  }
+  return distortions;
+}
+
+}  // namespace needle

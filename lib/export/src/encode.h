@@ -1,0 +1,20 @@
+// Fills an archive's tensors from a source, in parallel.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "needle/export/build.h"
+#include "needle/formats/cact/archive_writer.h"
+#include "needle/kernels/quantize.h"
+
+namespace needle {
+
+// Returns what each tensor lost. That, the bytes and any Error are the same for any number of
+// threads; 0 means one for each processor.
+std::vector<kernels::Distortion> encode_tensors(const Source& source, const ArchiveWriter& writer,
+                                                std::span<const float> codebooks,
+                                                std::size_t threads, const Progress& progress = {});
+
+}  // namespace needle

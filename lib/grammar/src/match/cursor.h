@@ -1,0 +1,139 @@
+// A place in a grammar, moved a byte at a time. cursor.cpp has the structure of JSON, and
+// cursor_scalars.cpp has strings and numbers.
+//
+// Every alternative sees the same brackets, so they share one stack, and each level of it lists the
+// shapes that still fit. That list is never longer than the grammar, however anyOf is nested.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "match/byte_set.h"
+#include "match/json_char.h"
+#include "rules.h"
+
+namespace needle::grammar {
+
+class Cursor {
+ public:
+  // One shape that the value being read may have.
+  struct Reading {
+    const Strings* strings;  // null unless it is a string
+    std::uint32_t owner;     // the shape; for a key, the index of its object among the members
+    StateId state;
+    bool fresh;  // it must differ from all that the container has seen
+  };
+
+  // `rules` must outlive the cursor.
+  explicit Cursor(const Rules& rules);
+
+  // True if the text can still be finished. After false the cursor is of no further use, so try a
+  // byte on a copy. In a hurry, only bytes that bring the end nearer are taken.
+  [[nodiscard]] bool step(std::uint8_t byte, bool hurry = false);
+
+  // At least the bytes that step() would take.
+  ByteSet likely_bytes() const;
+
+  bool is_complete() const;
+  bool has_just_ended_call() const { return phase_ == Phase::after_call; }
+
+  // Between two characters of a string, its readings. Elsewhere, none.
+  std::span<const Reading> string_readings() const;
+  std::size_t string_length() const { return length_; }
+  // Whether a text that the container has seen starts as this string does.
+  bool may_repeat() const { return !taken_.empty(); }
+
+ private:
+  enum class Phase : std::uint8_t {
+    fixed,  // text that leaves no choice, in fixed_; then comes after_fixed_
+    value,
+    string,
+    number,
+    word_end,  // only as after_fixed_
+    first_item,
+    after_item,
+    first_key,
+    key,
+    after_member,
+    first_call,
+    tool_name,
+    after_call,
+    done,
+  };
+  enum class Kind : std::uint8_t { root, calls, array, object };
+
+  // One shape that an open container may have.
+  struct Member {
+    ShapeId shape;
+    RuleId next = kNone;        // for the value that is being read
+    std::uint32_t missing = 0;  // required keys
+    bool unique = false;
+  };
+
+  struct Container {
+    Kind kind = Kind::root;
+    std::uint32_t depth = 0;
+    std::size_t count = 0;  // of finished values
+    std::vector<Member> members;
+    std::shared_ptr<Seen> seen;  // copied before a change, if other cursors hold it
+    std::shared_ptr<const Container> outer;
+  };
+
+  template <typename Form>
+  const Form& form(ShapeId shape) const {
+    return *rules_->shapes[shape].as<Form>();
+  }
+  bool is_brief(bool hurry) const { return hurry || open_.depth >= kMaxFreeDepth; }
+  bool is_in_string() const {
+    return phase_ == Phase::string || phase_ == Phase::key || phase_ == Phase::tool_name;
+  }
+
+  bool expect(std::string_view text, Phase then);
+  bool step_fixed(std::uint8_t byte);
+  bool begin_value(std::uint8_t byte, bool hurry);
+  template <typename Form, typename Fits>
+  bool gather(const Fits& fits);
+  template <typename Form>
+  bool open(Kind kind, bool hurry);
+  bool close();
+  bool end_value();
+  bool prepare_item(bool hurry);
+  bool prepare_key(bool hurry);
+  bool end_key();
+  bool prepare_call(bool hurry);
+  bool end_calls();
+
+  void begin_string();
+  bool step_string(std::uint8_t byte, bool hurry);
+  bool can_take(const Reading& reading, bool hurry) const;
+  bool end_string();
+  bool step_number(std::uint8_t byte, bool hurry);
+  bool can_end_number(const Reading& reading) const;
+  bool has_unseen_value(ShapeId id) const;
+  bool has_unseen_number(const Numbers& numbers, const NumberText& start) const;
+  bool has_seen(std::u32string_view text) const { return open_.seen && open_.seen->contains(text); }
+  void remember(std::u32string_view text);
+  static std::u32string name_of(std::string_view scalar);
+
+  const Rules* rules_;
+  Phase phase_ = Phase::value;
+  Phase after_fixed_ = Phase::done;
+  std::string_view fixed_;
+  Container open_;  // the innermost
+  std::vector<Reading> readings_;
+
+  // The scalar being read.
+  bool records_ = false;  // whether the container will need to remember it
+  std::u32string text_;   // if so
+  Seen::Run taken_;
+  JsonChar char_;
+  std::size_t length_ = 0;
+  NumberText number_;
+};
+
+}  // namespace needle::grammar

@@ -1,0 +1,40 @@
+#include "needle/guard/triggers.h"
+
+#include "needle/formats/error.h"
+#include "needle/formats/text/unicode.h"
+#include "needle/grammar/schema/document.h"
+#include "needle/guard/guard.h"
+
+namespace needle {
+
+Triggers::Triggers(std::span<const Tool> tools, std::vector<std::string>& warnings) {
+  std::size_t count = 0;
+  std::uint64_t items = 0;
+  for (std::size_t i = 0; i < tools.size(); ++i) {
+    for (const std::string& source : tools[i].triggers) {
+      if (++count > kMaxCount) fail("more than the limit of {} triggers", kMaxCount);
+      try {
+        triggers_.push_back({i, std::make_shared<const schema::Pattern>("(?i)" + source)});
+        items += triggers_.back().pattern->items();
+      } catch (const Error&) {
+        warnings.push_back(fmt::format(
+            "tool {:.100}: the trigger {:.80} is skipped, as it is not a regular expression",
+            Json(tools[i].name).dump(), Json(source).dump()));
+      }
+      if (items > schema::kMaxTotalPatternItems)
+        fail("the triggers come to more than the limit of {} items", schema::kMaxTotalPatternItems);
+    }
+  }
+}
+
+std::vector<std::size_t> Triggers::match(std::string_view request) const {
+  std::vector<std::size_t> tools;
+  const std::string text = triggers_.empty() ? "" : repair_utf8(request);
+  for (const auto& [tool, pattern] : triggers_)
+    if ((tools.empty() || tools.back() != tool) && pattern->search(text).value_or(false))
+      tools.push_back(tool);
+  if (!tools.empty() && has_prohibition(request)) tools.clear();
+  return tools;
+}
+
+}  // namespace needle

@@ -1,0 +1,61 @@
+#include "needle/hub/model_store.h"
+
+#include <cstdlib>
+
+#include "needle/formats/error.h"
+
+namespace needle {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string published_repository(int generation) {
+  return fmt::format("Cactus-Compute/needle{}", generation);
+}
+
+std::optional<fs::path> cache_folder() {
+  // The XDG specification has a relative path treated as unset.
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && fs::path(cache).is_absolute()) return cache;
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && *home != '\0') return fs::path(home) / ".cache";
+  return std::nullopt;
+}
+
+std::optional<fs::path> if_pulled(const HubFile& file) {
+  std::error_code absent;
+  if (!cache_folder() || !fs::is_regular_file(store_path(file), absent)) return std::nullopt;
+  return store_path(file);
+}
+
+}  // namespace
+
+HubFile published_archive(int generation) {
+  return {published_repository(generation), fmt::format("needle{}.cact", generation)};
+}
+
+HubFile published_tokenizer(int generation) {
+  return {published_repository(generation), "tokenizer/tokenizer.model"};
+}
+
+fs::path store_path(const HubFile& file) {
+  const std::optional<fs::path> cache = cache_folder();
+  if (!cache) fail("there is no cache folder; set HOME, or XDG_CACHE_HOME to an absolute path");
+  return *cache / "needle" / file.repository / file.path;
+}
+
+std::optional<fs::path> pulled_archive(int generation) {
+  return if_pulled(published_archive(generation));
+}
+
+std::optional<fs::path> pulled_tokenizer(int generation) {
+  return if_pulled(published_tokenizer(generation));
+}
+
+std::optional<int> newest_pulled_generation() {
+  for (const int generation : {3, 2})
+    if (pulled_archive(generation)) return generation;
+  return std::nullopt;
+}
+
+}  // namespace needle

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "needle/kernels/buffer.h"
+#include "needle/kernels/operands.h"
+#include "needle/model/options.h"
+
+namespace needle::model {
+
+// Which earlier positions a token sees: the last `size`, its own included, and the sinks.
+struct Window {
+  std::size_t size = 0;  // 0 sees all
+  std::vector<PositionRange> sinks;
+};
+
+// Keys and values, in pages of kPageSlots positions for all layers. A page that has left the window
+// and holds no sink is used again, so memory follows sinks + window and not length. Sequences with
+// one prefix borrow its pages.
+//
+// A position always has the same slot, and pages are listed in order. So attention adds up the
+// same terms in the same order, whatever has happened to the cache.
+class KvCache {
+ public:
+  struct Page {
+    std::size_t first;  // position
+    const std::uint8_t* bytes;
+    std::uint8_t* own = nullptr;  // the same, unless it is borrowed
+    std::uint32_t sinks = 0;      // a bit for each slot
+    std::uint32_t hidden = 0;
+  };
+
+  KvCache(std::size_t page_bytes, Window window);
+
+  // Forgets everything, and borrows these pages, which must stay as they are meanwhile.
+  void borrow(std::span<const Page> pages);
+
+  // Allocates now, so that extending to `end` one position at a time will not.
+  void reserve(std::size_t end);
+
+  // Gives up what `range.first` cannot see, and makes the range writable. It follows the last one.
+  void extend(PositionRange range);
+
+  // For a position of the last range.
+  std::uint8_t* page_to_write(std::size_t position) const { return pages_[index_of(position)].own; }
+  void hide(std::size_t position);  // from all but itself
+
+  // The slots of a page that `position` sees. A `horizon` other than 0 hides whatever is that far
+  // back.
+  std::uint32_t visible_slots(const Page& page, std::size_t position, std::size_t horizon) const;
+
+  std::span<const Page> pages() const { return pages_; }
+
+  // The most pages that it can list without allocating.
+  std::size_t capacity() const { return pages_.capacity(); }
+
+ private:
+  std::size_t index_of(std::size_t position) const;
+  std::uint32_t sinks_from(std::size_t first) const;
+  std::uint8_t* take_page();
+
+  std::size_t page_bytes_;
+  Window window_;
+  std::vector<Page> pages_;  // in position order
+  std::vector<kernels::Buffer<std::uint8_t>> memory_;
+  std::size_t touched_ = 0;           // memory_ before this has been used
+  std::vector<std::uint8_t*> spare_;  // and of those, these are free
+};
+
+}  // namespace needle::model

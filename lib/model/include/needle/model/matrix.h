@@ -1,0 +1,61 @@
+// Weight matrices and their inputs. Here, and in the cache's pages, the two paths differ.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "needle/kernels/buffer.h"
+#include "needle/kernels/kernel_set.h"
+#include "needle/kernels/packed.h"
+#include "needle/model/options.h"
+#include "needle/model/table.h"
+
+namespace needle::model {
+
+// Rows that are made ready once, for any number of matrices.
+class alignas(kernels::kCacheLine) ProductInput {
+ public:
+  // `group` is that of the matrices, if they are packed.
+  ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t most_cols,
+               std::size_t group);
+
+  // Every row is then to be set.
+  void reshape(std::size_t rows, std::size_t cols);
+  void set_row(std::size_t row, const float* values);
+
+  std::size_t rows() const { return rows_; }
+  std::size_t cols() const { return cols_; }
+
+ private:
+  friend class Matrix;
+
+  const kernels::KernelSet& kernels_;
+  std::optional<kernels::QuantizedBuffer> buffer_;
+  kernels::QuantizedRows quantized_{};
+  kernels::Buffer<float> floats_;  // the exact path's rows, or scratch for rotating one
+  std::size_t cols_ = 0;
+  std::size_t rows_ = 0;
+};
+
+class Matrix {
+ public:
+  Matrix() = default;
+
+  // For the exact path: a float32 tensor is used where it lies, and any other is rebuilt.
+  explicit Matrix(const Table& table);
+
+  // For the tuned path.
+  Matrix(const Table& table, const kernels::IntegerLevels& levels, const kernels::KernelSet& set);
+
+  // out[t * out_stride + i] = (row first + i) . (input row t), for i < count.
+  void multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
+                std::size_t out_stride) const;
+
+ private:
+  std::optional<kernels::PackedWeights> packed_;
+  std::vector<float> rebuilt_;
+  const float* dense_ = nullptr;
+};
+
+}  // namespace needle::model

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "needle/formats/bytes.h"
+#include "needle/formats/text/vocabulary.h"
+#include "needle/kernels/buffer.h"
+#include "needle/model/heads.h"
+#include "needle/model/kv_cache.h"
+#include "needle/model/model.h"
+
+namespace needle::model {
+
+inline constexpr TokenId kPadToken = 0;
+
+// The last few positions' rows, in each of several streams, for taps to read.
+class History {
+ public:
+  History(std::size_t streams, std::size_t depth, std::size_t width)
+      : depth_(depth), width_(width), values_(streams * depth * width, 0.0F) {}
+
+  // The row of `back` positions before `position`, with back < depth. Before 0 it is zeros.
+  float* row(std::size_t stream, std::size_t position, std::size_t back) {
+    return &values_[(stream * depth_ + (position + depth_ - back) % depth_) * width_];
+  }
+
+  std::span<float> state() { return values_; }
+  std::span<const float> state() const { return values_; }
+
+ private:
+  std::size_t depth_;
+  std::size_t width_;
+  kernels::Buffer<float> values_;
+};
+
+// All that the model remembers of a run of tokens.
+class Sequence {
+ public:
+  // Of `heads`, those that the model has are kept up to date. The model must outlive this.
+  Sequence(const Model& model, Window window, std::span<const HeadKind> heads = {});
+  Sequence(Sequence&&) = default;
+  Sequence& operator=(Sequence&&) = default;
+
+  std::size_t length() const { return tokens_.size(); }
+  std::span<const TokenId> tokens() const { return tokens_; }
+
+  // Null unless that head is kept up to date.
+  const HeadPools* head(HeadKind kind) const;
+
+  // From here on a pad token only takes up its position: no attention, tap or n-gram of a later
+  // token starts at it. This is how the reference reads a text for its heads.
+  void hide_pads() { hides_pads_ = true; }
+
+  // Allocates now, so that growing to `length` a token at a time will not.
+  void reserve(std::size_t length);
+
+  // Becomes what `prefix` is, borrowing its cache. It has the same model, window and heads.
+  void start_from(std::shared_ptr<const Sequence> prefix);
+
+  // The state of a sequence whose positions are all sinks, in pieces to be written end to end.
+  std::vector<ByteSpan> saved_state() const;
+
+  // Takes up the state that was saved after `tokens`, borrowing the cache from `saved`, which is
+  // aligned for floats. False if its size is wrong.
+  [[nodiscard]] bool restore(std::span<const TokenId> tokens, const Blob& saved);
+
+ private:
+  friend class Attention;
+  friend class Engram;
+  friend class ForwardPass;
+  friend class Network;
+
+  // Lists the tokens, and makes room for their keys and values.
+  void append(std::span<const TokenId> tokens);
+  bool is_hidden(std::size_t position) const {
+    return hides_pads_ && tokens_[position] == kPadToken;
+  }
+
+  template <typename Self>
+  static auto float_states(Self& self);
+
+  const Model* model_;
+  std::vector<TokenId> tokens_;
+  bool hides_pads_ = false;
+  KvCache cache_;
+  History projections_;    // by layer: q, k and v before their taps
+  History engram_values_;  // by site: the value before its taps
+  std::vector<HeadPools> heads_;
+  std::shared_ptr<const void> lender_;  // of the borrowed pages
+};
+
+}  // namespace needle::model

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "needle/formats/archive.h"
+#include "needle/kernels/cq.h"
+#include "needle/kernels/kernel_set.h"
+
+namespace needle::model {
+
+// A tensor of any type, left in the archive and read a row at a time as floats. A row is the last
+// axis. Packed rows are rebuilt from the exact levels.
+class Table {
+ public:
+  Table() = default;
+  Table(const Archive& archive, const Tensor& tensor, const kernels::KernelSet& kernels);
+
+  std::size_t rows() const { return rows_; }
+  std::size_t cols() const { return cols_; }
+
+  // What `out` must hold in read(). The values past cols() mean nothing.
+  std::size_t room() const { return tensor_->dtype == Dtype::cq ? packed_.padded_cols() : cols_; }
+
+  void read(std::size_t row, float* out) const;
+  std::vector<float> read_all() const;
+
+  // Starts to bring a packed row in from memory.
+  void prefetch(std::size_t row) const;
+
+  const Tensor& tensor() const { return *tensor_; }
+  const kernels::CqMatrix& packed() const { return packed_; }  // if the tensor is CQ
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  const kernels::KernelSet* kernels_ = nullptr;
+  std::size_t rows_ = 0;
+  std::size_t cols_ = 0;
+  kernels::CqMatrix packed_;
+};
+
+}  // namespace needle::model

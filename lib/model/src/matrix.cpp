@@ -1,0 +1,49 @@
+#include "needle/model/matrix.h"
+
+#include <algorithm>
+
+#include "exact.h"
+
+namespace needle::model {
+
+ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity,
+                           std::size_t most_cols, std::size_t group)
+    : kernels_(*arithmetic.kernels) {
+  if (!arithmetic.exact) buffer_.emplace(capacity, most_cols, group);
+  floats_.resize(buffer_ ? buffer_->row_room() : capacity * most_cols);
+}
+
+void ProductInput::reshape(std::size_t rows, std::size_t cols) {
+  // Other threads keep their copy of this cache line as long as it is not written.
+  if (rows == rows_ && cols == cols_) return;
+  rows_ = rows;
+  cols_ = cols;
+  if (buffer_) quantized_ = buffer_->rows(rows, cols);
+}
+
+void ProductInput::set_row(std::size_t row, const float* values) {
+  if (buffer_)
+    kernels_.quantize(values, quantized_, row, floats_.data());
+  else
+    std::copy_n(values, cols_, &floats_[row * cols_]);
+}
+
+Matrix::Matrix(const Table& table) {
+  if (table.tensor().dtype != Dtype::f32) rebuilt_ = table.read_all();
+  dense_ = rebuilt_.empty() ? table.tensor().values<float>().data() : rebuilt_.data();
+}
+
+Matrix::Matrix(const Table& table, const kernels::IntegerLevels& levels,
+               const kernels::KernelSet& set)
+    : packed_(std::in_place, table.packed(), levels, set) {}
+
+void Matrix::multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
+                      std::size_t out_stride) const {
+  if (packed_)
+    input.kernels_.multiply(packed_->matrix(), first, count, input.quantized_, out, out_stride);
+  else
+    exact::multiply(dense_ + first * input.cols_, count, input.cols_, input.floats_.data(),
+                    input.rows_, out, out_stride);
+}
+
+}  // namespace needle::model

@@ -1,0 +1,28 @@
+#include "needle/model/model.h"
+
+#include "exact.h"
+#include "needle/kernels/dispatch.h"
+#include "needle/kernels/packed.h"
+#include "needle/model/weights.h"
+
+namespace needle {
+
+Model::Model(Archive archive, Arithmetic arithmetic)
+    : archive_(std::move(archive)),
+      geometry_(archive_.geometry()),
+      arithmetic_{
+          arithmetic.kernels != nullptr ? arithmetic.kernels : kernels::usable_kernels().front(),
+          arithmetic.exact || archive_.weights() == Archive::Weights::float32},
+      weights_(std::make_shared<model::Weights>(archive_, arithmetic_)),
+      page_layout_(std::make_shared<kernels::PageLayout>(
+          arithmetic_.exact ? model::exact::page_layout(geometry_.qk_dim, geometry_.v_dim)
+                            : kernels::page_layout(geometry_.qk_dim, geometry_.v_dim))),
+      part_bytes_(page_layout_->bytes) {}
+
+const model::HeadWeights* Model::head(HeadKind kind) const {
+  for (const model::HeadWeights& weights : weights_->heads)
+    if (weights.head.kind == kind) return &weights;
+  return nullptr;
+}
+
+}  // namespace needle

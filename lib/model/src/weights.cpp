@@ -1,0 +1,188 @@
+#include "needle/model/weights.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "needle/kernels/processors.h"
+
+namespace needle::model {
+namespace {
+
+class Loader {
+ public:
+  Loader(const Archive& archive, const Arithmetic& arithmetic, Weights& weights)
+      : archive_(archive), g_(archive.geometry()), arithmetic_(arithmetic), weights_(weights) {}
+
+  void load() {
+    weights_.embedding = table(Role::embedding);
+    weights_.unembedding = matrix(Role::embedding);
+    weights_.phi_pre = matrix(Role::mhc_phi_pre);
+    weights_.phi_post = matrix(Role::mhc_phi_post);
+    weights_.phi_res = matrix(Role::mhc_phi_res);
+    if (g_.generation == 3) load_permutations();
+    for (std::size_t l = 0; l < g_.layers; ++l) weights_.layers.push_back(layer(l));
+    load_mixing();
+    for (std::size_t s = 0; s < g_.sites.size(); ++s)
+      weights_.engrams.push_back({table(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
+                                  matrix(Role::engram_value_proj, s),
+                                  floats(Role::engram_taps, s)});
+    weights_.final_norm = gain(Role::final_norm);
+    for (const Head& each : archive_.heads()) weights_.heads.push_back(head(each));
+  }
+
+ private:
+  Table table(Role role, std::size_t index = 0) const {
+    return {archive_, archive_.tensor(role, index), *arithmetic_.kernels};
+  }
+
+  Matrix matrix(Role role, std::size_t index = 0) {
+    const Table source = table(role, index);
+    if (arithmetic_.exact) return Matrix(source);
+    const Tensor& tensor = source.tensor();
+    if (weights_.group == 0) weights_.group = tensor.group;
+    if (tensor.group != weights_.group)
+      fail("{} has groups of {}, and the embedding of {}; only --exact runs mixed group sizes",
+           tensor.name(), tensor.group, weights_.group);
+    std::optional<kernels::IntegerLevels>& levels = levels_by_width_.at(tensor.bits);
+    if (!levels)
+      levels = kernels::fit_levels(source.packed().levels, arithmetic_.kernels->level_limit);
+    return {source, *levels, *arithmetic_.kernels};
+  }
+
+  // Hundreds of short vectors are cut from a few large buffers, each on a cache line.
+  float* allocate(std::size_t count) {
+    constexpr std::size_t kBufferFloats = std::size_t{1} << 15;
+    count = kernels::round_up(count, kernels::kCacheLine / sizeof(float));
+    if (count > free_.size()) {
+      free_ = weights_.floats.emplace_back(std::max(count, kBufferFloats));
+      kernels::prefault(free_.data(), free_.size_bytes());
+    }
+    float* taken = free_.data();
+    free_ = free_.subspan(count);
+    return taken;
+  }
+
+  float* floats(Role role, std::size_t index = 0) {
+    const Table source = table(role, index);
+    float* values = allocate((source.rows() - 1) * source.cols() + source.room());
+    for (std::size_t row = 0; row < source.rows(); ++row)
+      source.read(row, values + row * source.cols());
+    return values;
+  }
+
+  const float* gain(Role role, std::size_t index = 0, float factor = 1) {
+    const std::span values(floats(role, index), archive_.tensor(role, index).shape.back());
+    for (float& value : values) value = (1 + value) * factor;
+    return values.data();
+  }
+
+  LayerWeights layer(std::size_t l) {
+    const auto taps = [&](Role role) { return g_.qkv_taps > 0 ? floats(role, l) : nullptr; };
+    const float attn_gate = table(Role::attn_gate, l).read_all().front();
+    return {.norm_in = gain(Role::norm_in, l),
+            .q_proj = matrix(Role::q_proj, l),
+            .k_proj = matrix(Role::k_proj, l),
+            .v_proj = matrix(Role::v_proj, l),
+            .gate_proj = matrix(Role::gate_proj, l),
+            .out_proj = matrix(Role::out_proj, l),
+            .q_taps = taps(Role::q_taps),
+            .k_taps = taps(Role::k_taps),
+            .v_taps = taps(Role::v_taps),
+            .q_norm = gain(Role::q_norm, l),
+            .k_norm = gain(Role::k_norm, l),
+            .post_norm = gain(Role::post_norm, l, 1 / (1 + std::exp(-attn_gate))),
+            .pre_hada = gain(Role::pre_hada, l),
+            .mlp = mlp(l)};
+  }
+
+  kernels::MlpWeights mlp(std::size_t l) const {
+    const auto stored = [&](Role role) { return archive_.tensor(role, l).bytes.data(); };
+    static_assert(kConditionRank == kernels::MlpWeights::kConditionRank);
+    kernels::MlpWeights mlp{.is_f16 = archive_.weights() == Archive::Weights::packed,
+                            .d = g_.d,
+                            .n = g_.hada_n,
+                            .d1 = stored(Role::d1),
+                            .d2 = stored(Role::d2),
+                            .d3 = stored(Role::d3)};
+    if (g_.generation == 2) return mlp;
+    mlp.kron_rows = g_.kron_rows();
+    mlp.kron_cols = g_.kron_cols();
+    mlp.b2 = stored(Role::b2);
+    mlp.d4 = stored(Role::d4);
+    constexpr Role kFactors[3][2] = {
+        {Role::w1a, Role::w1b}, {Role::w2a, Role::w2b}, {Role::w3a, Role::w3b}};
+    for (std::size_t stage = 0; stage < 3; ++stage) {
+      mlp.left[stage] = stored(kFactors[stage][0]);
+      mlp.right[stage] = stored(kFactors[stage][1]);
+    }
+    mlp.cond_v = stored(Role::cond_v);
+    mlp.cond_u = stored(Role::cond_u);
+    for (std::size_t i = 0; i < 2; ++i) mlp.permutations[i] = weights_.permutations[i].data();
+    return mlp;
+  }
+
+  void load_permutations() {
+    for (std::size_t i = 0; i < 2; ++i)
+      for (const float index : table(i == 0 ? Role::hada_p1 : Role::hada_p2).read_all())
+        weights_.permutations[i].push_back(static_cast<std::uint32_t>(index));
+  }
+
+  void load_mixing() {
+    static_assert(Geometry::kMaxLanes <= kernels::kMostLanes);
+    const std::size_t n = g_.lanes;
+    struct Kind {
+      std::vector<float> scales;  // [L]
+      std::vector<float> biases;  // [L, count]
+      std::size_t count;
+      float own_lead;
+      float other_lead;
+    };
+    const auto all = [&](Role role) { return table(role).read_all(); };
+    const Kind kinds[] = {{all(Role::mhc_a_pre), all(Role::mhc_b_pre), n, 4, -4},
+                          {all(Role::mhc_a_post), all(Role::mhc_b_post), n, 0, -4},
+                          {all(Role::mhc_a_res), all(Role::mhc_b_res), n * n, 0, 0}};
+    for (std::size_t l = 0; l < g_.layers; ++l) {
+      float* scale = allocate(2 * n + n * n);
+      float* bias = allocate(2 * n + n * n);
+      weights_.layers[l].mixing_scale = scale;
+      weights_.layers[l].mixing_bias = bias;
+      for (const Kind& kind : kinds) {
+        for (std::size_t i = 0; i < kind.count; ++i) {
+          *scale++ = kind.scales[l];
+          *bias++ =
+              kind.biases[l * kind.count + i] + (i == l % n ? kind.own_lead : kind.other_lead);
+        }
+      }
+    }
+  }
+
+  HeadWeights head(const Head& head) {
+    const auto later = [&](Role role) {
+      return g_.generation == 3 ? floats(role, head.code()) : nullptr;
+    };
+    return {.head = head,
+            .probes = floats(Role::head_probes, head.code()),
+            .gain = later(Role::head_gain),
+            .query = later(Role::head_query),
+            .row_bias = later(Role::head_row_bias),
+            .proj = table(Role::head_proj, head.code()),
+            .bias = floats(Role::head_bias, head.code())};
+  }
+
+  const Archive& archive_;
+  const Geometry& g_;
+  const Arithmetic& arithmetic_;
+  Weights& weights_;
+  std::span<float> free_;
+  std::array<std::optional<kernels::IntegerLevels>, kernels::kTernary + 1> levels_by_width_;
+};
+
+}  // namespace
+
+Weights::Weights(const Archive& archive, const Arithmetic& arithmetic) {
+  Loader(archive, arithmetic, *this).load();
+}
+
+}  // namespace needle::model

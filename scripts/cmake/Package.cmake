@@ -1,0 +1,34 @@
+# The CMake package, and CPack's tarball and .deb. Each target installs itself where it is made.
+
+include(CMakePackageConfigHelpers)
+set(version_file ${PROJECT_BINARY_DIR}/needleConfigVersion.cmake)
+write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/needle)
+install(EXPORT needle FILE needleTargets.cmake NAMESPACE needle:: DESTINATION ${package_dir})
+install(FILES scripts/cmake/needleConfig.cmake ${version_file} DESTINATION ${package_dir})
+
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(PROJECT_IS_TOP_LEVEL)
+  string(TOLOWER ${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR} platform)
+  set(CPACK_PACKAGE_FILE_NAME needle-${PROJECT_VERSION}-${platform})
+  set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+  set(CPACK_PACKAGE_CONTACT "The needle project")
+  set(CPACK_PACKAGE_DESCRIPTION
+      "Builds, inspects and runs Cactus Compute's Needle models on the CPU.\n"
+      "It includes the C++ libraries, their headers and a CMake package.")
+  string(JOIN "" CPACK_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_VERBATIM_VARIABLES ON)
+
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, ca-certificates") # for `needle pull`
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libpcre2-dev, libutf8proc-dev") # for the CMake package
+  include(CPack)
+endif()

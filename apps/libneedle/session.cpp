@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "needle/chat/language_model.h"
 #include "needle/hub/model_store.h"
 
 namespace needle::c_interface {
@@ -54,15 +55,16 @@ bool is_on(std::string_view text) {
 }  // namespace
 
 void Session::load(ByteSpan archive) {
-  auto loaded =
-      std::make_unique<Engine>(Archive::parse(Blob::owning({archive.begin(), archive.end()})));
+  auto model = load_model(Archive::parse(Blob::owning({archive.begin(), archive.end()})));
   undelivered_.reset();
   conversation_.reset();
-  engine_ = std::move(loaded);
+  engine_.reset();
+  model_ = std::move(model);
 }
 
 Engine& Session::engine() {
-  if (!engine_) engine_ = std::make_unique<Engine>(default_archive(generation_));
+  if (!model_) model_ = load_model(default_archive(generation_));
+  if (!engine_) engine_ = std::make_unique<Engine>(model_);
   return *engine_;
 }
 
@@ -84,7 +86,7 @@ std::size_t Session::init(std::string system, std::optional<std::string_view> to
   // An engine keeps the cache that it was made with.
   std::unique_ptr<Engine> other;
   if (const auto folder = cache_folder(index_path); folder != engine_->options().prefix_cache)
-    other = std::make_unique<Engine>(archive, EngineOptions{.prefix_cache = folder});
+    other = std::make_unique<Engine>(model_, EngineOptions{.prefix_cache = folder});
   auto started = std::make_unique<Conversation>(other ? *other : *engine_, std::move(toolbox),
                                                 std::move(system));
   const std::size_t prefix_length = started->warm_up();
@@ -101,7 +103,7 @@ std::size_t Session::complete(std::string_view input, std::size_t max_new_tokens
   if (!conversation_) fail("there is no conversation; call needle_init first");
   if (undelivered_ &&
       (undelivered_->input != input || undelivered_->max_new_tokens != max_new_tokens)) {
-    if (undelivered_->is_in_history) conversation_->forget_last_turn();
+    if (undelivered_->is_in_history) conversation_->pop_turn();
     undelivered_.reset();
   }
   if (!undelivered_) {

@@ -43,6 +43,7 @@ class Session {
 
   int generation_;
   Guard guard_ = Guard::on;
+  std::shared_ptr<const LanguageModel> model_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Conversation> conversation_;
   std::optional<Answered> undelivered_;  // for want of room

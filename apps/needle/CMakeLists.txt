@@ -40,6 +40,8 @@ target_link_libraries(
           needle::needle
           needle_demo
           spdlog::spdlog_header_only)
+# A distribution's spdlog names the shared fmt, of which nothing is used.
+target_link_options(needle PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
 
 # `needle pull` takes only the header from libcurl, and loads the library when it runs.
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)

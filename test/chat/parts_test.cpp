@@ -1,13 +1,13 @@
 // The parts of lib/chat that need no model.
 #include <cmath>
 
+#include "decode/sampler.h"
+#include "decode/text_stream.h"
 #include "needle/chat/cache/disk_cache.h"
-#include "needle/chat/decode/sampler.h"
-#include "needle/chat/decode/text_stream.h"
 #include "support/catch.h"
 #include "support/files.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 TEST_CASE("tokens are drawn in proportion") {
@@ -61,4 +61,4 @@ TEST_CASE("the disk cache keeps the entries that were used last") {
 }
 
 }  // namespace
-}  // namespace needle
+}  // namespace needle::chat

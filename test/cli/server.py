@@ -68,16 +68,19 @@ class Server:
             http_client=openai.DefaultHttpxClient(trust_env=False),
         )
 
+    def threads(self):
+        return len(list(Path(f"/proc/{self.process.pid}/task").iterdir()))
+
     def resident_kib(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmRSS:\s*(\d+)", status)[1])
 
 
 @contextlib.contextmanager
-def serving(needle, *args, env=None):
+def serving(needle, *args, env=None, **options):
     """At the end the server must stop cleanly on SIGTERM, which a sanitizer's report prevents."""
     with tempfile.TemporaryFile("w+") as log:
-        with needle.start("serve", "--port", 0, *args, env=env, stderr=log) as process:
+        with needle.start("serve", "--port", 0, *args, env=env, stderr=log, **options) as process:
             try:
                 url = process.stdout.readline().decode().strip()
                 yield Server(process, url)

@@ -27,6 +27,9 @@ ALL_TOOLS = [
     declare(
         "order", items={"type": "array", "items": declare("", count=integer(1, 9))["parameters"]}
     ),
+    declare("set_clock", hour=integer(0, 23), minute=integer(0, 59)),
+    declare("set_speed", speed_kmh=integer(30, 130)),
+    declare("add_task", title=TEXT),
     declare("play_music", query=TEXT),
     declare("pause_media"),
     declare("skip_track"),
@@ -80,6 +83,12 @@ RIGHT = [
     ("log 2.5 oz of water", call("log_water", amount_ml=74)),
     ("set the dimmer to 40%", call("set_dimmer", level=0.4)),
     ("wake me at 7 pm", call("set_alarm", time="19:00")),
+    ("cruise at 20 mph", call("set_speed", speed_kmh=32)),
+    ("alarm at 730", call("set_clock", hour=7, minute=30)),
+    ("wake me at 7.30", call("set_clock", hour=7, minute=30)),
+    # A change, and not a target.
+    ("turn the thermostat up by 2 degrees", call("set_thermostat", temperature=22)),
+    ("make it 3 degrees warmer", call("set_thermostat", temperature=23)),
     # Number words, and values that are no number.
     ("set a timer for twenty-five minutes", timer(25)),
     ("volume to one hundred", call("set_volume", level=100)),
@@ -97,7 +106,11 @@ RIGHT = [
         light("hall"),
         call("play_music", query="500 Miles"),
     ),
+    ("it's 35 degrees outside, set the thermostat to cool", call("set_thermostat", temperature=20)),
+    ("hall light to 2700K", light("hall")),
     # Other languages.
+    ("non trovo la luce", light("hall")),
+    ("Mir gefällt das Lied nicht", call("skip_track")),
     ("Stell einen Timer auf 1,5 Stunden", timer(90)),
     ("zet een timer voor 2,5 uur", timer(150)),
     ("mets un minuteur de vingt minutes", timer(20)),
@@ -114,6 +127,10 @@ RIGHT = [
     ),
     ("Never Gonna Give You Up", call("play_music", query="Never Gonna Give You Up")),
     ("don't forget to turn on the hall light", light("hall")),
+    ("non-stop timer for 5 minutes", timer(5)),
+    ("don't let the timer ring", call("cancel_timer")),
+    ("don't ring in 5 minutes", call("cancel_timer")),
+    ("don't make the hall so bright", light("hall", brightness=30)),
     ("never mind, turn on the hall light", light("hall")),
     ("why don't you turn on the hall light", light("hall")),
     ("don't leave the hall light on", light("hall", on=False)),
@@ -147,6 +164,11 @@ def test_a_right_call_is_delivered(needle, case):
         ("dim the hall light to 150%", light("hall", brightness=100), "brightness"),
         ("dim the hall light to 150 percent", light("hall"), "brightness"),
         ("put the hall light to 150", light("hall"), "brightness"),
+        ("dim the hall light to 1,000%", light("hall", brightness=1), "brightness"),
+        ("volume 150", call("set_volume", level=100), "level"),
+        ("table for 24 guests", call("book_table", people=2), "people"),
+        ("log 10k ml", call("log_water", amount_ml=10), "amount_ml"),
+        ("a stew timer for 500 minutes", timer(180, label="stew for 500 minutes"), "minutes"),
         ("hall light to -5%", light("hall", brightness=5), "brightness"),
         ("hall light to minus five", light("hall", brightness=5), "brightness"),
         ("hall light to two hundred per cent", light("hall", brightness=20), "brightness"),
@@ -196,6 +218,7 @@ def test_a_lamp_is_never_more_than_fully_bright(needle):
 def test_a_changed_number_is_withheld(needle):
     cut = judge(needle, "pay a total of 1500", call("pay", total=15))
     assert reasons(cut) == [("number_changed", "total")]
+    assert reasons(judge(needle, "timer for 2 hours", timer(2))) == [("number_changed", "minutes")]
     other = judge(needle, "timer, 45", timer(54), reasoning="'45' -> minutes 45")
     assert reasons(other) == [("number_changed", "minutes")]
     dropped = judge(needle, "hall light 150", light("hall"), reasoning="brightness 150")
@@ -218,6 +241,15 @@ def test_a_changed_number_is_withheld(needle):
         ("it is late, don't text Ben hello", call("send_message", to="Ben", text="hello")),
         ("n'allume pas la lumière du couloir", light("hall")),
         ("Schalte das Licht im Flur nicht ein", light("hall")),
+        ("n'allume pas la cuisine, merci", light("kitchen")),
+        ("non accendere la luce", light("hall")),
+        ("don't turn on the kitchen and bedroom lights", light("bedroom")),
+        ("don't turn on the light, there's a bat in the hall", light("hall")),
+        ("don't text ben@example.com", call("send_message", to="ben@example.com", text="")),
+        ("Alexa don't turn on the hall light", light("hall")),
+        ("I told you not to turn on the hall light", light("hall")),
+        ("turn on the hall light. actually don't", light("hall")),
+        ("don't add milk to my tasks", call("add_task", title="don't add milk")),
         ("no apagues la luz", light("hall", on=False)),
     ],
 )

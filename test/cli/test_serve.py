@@ -179,7 +179,7 @@ def test_idle_connections_starve_nobody_and_do_not_delay_the_end(needle):
 def slow(needle, data, demo):
     """Random weights on the exact path, which reason for as long as they may."""
     model = data / "cases/gen3-plain.cact"
-    args = ("--guard", "off", "--model", model, "--tools", demo / "tools.json", "--exact", "--threads", 1)
+    args = ("--model", model, "--tools", demo / "tools.json", "--exact", "--threads", 1)
     with serving(needle, *args, "--guard", "off", "--max-queue", 1) as server:
         yield server
 
@@ -238,17 +238,6 @@ def test_failures_to_start(server, needle):
     needle("serve", "--port", 65536).assert_error(2, "--port")
     needle("serve", "--api-key", "").assert_error(2, "--api-key")
     needle("serve", "--model", "absent.cact").assert_error(1, "absent.cact")
-
-
-def test_a_lone_binary_says_what_it_lacks_and_a_link_works(needle, tmp_path):
-    binary = needle.binary
-    (tmp_path / "bin").mkdir()
-    needle.binary = shutil.copy(binary, tmp_path / "bin")
-    needle("serve", "--port", 0).assert_error(1, "needle-http.so", "missing")
-    needle.binary = tmp_path / "link"
-    needle.binary.symlink_to(binary)
-    with serving(needle) as server:
-        server.get("/health").ok()
 
 
 def test_a_request_may_choose_its_guard(needle):

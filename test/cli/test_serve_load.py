@@ -1,9 +1,15 @@
 """Many clients at once."""
 
 import json
+import resource
+import select
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
+import pytest
+from chat import jsonl, read_line
 from server import CHAT, LIGHT, serving, user
 
 CLIENTS = 8
@@ -77,3 +83,91 @@ def test_more_clients_than_a_batch_share_the_one_conversation(needle):
 
     with serving(needle, "--model", "demo") as server, ThreadPoolExecutor(40) as pool:
         assert all(pool.map(client, range(120)))
+
+
+def read_status(client):
+    with closing(client), client.makefile("rb") as reader:
+        return int(reader.readline().split()[1])
+
+
+def raw_post(body):
+    data = json.dumps(body).encode()
+    return b"POST /complete HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data)
+
+
+def test_clients_that_connect_and_then_send_all_get_a_response(needle):
+    with serving(needle, "--model", "demo", "--max-queue", 32) as server:
+        clients = [server.socket() for _ in range(700)]
+        for client in clients:
+            client.sendall(raw_post({"query": LIGHT}))
+        assert server.threads() < 12
+        statuses = [read_status(client) for client in clients]
+    assert set(statuses) <= {200, 503}
+    assert statuses.count(200) >= 32
+
+
+def test_many_clients_in_little_address_space(needle, sanitized):
+    if sanitized:
+        pytest.skip("a sanitizer needs terabytes of address space")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+
+    with serving(needle, "--model", "demo", preexec_fn=limit) as server:
+        clients = [server.socket() for _ in range(64)]
+        for client in clients:
+            client.sendall(raw_post({"query": LIGHT}))
+        assert {read_status(client) for client in clients} == {200}
+
+
+def test_counted_patterns_take_little_memory(needle, data, sanitized):
+    if sanitized:
+        pytest.skip("a sanitizer holds on to freed memory")
+    with serving(needle, "--model", "demo") as server:
+        for line in (data / "reports/requests/counted-patterns.jsonl").read_bytes().splitlines():
+            peak = server.post("/complete", line).ok()["peak_ram_mb"]
+    assert peak < 150
+
+
+def test_a_short_request_overtakes_a_long_one(needle, data):
+    """The long one has 300 tools to embed, which the short one must not wait for."""
+    tools = [{"name": f"t{i}", "description": f"{i} " * 60} for i in range(300)]
+    with serving(needle, "--model", data / "cases/gen3-plain.cact", "--threads", 1) as server:
+        with closing(server.socket()) as slow:
+            slow.sendall(raw_post({"query": "a", "tools": tools, "max_new_tokens": 2}))
+            for _ in range(3):
+                server.post("/complete", {"query": "a", "max_new_tokens": 2}).ok()
+            assert not select.select([slow], [], [], 0)[0]
+
+
+def test_the_old_model_answers_after_its_file_is_overwritten(needle, demo, tmp_path):
+    model = shutil.copy(demo / "gen3/demo.cact", tmp_path)
+    with serving(needle, "--model", model, "--tools", demo / "tools.json") as server:
+        before = server.post("/complete", {"query": LIGHT}).ok()
+        shutil.copyfile(demo / "gen2/demo.cact", model)
+        assert server.post("/complete", {"query": LIGHT}).ok()["logprobs"] == before["logprobs"]
+
+
+@pytest.mark.parametrize("damage", ["overwrite", "truncate"])
+def test_a_batch_refuses_once_its_model_has_changed(needle, demo, tmp_path, damage):
+    model = shutil.copy(demo / "gen3/demo.cact", tmp_path)
+    flags = "--tools", demo / "tools.json", "--prefix-cache", "cache", "--batch", "-"
+    with needle.start("generate", "--model", model, *flags, bufsize=0) as process:
+        process.stdin.write(jsonl([{"query": LIGHT}]).encode())
+        assert json.loads(read_line(process.stdout))["success"]
+        Path(model).write_bytes(
+            (demo / "gen2/demo.cact").read_bytes() if damage == "overwrite" else b""
+        )
+        out, _ = process.communicate(jsonl([{"query": LIGHT, "system": "new"}]).encode())
+    assert process.returncode == 1
+    assert "demo.cact" in json.loads(out)["error"]
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+def test_a_client_may_wait_for_leave_to_send_its_body(needle):
+    with serving(needle) as server, closing(server.socket()) as client:
+        head, body = raw_post({"query": LIGHT}).split(b"\r\n\r\n")
+        client.sendall(head + b"\r\nExpect: 100-continue\r\n\r\n")
+        assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        client.sendall(body)
+        assert read_status(client) == 200

@@ -1,29 +1,32 @@
 """Each shared library that the program loads is paid for by every command."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
+from server import LIGHT, serving
 
-C_RUNTIME = {"libc", "libm", "libdl", "libpthread"}
-STATIC_RUNTIME = {"NEEDLE_STATIC_RUNTIME:BOOL=ON", "NEEDLE_HAS_STATIC_LIBSTDCXX:INTERNAL=1"}
+RUNTIME = {"libc", "libm", "libdl", "libpthread", "libstdc++", "libgcc_s", "libresolv", "librt"}
 
 
-@pytest.fixture
-def loaded(needle):
-    listed = subprocess.run(["ldd", needle.binary], check=True, capture_output=True, text=True)
+def loaded_by(path):
+    listed = subprocess.run(["ldd", path], check=True, capture_output=True, text=True)
     names = set(re.findall(r"(lib\S+?)\.so\S* =>", listed.stdout))
     assert "libc" in names
     return names
 
 
-def test_no_network_library_is_loaded(loaded):
-    assert not [name for name in loaded if re.search("curl|ssl|crypto|tls", name)]
+def test_the_program_needs_only_the_compilers_own(needle):
+    assert loaded_by(needle.binary) <= RUNTIME
 
 
-def test_a_static_runtime_leaves_only_the_c_library(needle, loaded):
-    cache = needle.binary.parents[1] / "CMakeCache.txt"
-    settings = cache.read_text().splitlines() if cache.exists() else []
-    if not STATIC_RUNTIME.issubset(settings):
-        pytest.skip("this build has no static runtime")
-    assert loaded <= C_RUNTIME
+@pytest.mark.parametrize("generation", [2, 3])
+def test_the_c_libraries_need_only_the_compilers_own(lib_dir, generation):
+    assert loaded_by(lib_dir / f"libneedle{generation}.so") <= RUNTIME
+
+
+def test_a_lone_copy_serves(needle, tmp_path):
+    needle.binary = shutil.copy(needle.binary, tmp_path)
+    with serving(needle) as server:
+        assert server.post("/complete", {"input": LIGHT}).ok()["function_calls"]

@@ -6,3 +6,4 @@ set_target_properties(needle_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 if(NOT NEEDLE_SANITIZE MATCHES fuzzer)
   set_target_properties(needle_fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
+target_include_directories(needle_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/lib/chat/src)

@@ -1,10 +1,10 @@
 // The guard on any request, and the tool styles on any list.
 #include "fuzz/target.h"
-#include "needle/chat/toolbox.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/grammar/sampler.h"
 #include "needle/grammar/validator.h"
 #include "needle/guard/replay.h"
+#include "tools/catalog.h"
 
 namespace needle::fuzz {
 namespace {
@@ -42,8 +42,8 @@ void run_styles(const Blob& input) {
   const std::vector<Tool> tools = parse_tools(decode_text(input.bytes));
   if (tools.empty() || !Grammar::for_tools(tools).unenforced().empty()) return;
   for (const ToolStyle style : {ToolStyle::tidy, ToolStyle::vendor}) {
-    const Toolbox toolbox(tools, {.calls = {1, 1}, .style = style});
-    const Offer& offer = *toolbox.everything();
+    const chat::Catalog catalog({tools}, {.calls = {1, 1}, .style = style});
+    const chat::Offer& offer = catalog.everything();
     Sampler sampler(offer.grammar, 1);
     for (int i = 0; i < 3 && offer.grammar.unenforced().empty(); ++i) {
       Json calls = Json::parse(sampler.next());

@@ -3,8 +3,10 @@
 #include <array>
 
 #include "chat/demo.h"
+#include "decode/decode_task.h"
 #include "fuzz/target.h"
 #include "needle/chat/conversation.h"
+#include "needle/chat/runtime.h"
 #include "needle/export/verify.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/kernels/dispatch.h"
@@ -32,7 +34,7 @@ void ask(const Archive& archive, std::size_t choice) {
 
 void run_archive(const Blob& input) {
   const Archive archive = Archive::parse(input);
-  const std::size_t choice = digest_of({&input.bytes, 1})[0];
+  const std::size_t choice = chat::digest_of(input.bytes)[0];
   run_model(archive, choice);
   if (const std::optional<Blob> tokenizer = archive.tokenizer()) run_tokenizer(*tokenizer);
   ask(archive, choice);
@@ -49,7 +51,8 @@ struct SavedPrefix {
   SavedPrefix(int generation, bool exact)
       : engine(test::demo_archive(generation),
                {.arithmetic = {.exact = exact}, .pass = {.threads = 1}}) {
-    for (const ByteSpan piece : engine.prefix(tokens).state->saved_state())
+    for (const ByteSpan piece :
+         engine.runtime().await(engine.runtime().prefixes.get(tokens))->saved_state())
       append_bytes(state, piece);
   }
 
@@ -60,17 +63,18 @@ struct SavedPrefix {
 
 void decode_after(SavedPrefix& prefix, const Blob& state, std::size_t choice) {
   static const Grammar grammar = Grammar::for_tools(parse_tools(kOneTool));
-  model::Sequence sequence = prefix.engine.new_sequence(prefix.tokens.size());
+  model::Sequence sequence = prefix.engine.runtime().prefixes.new_sequence(prefix.tokens.size());
   if (!sequence.restore(prefix.tokens, state)) return;
 
   std::vector<TokenId> prompt = prefix.tokens;
   prompt.push_back(prompt.back());
   const DecodeOptions options = few_tokens(choice);
-  Generation generation(sequence, prompt,
-                        Answer(prefix.engine.model(), choice % 4 < 2 ? &grammar : nullptr, false,
-                               options, options.max_new_tokens),
+  chat::DecodeTask task(sequence, prompt,
+                        chat::Decoder(prefix.engine.model(), choice % 4 < 2 ? &grammar : nullptr,
+                                      false, options, options.max_new_tokens),
                         prompt.size() + options.max_new_tokens);
-  while (!generation.is_finished()) prefix.engine.step(std::array{&generation});
+  while (!task.is_finished())
+    prefix.engine.runtime().executor.step(std::array<chat::Task*, 1>{&task});
   if (const model::HeadPools* head = sequence.head(HeadKind::confidence)) head->output();
 }
 
@@ -79,8 +83,8 @@ void decode_after(SavedPrefix& prefix, const Blob& state, std::size_t choice) {
 void run_prefix_cache(const Blob& input) {
   static std::array<SavedPrefix, 4> prefixes{{{2, false}, {2, true}, {3, false}, {3, true}}};
   static const test::TemporaryFolder folder;
-  const Digest key{};
-  cache_entry_content(input.bytes, key);
+  const chat::Digest key{};
+  chat::cache_entry_content(input.bytes, key);
 
   ByteReader reader(input.bytes);
   const auto choice = reader.read<std::uint8_t>("the choice");
@@ -94,7 +98,7 @@ void run_prefix_cache(const Blob& input) {
       std::ranges::copy(value, &state[word++ % (state.size() / 4) * 4]);
   }
 
-  const DiskCache cache(folder.path());
+  const chat::DiskCache cache(folder.path());
   cache.store(key, std::array{ByteSpan(state)});
   const std::optional<Blob> found = cache.find(key);
   require(found && text_of(found->bytes) == text_of(state), "the cache gives back what it stored");

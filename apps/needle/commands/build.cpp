@@ -6,8 +6,10 @@
 #include <spdlog/spdlog.h>
 
 #include "commands/subcommands.h"
+#include "needle/chat/tools/tool_style.h"
 #include "needle/formats/io/file.h"
 #include "needle/grammar/grammar.h"
+#include "needle/guard/triggers.h"
 #include "needle/kernels/thread_team.h"
 #include "options/checkpoint_options.h"
 #include "options/model_options.h"
@@ -76,9 +78,9 @@ void check_not_an_input(const std::string& out, const BuildArguments& arguments,
 }
 
 bool is_tidy_already(std::span<const Tool> tools, int generation) {
-  return std::ranges::equal(tools, show_tools(tools, ToolStyle::tidy, generation), {},
+  return std::ranges::equal(tools, chat::show_tools(tools, ToolStyle::tidy, generation), {},
                             &Tool::rendered,
-                            [](const ShownTool& shown) { return shown.tool.rendered; });
+                            [](const chat::ShownTool& shown) { return shown.tool.rendered; });
 }
 
 // A list that could never be used is refused now. Returns the warnings.

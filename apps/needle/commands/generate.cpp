@@ -105,10 +105,9 @@ Exit show_prompt(const Generator& generator, Conversation& conversation, const s
   if (!generator.toolbox && !generator.raw) spdlog::warn("{}", kNoToolsNote);
   for (const std::string& warning : preview.warnings) spdlog::warn("{}", warning);
   if (json)
-    print_line(
-        Json(Json::Object{{"text", preview.prompt.text}, {"ids", preview.prompt.ids}}).dump());
+    print_line(Json(Json::Object{{"text", preview.text}, {"ids", preview.ids}}).dump());
   else
-    print(preview.prompt.text);
+    print(preview.text);
   return Exit::done;
 }
 
@@ -160,13 +159,13 @@ Exit generate(const GenerateOptions& options) {
 }  // namespace
 
 std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox) {
-  return toolbox->everything()->text != "[]" ? std::move(toolbox) : nullptr;
+  return !toolbox->is_empty() ? std::move(toolbox) : nullptr;
 }
 
 void Generator::add_warnings(const Toolbox* tools, Reply& reply) const {
   if (reply.was_refused() || (tools == nullptr && raw)) return;
   if (tools == nullptr) return reply.warnings.push_back(std::string(kNoToolsNote));
-  if (std::optional<std::string> warning = model.warning_about(tools->everything()->tools))
+  if (std::optional<std::string> warning = model.warning_about(tools->list().tools))
     reply.warnings.push_back(std::move(*warning));
 }
 

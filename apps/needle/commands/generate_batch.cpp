@@ -4,6 +4,7 @@
 
 #include "commands/generate.h"
 #include "needle/chat/batch.h"
+#include "needle/chat/cache/tool_cache.h"
 #include "needle/formats/text/line_reader.h"
 #include "output/console.h"
 #include "output/guard_report.h"
@@ -65,7 +66,7 @@ class LineAnswerer {
     const Json& query = request.at("query");
     const Json* system = request.given("system");
     const Json* tools = request.given("tools");
-    Input input{within("query", [&] { return query.as_string(); })};
+    Conversation::Input input{within("query", [&] { return query.as_string(); })};
     if (input.text.empty()) fail("query: is empty");
     if (tools != nullptr && generator_.raw) fail("has tools, which --raw leaves no place for");
     slot.toolbox = tools == nullptr ? generator_.toolbox : toolbox_for(*tools);
@@ -86,11 +87,10 @@ class LineAnswerer {
 
   // Lines often repeat one list.
   std::shared_ptr<Toolbox> toolbox_for(const Json& tools) {
-    return toolboxes_.get(tools.dump(), 1, [&] {
-      ToolList list = within("tools", [&] { return read_tool_list(tools); });
-      return unless_empty(
-          make_toolbox(GivenTools{"tools", std::move(list)}, generator_.model, generator_.flags));
-    });
+    return unless_empty(within("tools", [&] {
+      return tool_cache_.get(read_tool_list(tools),
+                             generator_.flags.toolbox_options(generator_.model));
+    }));
   }
 
   void deliver(Reply reply, Slot& slot) {
@@ -109,7 +109,7 @@ class LineAnswerer {
   LineReader reader_;
   std::deque<Slot> slots_;  // in the order of the lines
   Batch batch_;
-  RecentlyUsed<std::string, std::shared_ptr<Toolbox>> toolboxes_{Batch::kUsualSize};
+  chat::ToolCache tool_cache_;
   std::size_t requests_ = 0;
   Exit exit_ = Exit::done;
 };

@@ -1,20 +1,13 @@
-#include <array>
-#include <cerrno>
-#include <csignal>
 #include <cstdlib>
-#include <system_error>
 
-#include <netdb.h>
+#include <malloc.h>
 #include <spdlog/spdlog.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "commands/subcommands.h"
 #include "needle/formats/io/file.h"
 #include "options/engine_options.h"
 #include "options/request_options.h"
 #include "output/console.h"
-#include "serve/load_listener.h"
 #include "serve/service.h"
 
 namespace needle::cli {
@@ -28,30 +21,10 @@ struct ServeOptions {
   std::string host = "127.0.0.1";
   std::size_t port = 8080;
   std::optional<std::string> api_key;
-  std::size_t max_body = std::size_t{4} << 20;
-  std::size_t max_queue = 256;
+  Limits limits;
   DecodeFlags decoding;
   EngineFlags engine;
 };
-
-std::array<int, 2> stop_pipe;
-
-void ask_to_stop(int /*signal*/) {
-  const int saved = errno;
-  std::signal(SIGTERM, SIG_DFL);
-  std::signal(SIGINT, SIG_DFL);
-  [[maybe_unused]] const ssize_t written = ::write(stop_pipe[1], "", 1);
-  errno = saved;
-}
-
-// A descriptor that can be read from the first SIGTERM or SIGINT on. A second ends the program.
-int stop_descriptor() {
-  if (::pipe(stop_pipe.data()) != 0)
-    fail("cannot make a pipe: {}", std::generic_category().message(errno));
-  std::signal(SIGTERM, ask_to_stop);
-  std::signal(SIGINT, ask_to_stop);
-  return stop_pipe[0];
-}
 
 std::optional<std::string> api_key(const ServeOptions& options) {
   if (options.api_key == "") throw UsageError("--api-key: found nothing; expected a key");
@@ -60,35 +33,12 @@ std::optional<std::string> api_key(const ServeOptions& options) {
   return variable;
 }
 
-struct Address {
-  std::string host;  // numeric
-  std::string port;
-
-  std::string url() const {
-    return host.find(':') == std::string::npos ? fmt::format("http://{}:{}", host, port)
-                                               : fmt::format("http://[{}]:{}", host, port);
-  }
-};
-
-Address start_listening(http::Listener& listener, const ServeOptions& options) {
-  const int socket = listener.listen(options.host.c_str(), static_cast<int>(options.port));
-  if (socket < 0) {
-    const std::string why = errno == 0 ? "no such host" : std::generic_category().message(errno);
-    fail(
-        "cannot listen on {} port {}: {}; choose another --host or --port, where 0 is any free "
-        "port",
-        options.host, options.port, why);
-  }
-  sockaddr_storage storage{};
-  auto* const bound = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (::getsockname(socket, bound, &size) != 0 ||
-      ::getnameinfo(bound, size, host.data(), host.size(), port.data(), port.size(),
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-    fail("cannot tell which address {} is", options.host);
-  return {host.data(), port.data()};
+// glibc would give each thread a heap of its own, which takes 64 MiB of address space and keeps
+// what that thread has freed from the others.
+void share_one_heap() {
+#ifdef M_ARENA_MAX
+  ::mallopt(M_ARENA_MAX, 1);
+#endif
 }
 
 Exit serve(const ServeOptions& options) {
@@ -97,32 +47,33 @@ Exit serve(const ServeOptions& options) {
   expect_one_use_of_stdin(options.model, {options.tools});
   Access access{.host = options.host, .api_key = api_key(options)};
   const EngineOptions engine_options = options.engine.options();
-  const std::unique_ptr<http::Listener> listener = load_listener();
+  share_one_heap();
 
   std::optional<GivenTools> given = given_tools(options.tools);
-  const OpenedModel model =
+  OpenedModel model =
       open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
+  model.archive =
+      model.archive.in_memory();  // so that it goes on answering if its file is overwritten
   const std::shared_ptr<Toolbox> toolbox = make_toolbox(std::move(given), model, options.decoding);
   const std::unique_ptr<Engine> engine = start_engine(model, engine_options);
   auto held = std::make_shared<Conversation>(*engine, toolbox, options.system);
   within(model.name, [&] { held->warm_up(); });
 
-  const int stop = stop_descriptor();
-  const Address address = start_listening(*listener, options);
-  access.is_loopback = is_loopback_address(address.host);
+  http::Server server(options.host, static_cast<std::uint16_t>(options.port),
+                      options.limits.max_body);
+  access.is_loopback = is_loopback_address(server.address());
   if (!access.is_loopback && !access.api_key)
     spdlog::warn("whoever can reach {} can use the server; NEEDLE_API_KEY or --api-key sets a key",
-                 address.host);
+                 server.address());
 
-  Backend backend(model, *engine,
+  Service service(model, *engine,
                   {toolbox, options.system, options.decoding.options(),
                    options.decoding.toolbox_options(model)},
-                  options.max_queue);
-  Service service(backend, std::move(held), std::move(access), options.max_body);
-  spdlog::info("serving {} with {} tools on {}", backend.model_name(),
-               toolbox->everything()->tools.size(), address.url());
-  print_line(address.url());
-  listener->run(service, options.max_body, stop);
+                  std::move(held), std::move(access), options.limits);
+  spdlog::info("serving {} with {} tools on {}", service.model_name(), toolbox->list().tools.size(),
+               server.url());
+  print_line(server.url());
+  server.run(service);
   spdlog::info("stopped");
   return Exit::done;
 }
@@ -148,9 +99,11 @@ void add_serve(Command& needle) {
   command
       .option("--api-key", options.api_key, "Require this bearer token. By default, NEEDLE_API_KEY")
       .value_name("KEY");
-  command.option("--max-body", options.max_body, "The most bytes in a request's body")
+  command.option("--max-body", options.limits.max_body, "The most bytes in a request's body")
       .range(1, kMaxTextBytes);
-  command.option("--max-queue", options.max_queue, "The most requests waiting or being answered")
+  command
+      .option("--max-queue", options.limits.max_queue,
+              "The most requests waiting or being answered")
       .range(1, INT32_MAX);
   add_decode_options(command, options.decoding);
   add_sampling_options(command, options.decoding);

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "needle/chat/runtime.h"
 #include "needle/kernels/dispatch.h"
 #include "options/text_arguments.h"
 
@@ -49,7 +50,7 @@ std::unique_ptr<Engine> start_engine(const OpenedModel& model, const EngineOptio
   const Arithmetic& arithmetic = engine->model().model().arithmetic();
   spdlog::debug("{}: generation {}, {} path, {} kernels, {} threads", model.name,
                 model.archive.geometry().generation, arithmetic.exact ? "exact" : "tuned",
-                arithmetic.kernels->name, engine->pass().threads());
+                arithmetic.kernels->name, engine->runtime().executor.pass().threads());
   return engine;
 }
 

@@ -1,5 +1,7 @@
 #include "options/request_options.h"
 
+#include <algorithm>
+
 #include <spdlog/spdlog.h>
 
 #include "options/tool_options.h"

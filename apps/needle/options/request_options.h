@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "command.h"
-#include "needle/chat/decode/answer.h"
+#include "needle/chat/decode_options.h"
 #include "needle/chat/toolbox.h"
 #include "options/model_options.h"
 

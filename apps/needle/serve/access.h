@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "serve/http/interface.h"
+#include "serve/http/server.h"
 
 namespace needle::cli::serve {
 

@@ -1,17 +1,18 @@
 #pragma once
 
-#include <atomic>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <vector>
 
+#include "needle/chat/cache/tool_cache.h"
+#include "needle/chat/prompt/fields.h"
+#include "needle/chat/scheduler.h"
 #include "options/model_options.h"
-#include "serve/fields.h"
-#include "serve/http/interface.h"
-#include "serve/scheduler.h"
+#include "serve/responder.h"
 
 namespace needle::cli::serve {
+
+using chat::Fields;
 
 // What a request gets unless it says otherwise.
 struct Defaults {
@@ -24,45 +25,32 @@ struct Defaults {
 // What the routes share. Any thread may use it.
 class Backend {
  public:
-  Backend(OpenedModel model, Engine& engine, Defaults defaults, std::size_t max_queue);
+  using Start = std::function<std::unique_ptr<chat::Job>(Engine& engine)>;
+
+  Backend(OpenedModel model, Engine& engine, Defaults defaults);
 
   const std::string& model_name() const { return name_; }
-  const LanguageModel& language_model() const { return language_model_; }
   const Defaults& defaults() const { return defaults_; }
-  Scheduler& scheduler() { return scheduler_; }
+  chat::ToolCache& tool_cache() { return tool_cache_; }
 
-  // A request holds a place in the queue until it is answered. With none free it is a 503.
-  struct Leave {
-    void operator()(std::atomic<std::size_t>* taken) const { --*taken; }
-  };
-  using Place = std::unique_ptr<std::atomic<std::size_t>, Leave>;
-  Place take_place();
+  // Has the engine's thread start a job, which is given up if the client leaves. The job responds,
+  // unless it fails. `queue` is as for Scheduler::Work.
+  void submit(const Respond& respond, Start start, const void* queue = nullptr);
 
-  // Clients send the same tools again and again, so the compiled lists are kept. They are compiled
-  // on the caller's thread, while the engine goes on.
-  std::shared_ptr<Toolbox> toolbox(const ToolList& list, const ToolboxOptions& options);
-
-  // Waits for the work's end, and gives it up if the client leaves.
-  Reply run(const http::Exchange& exchange, Work work);
-
-  void add_warnings(const Toolbox& toolbox, Reply& reply) const;
+  // Returns what a turn's job calls with its reply: `deliver`, after the server's own warnings are
+  // added. What that throws goes to the client.
+  Conversation::OnReply on_reply(const Respond& respond, std::shared_ptr<Toolbox> toolbox,
+                                 Conversation::OnReply deliver) const;
 
  private:
   OpenedModel model_;
   std::string name_;
-  const LanguageModel& language_model_;
   Defaults defaults_;
-  std::size_t max_queue_;
-  std::atomic<std::size_t> places_taken_{0};
-  std::mutex toolboxes_mutex_;
-  RecentlyUsed<std::string, std::shared_ptr<Toolbox>> toolboxes_;
-  Scheduler scheduler_;
+  chat::ToolCache tool_cache_;
+  chat::Scheduler scheduler_;
 };
 
 // A request may choose its own "guard".
 void read_guard(Fields& body, DecodeOptions& options);
-
-// An HttpError that nobody will read, if the client has left.
-void expect_client(const http::Exchange& exchange);
 
 }  // namespace needle::cli::serve

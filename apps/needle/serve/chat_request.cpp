@@ -134,7 +134,7 @@ void read_streaming(Fields& body, ChatRequest& request) {
 ChatRequest read_chat_request(Backend& backend, const Json& json) {
   const Defaults& defaults = backend.defaults();
   Fields body(json);
-  ChatRequest request{.history = read_history(body),
+  ChatRequest request{.history = chat::read_history(body),
                       .decoding = read_decoding(body, defaults.decoding)};
   request.system = request.history.system.value_or(defaults.system);
   read_streaming(body, request);
@@ -158,7 +158,7 @@ ChatRequest read_chat_request(Backend& backend, const Json& json) {
   try {
     list->tools = task.tools;
     options.calls = task.limits;
-    request.toolbox = backend.toolbox(*list, options);
+    request.toolbox = backend.tool_cache().get(*list, options);
   } catch (const Error& error) {
     body.refuse(request.format_tool && task.tools.size() == 1 ? "response_format" : "tools",
                 error.what());

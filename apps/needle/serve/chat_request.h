@@ -7,13 +7,12 @@
 
 #include "needle/chat/prompt/messages.h"
 #include "serve/backend.h"
-#include "serve/fields.h"
 
 namespace needle::cli::serve {
 
 struct ChatRequest {
   std::string system;
-  ChatHistory history;
+  chat::ChatHistory history;
   std::shared_ptr<Toolbox> toolbox;
   DecodeOptions decoding;
   // The tool that stands for response_format. The arguments of a call to it are the content.
@@ -22,7 +21,7 @@ struct ChatRequest {
   bool streams_usage = false;
 };
 
-// Whatever cannot be honoured is an HttpError.
+// Whatever cannot be honoured is a FieldError.
 ChatRequest read_chat_request(Backend& backend, const Json& json);
 
 }  // namespace needle::cli::serve

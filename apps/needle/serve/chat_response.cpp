@@ -3,6 +3,7 @@
 #include <ctime>
 #include <mutex>
 #include <random>
+#include <utility>
 
 namespace needle::cli::serve {
 namespace {
@@ -45,10 +46,8 @@ void expect_answer(const Reply& reply) {
   if (reply.failure == Failure::malformed) throw HttpError(422, "malformed", reply.error);
 }
 
-std::string event_of(const Json& data) { return "data: " + data.dump() + "\n\n"; }
-
-ChatResponse::ChatResponse(const ChatRequest& request, std::string model)
-    : request_(request),
+ChatResponse::ChatResponse(std::shared_ptr<const ChatRequest> request, std::string model)
+    : request_(std::move(request)),
       model_(std::move(model)),
       id_(new_id("chatcmpl-")),
       created_(std::time(nullptr)) {}
@@ -57,7 +56,7 @@ ChatResponse::Outcome ChatResponse::outcome(const Reply& reply) const {
   Outcome out{.content = reply.prose};
   std::vector<const Json*> formatted;
   for (const Json& call : reply.calls) {
-    if (call.at("name").as_string() == request_.format_tool)
+    if (call.at("name").as_string() == request_->format_tool)
       formatted.push_back(&call.at("arguments"));
     else
       out.tool_calls.push_back(tool_call_of(call));
@@ -82,7 +81,7 @@ ChatResponse::Outcome ChatResponse::outcome(const Reply& reply) const {
 
 Json ChatResponse::with_choices(Json::Array choices) const {
   return Json::Object{{"id", id_},
-                      {"object", request_.streams ? "chat.completion.chunk" : "chat.completion"},
+                      {"object", request_->streams ? "chat.completion.chunk" : "chat.completion"},
                       {"created", created_},
                       {"model", model_},
                       {"choices", std::move(choices)}};
@@ -107,19 +106,24 @@ Json ChatResponse::chunk(Json::Object delta, Json finish_reason) const {
   return with_choices(choice_of("delta", std::move(delta), std::move(finish_reason)));
 }
 
-std::string ChatResponse::first_event() const { return event_of(chunk({{"role", "assistant"}})); }
-
-std::string ChatResponse::text_event(const Job::Piece& piece) {
-  const bool is_prose = piece.part == Part::prose;
-  const std::string text = (is_prose ? prose_ : reasoning_).pass(piece.text);
-  return text.empty() ? "" : event_of(chunk({{is_prose ? "content" : "reasoning_content", text}}));
+std::string ChatResponse::first_event() {
+  return std::exchange(has_begun_, true) ? "" : event_of(chunk({{"role", "assistant"}}));
 }
 
-std::string ChatResponse::last_events(const Reply& reply) const {
+std::string ChatResponse::text_events(Part part, std::string_view text) {
+  std::string events = first_event();
+  if (part != Part::prose && part != Part::reasoning) return events;
+  const std::string ready = (part == Part::prose ? prose_ : reasoning_).pass(text);
+  if (!ready.empty())
+    events += event_of(chunk({{part == Part::prose ? "content" : "reasoning_content", ready}}));
+  return events;
+}
+
+std::string ChatResponse::last_events(const Reply& reply) {
   Outcome out = outcome(reply);
-  std::string events;
+  std::string events = first_event();
   if (reply.prose.empty() && out.tool_calls.empty())
-    events = event_of(chunk({{"content", out.content}}));
+    events += event_of(chunk({{"content", out.content}}));
   for (std::size_t i = 0; i < out.tool_calls.size(); ++i) {
     out.tool_calls[i].set("index", i);
     events += event_of(chunk({{"tool_calls", Json::Array(1, out.tool_calls[i])}}));
@@ -127,7 +131,7 @@ std::string ChatResponse::last_events(const Reply& reply) const {
   Json last = chunk({}, out.finish_reason);
   last.set("needle", std::move(out.report));
   events += event_of(last);
-  if (request_.streams_usage) {
+  if (request_->streams_usage) {
     Json totals = with_choices({});
     totals.set("usage", usage_of(reply));
     events += event_of(totals);

@@ -13,16 +13,14 @@ void expect_answer(const Reply& reply);
 
 class ChatResponse {
  public:
-  // The request outlives it.
-  ChatResponse(const ChatRequest& request, std::string model);
+  ChatResponse(std::shared_ptr<const ChatRequest> request, std::string model);
 
   Json whole(const Reply& reply) const;
 
   // The rest are server-sent events, whose deltas add up to the message of whole(). Calls come
   // last and whole, because only a finished list can be validated.
-  std::string first_event() const;
-  std::string text_event(const Job::Piece& piece);
-  std::string last_events(const Reply& reply) const;
+  std::string text_events(Part part, std::string_view text);
+  std::string last_events(const Reply& reply);
 
  private:
   // Passes text on without the white space at its two ends, as a Reply has it.
@@ -42,18 +40,18 @@ class ChatResponse {
     Json report;  // what OpenAI's shapes have no place for
   };
 
+  std::string first_event();  // once, and then nothing
   Outcome outcome(const Reply& reply) const;
   Json with_choices(Json::Array choices) const;
   Json chunk(Json::Object delta, Json finish_reason = {}) const;
 
-  const ChatRequest& request_;
+  std::shared_ptr<const ChatRequest> request_;
   std::string model_;
   std::string id_;
   std::int64_t created_;
+  bool has_begun_ = false;
   Trimmer reasoning_;
   Trimmer prose_;
 };
-
-std::string event_of(const Json& data);
 
 }  // namespace needle::cli::serve

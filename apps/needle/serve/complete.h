@@ -1,10 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "serve/backend.h"
-#include "serve/fields.h"
 
 namespace needle::cli::serve {
 
@@ -14,15 +12,14 @@ class VendorRoutes {
   VendorRoutes(Backend& backend, std::shared_ptr<Conversation> held)
       : backend_(backend), held_(std::move(held)) {}
 
-  void complete(http::Exchange& exchange, const Json& body);
-  void reset(http::Exchange& exchange);
+  void complete(const Respond& respond, const Json& body);
+  void reset(const Respond& respond);
 
  private:
-  Reply next_turn(const http::Exchange& exchange, Fields& body, const DecodeOptions& options);
-  Reply lone_query(const http::Exchange& exchange, Fields& body, const DecodeOptions& options);
+  void next_turn(const Respond& respond, Fields& body, const DecodeOptions& options);
+  void lone_query(const Respond& respond, Fields& body, const DecodeOptions& options);
 
   Backend& backend_;
-  std::mutex turn_mutex_;               // a conversation takes one turn at a time
   std::shared_ptr<Conversation> held_;  // used on the engine's thread
 };
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "serve/fields.h"
+#include "needle/chat/runtime.h"
 #include "serve/openai.h"
 
 namespace needle::cli::serve {
@@ -32,45 +32,84 @@ std::vector<std::string> texts_in(const Json& input) {
   return texts;
 }
 
+struct EmbeddingRequest {
+  std::vector<std::string> texts;
+  std::optional<std::size_t> dimensions;
+  bool is_base64;
+};
+
+// Embeds the texts one after another, and responds.
+class EmbeddingJob final : public chat::Job {
+ public:
+  EmbeddingJob(const chat::Embedder& embedder, EmbeddingRequest request, std::string model,
+               Respond respond)
+      : embedder_(embedder),
+        request_(std::move(request)),
+        model_(std::move(model)),
+        respond_(std::move(respond)) {}
+
+  chat::Task* next_task() override {
+    if (request_.dimensions && request_.dimensions != embedder_.size())
+      throw chat::FieldError(fmt::format("dimensions: found {}; this model's vectors have {}",
+                                         *request_.dimensions, embedder_.size()),
+                             "dimensions", "bad_request");
+    if (current_ && current_->is_finished()) add_vector();
+    if (data_.size() == request_.texts.size()) {
+      respond();
+      return nullptr;
+    }
+    if (!current_) current_ = embedder_.embed(request_.texts[data_.size()]);
+    return current_.get();
+  }
+
+  void refuse(const Error& /*error*/) override {
+    respond_->fail(HttpError::of(std::current_exception()));
+  }
+
+ private:
+  void add_vector() {
+    const std::vector<float>& vector = current_->value();
+    data_.emplace_back(
+        Json::Object{{"object", "embedding"},
+                     {"index", data_.size()},
+                     {"embedding", request_.is_base64 ? Json(base64(bytes_of(std::span(vector))))
+                                                      : Json(vector)}});
+    tokens_ += current_->tokens_computed();
+    current_.reset();
+  }
+
+  void respond() {
+    Json response = Json::Object{{"object", "list"}, {"model", model_}};
+    response.set("data", std::move(data_));
+    response.set("usage", Json::Object{{"prompt_tokens", tokens_}, {"total_tokens", tokens_}});
+    respond_->send(response);
+  }
+
+  const chat::Embedder& embedder_;
+  EmbeddingRequest request_;
+  std::string model_;
+  Respond respond_;
+  std::shared_ptr<chat::Embedding> current_;
+  Json::Array data_;
+  std::size_t tokens_ = 0;
+};
+
 }  // namespace
 
-void embeddings(Backend& backend, http::Exchange& exchange, const Json& body) {
-  const Backend::Place place = backend.take_place();
+void embeddings(Backend& backend, const Respond& respond, const Json& body) {
   Fields fields(body);
-  const std::vector<std::string> texts = fields.require("input", texts_in);
-  const std::optional<std::size_t> dimensions = fields.count("dimensions", 1);
+  EmbeddingRequest request{fields.require("input", texts_in), fields.count("dimensions", 1)};
   const std::string format = fields.optional_text("encoding_format").value_or("float");
   if (format != "float" && format != "base64")
     fields.refuse("encoding_format",
                   fmt::format("found '{:.60}'; expected float or base64", format));
+  request.is_base64 = format == "base64";
   for (const char* label : {"model", "user"}) fields.find(label);
   fields.refuse_unread();
 
-  const LanguageModel& model = backend.language_model();
-  Json::Array data;
-  std::size_t tokens = 0;
-  // A job for each text lets other requests in between.
-  for (const std::string& text : texts) {
-    if (!data.empty()) expect_client(exchange);
-    std::vector<float> vector;
-    backend.run(exchange, [&](Engine& engine) {
-      vector = engine.embed(text);
-      return std::nullopt;
-    });
-    if (dimensions && dimensions != vector.size())
-      fields.refuse("dimensions", fmt::format("found {}; this model's vectors have {}", *dimensions,
-                                              vector.size()));
-    tokens += plain_prompt(model.tokenizer(), model.geometry().max_seq_len, text, false).ids.size();
-    data.emplace_back(
-        Json::Object{{"object", "embedding"},
-                     {"index", data.size()},
-                     {"embedding", format == "float" ? Json(vector)
-                                                     : Json(base64(bytes_of(std::span(vector))))}});
-  }
-  Json response = Json::Object{{"object", "list"}, {"model", backend.model_name()}};
-  response.set("data", std::move(data));
-  response.set("usage", Json::Object{{"prompt_tokens", tokens}, {"total_tokens", tokens}});
-  exchange.respond(200, response.dump());
+  backend.submit(respond, [respond, request, model = backend.model_name()](Engine& engine) {
+    return std::make_unique<EmbeddingJob>(engine.runtime().embedder, request, model, respond);
+  });
 }
 
 }  // namespace needle::cli::serve

@@ -2,16 +2,21 @@
 
 #include <spdlog/spdlog.h>
 
+#include "needle/chat/prompt/fields.h"
 #include "needle/chat/prompt/prompt.h"
 
 namespace needle::cli::serve {
 
-HttpError HttpError::current() {
+HttpError HttpError::of(const std::exception_ptr& exception) {
   try {
-    throw;
+    std::rethrow_exception(exception);
   } catch (const HttpError& error) {
     return error;
-  } catch (const ContextOverflow& error) {
+  } catch (const chat::FieldError& error) {
+    return {400, error.code, error.what(), error.path};
+  } catch (const std::bad_alloc&) {
+    return {503, "overloaded", "the server is out of memory; try again"};
+  } catch (const chat::ContextOverflow& error) {
     return {400, "context_length_exceeded", error.what()};
   } catch (const Error& error) {
     return {400, "bad_request", error.what()};

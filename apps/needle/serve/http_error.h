@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <stdexcept>
 #include <string>
 
@@ -16,8 +17,7 @@ struct HttpError : std::runtime_error {
         code(error_code),
         param(std::move(field)) {}
 
-  // For the exception that is being handled.
-  static HttpError current();
+  static HttpError of(const std::exception_ptr& exception);
 
   Json in_openai_shape() const;
 

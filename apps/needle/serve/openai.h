@@ -5,7 +5,7 @@
 
 namespace needle::cli::serve {
 
-void chat_completions(Backend& backend, http::Exchange& exchange, const Json& body);
-void embeddings(Backend& backend, http::Exchange& exchange, const Json& body);
+void chat_completions(Backend& backend, const Respond& respond, const Json& body);
+void embeddings(Backend& backend, const Respond& respond, const Json& body);
 
 }  // namespace needle::cli::serve

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include <spdlog/spdlog.h>
-
 #include "needle/formats/text/unicode.h"
 #include "serve/openai.h"
 
@@ -12,59 +10,51 @@ namespace needle::cli::serve {
 namespace {
 
 constexpr const char* kHealth = "/health";
+constexpr std::size_t kWorkers = 4;
 
 Json json_in(std::string_view body) {
   return within("the body", [&] { return Json::parse(decode_text(bytes_of(body))); });
 }
 
-void respond_with(http::Exchange& exchange, const HttpError& error) {
-  spdlog::debug("{} {:.200}: {} {}", exchange.method(), exchange.path(), error.status,
-                error.what());
-  if (error.status == 503) exchange.set_header("Retry-After", "1");
-  const bool is_openai = exchange.path().starts_with("/v1/");
-  const Json body =
-      is_openai ? error.in_openai_shape() : Reply::refusal(Error(error.what())).envelope();
-  exchange.respond(error.status, body.dump());
-}
-
 }  // namespace
 
-Service::Service(Backend& backend, std::shared_ptr<Conversation> held, Access access,
-                 std::size_t max_body_bytes)
-    : vendor_(backend, std::move(held)),
-      access_(std::move(access)),
-      max_body_bytes_(max_body_bytes) {
-  using http::Exchange;
+Service::Service(OpenedModel opened, Engine& engine, Defaults defaults,
+                 std::shared_ptr<Conversation> held, Access access, Limits limits)
+    : access_(std::move(access)),
+      limits_(limits),
+      backend_(std::move(opened), engine, std::move(defaults)),
+      vendor_(backend_, std::move(held)),
+      workers_(kWorkers) {
   routes_ = {
       {"POST", "/complete",
-       [this](Exchange& exchange, std::string_view body) {
-         vendor_.complete(exchange, json_in(body));
+       [this](const Respond& respond, std::string_view body) {
+         vendor_.complete(respond, json_in(body));
        }},
       {"POST", "/reset",
-       [this](Exchange& exchange, std::string_view /*body*/) { vendor_.reset(exchange); }},
-      {"POST", "/v1/chat/completions",
-       [&backend](Exchange& exchange, std::string_view body) {
-         chat_completions(backend, exchange, json_in(body));
-       }},
-      {"POST", "/v1/embeddings",
-       [&backend](Exchange& exchange, std::string_view body) {
-         embeddings(backend, exchange, json_in(body));
-       }},
+       [this](const Respond& respond, std::string_view /*body*/) { vendor_.reset(respond); }},
   };
-  const std::string& name = backend.model_name();
+  add_post("/v1/chat/completions", chat_completions);
+  add_post("/v1/embeddings", embeddings);
+  const std::string& name = backend_.model_name();
   const Json model = Json::Object{
       {"id", name}, {"object", "model"}, {"created", std::time(nullptr)}, {"owned_by", "needle"}};
-  add_fixed(kHealth, Json::Object{{"status", "ok"}});
-  add_fixed("/model", Json::Object{{"name", name}});
-  add_fixed("/v1/models", Json::Object{{"object", "list"}, {"data", Json::Array(1, model)}});
-  add_fixed("/v1/models/" + name, model);
+  add_get(kHealth, Json::Object{{"status", "ok"}});
+  add_get("/model", Json::Object{{"name", name}});
+  add_get("/v1/models", Json::Object{{"object", "list"}, {"data", Json::Array(1, model)}});
+  add_get("/v1/models/" + name, model);
 }
 
-void Service::add_fixed(std::string path, const Json& response) {
-  routes_.push_back({"GET", std::move(path),
-                     [text = response.dump()](http::Exchange& exchange, std::string_view /*body*/) {
-                       exchange.respond(200, text);
-                     }});
+void Service::add_post(std::string path, void (*answer)(Backend&, const Respond&, const Json&)) {
+  routes_.push_back(
+      {"POST", std::move(path), [this, answer](const Respond& respond, std::string_view body) {
+         answer(backend_, respond, json_in(body));
+       }});
+}
+
+void Service::add_get(std::string path, const Json& response) {
+  routes_.push_back(
+      {"GET", std::move(path),
+       [response](const Respond& respond, std::string_view /*body*/) { respond->send(response); }});
 }
 
 const Service::Route& Service::route_for(http::Exchange& exchange) const {
@@ -85,38 +75,43 @@ const Service::Route& Service::route_for(http::Exchange& exchange) const {
   return *route;
 }
 
-bool Service::admit(http::Exchange& exchange) noexcept {
-  try {
-    access_.check_site(exchange);
-    if (exchange.path() != kHealth) access_.check_key(exchange);
-    route_for(exchange);
-    return true;
-  } catch (...) {
-    respond_with(exchange, HttpError::current());
-    return false;
-  }
+bool Service::admit(const std::shared_ptr<http::Exchange>& exchange) {
+  bool is_admitted = false;
+  Responder(exchange).attempt([&] {
+    access_.check_site(*exchange);
+    if (exchange->path() != kHealth) access_.check_key(*exchange);
+    route_for(*exchange);
+    is_admitted = true;
+  });
+  return is_admitted;
 }
 
-void Service::handle(http::Exchange& exchange, std::string_view body) noexcept {
-  try {
-    const Clock::time_point start = Clock::now();
-    route_for(exchange).answer(exchange, body);
-    spdlog::debug("{} {}: {:.1f} ms", exchange.method(), exchange.path(),
-                  std::chrono::duration<double, std::milli>(Clock::now() - start).count());
-  } catch (...) {
-    respond_with(exchange, HttpError::current());
-  }
+void Service::handle(const std::shared_ptr<http::Exchange>& exchange, std::string body) {
+  const auto respond = std::make_shared<Responder>(exchange);
+  respond->attempt([&] {
+    const Route& route = route_for(*exchange);
+    if (exchange->method() != "POST") return route.answer(respond, body);
+    respond->join_queue(queued_, limits_.max_queue);
+    workers_.submit([respond, &route, text = std::move(body)] {
+      respond->attempt([&] { route.answer(respond, text); });
+    });
+  });
 }
 
-void Service::refuse(http::Exchange& exchange, int status) noexcept {
-  if (status == 413)
-    respond_with(exchange,
-                 {status, "body_too_large",
-                  fmt::format("the body is over the --max-body of {} bytes", max_body_bytes_)});
-  else
-    respond_with(exchange,
-                 {status, "bad_request",
-                  "the request is not HTTP, or its head is too large, or it came too slowly"});
+void Service::refuse(const std::shared_ptr<http::Exchange>& exchange, http::Refusal refusal) {
+  Responder respond(exchange);
+  switch (refusal) {
+    case http::Refusal::body_too_large:
+      return respond.fail(
+          {413, "body_too_large",
+           fmt::format("the body is over the --max-body of {} bytes", limits_.max_body)});
+    case http::Refusal::no_memory:
+      return respond.fail({503, "overloaded", "too many large requests are under way; try again"});
+    case http::Refusal::not_http:
+      return respond.fail(
+          {400, "bad_request",
+           "the request is not HTTP, or its head is too large, or it came too slowly"});
+  }
 }
 
 }  // namespace needle::cli::serve

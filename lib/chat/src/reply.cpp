@@ -14,7 +14,7 @@ std::string_view to_string(Failure failure) {
 }
 
 Reply Reply::refusal(const Error& error) {
-  const bool overflow = dynamic_cast<const ContextOverflow*>(&error) != nullptr;
+  const bool overflow = dynamic_cast<const chat::ContextOverflow*>(&error) != nullptr;
   return {.failure = overflow ? Failure::context_overflow : Failure::bad_request,
           .error = error.what()};
 }

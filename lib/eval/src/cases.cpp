@@ -57,20 +57,12 @@ void read_plain(const Json& line, EvalCase& out) {
   out.answers = read_calls(line, "answers");
 }
 
-struct BadMessage : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-std::exception_ptr bad_message(const FieldFault& fault) {
-  return std::make_exception_ptr(BadMessage(fault.message));
-}
-
 // False unless the messages are a request and its answer. What leads up to the answer is read as
 // the server reads it. The answer itself may lack what only a reply to it would need, such as ids.
 bool read_exchange(const Json& line, EvalCase& out) {
-  Fields body(line, bad_message);
-  std::vector<Fields> messages = body.objects("messages");
-  std::vector<Fields> request;
+  chat::Fields body(line);
+  std::vector<chat::Fields> messages = body.objects("messages");
+  std::vector<chat::Fields> request;
   std::optional<std::size_t> answer;
   bool has_user = false;
   for (std::size_t i = 0; i < messages.size(); ++i) {
@@ -88,7 +80,7 @@ bool read_exchange(const Json& line, EvalCase& out) {
   }
   if (!answer) return false;
 
-  ChatHistory history = read_messages(body, request);
+  chat::ChatHistory history = read_messages(body, request);
   out.query = std::move(history.input.text);
   if (history.system) out.system = std::move(*history.system);
   within(fmt::format("messages[{}]", *answer), [&] {
@@ -101,14 +93,6 @@ bool read_exchange(const Json& line, EvalCase& out) {
   return true;
 }
 
-bool read_chat(const Json& line, EvalCase& out) {
-  try {
-    return read_exchange(line, out);
-  } catch (const BadMessage& error) {
-    throw Error(error.what());
-  }
-}
-
 }  // namespace
 
 void EvalCases::add(const Json& json, std::size_t line) {
@@ -116,7 +100,7 @@ void EvalCases::add(const Json& json, std::size_t line) {
     EvalCase read{.line = line, .system = system_};
     if (json.given("query") != nullptr || json.given("messages") == nullptr)
       read_plain(json, read);
-    else if (!read_chat(json, read))
+    else if (!read_exchange(json, read))
       return skipped_.push_back(line);
     if (const Json* id = json.find("id")) read.id = *id;
     read.tools = tools_of(json);

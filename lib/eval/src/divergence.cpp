@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "needle/chat/runtime.h"
 #include "needle/model/each_logits.h"
 #include "needle/model/softmax.h"
 
@@ -21,14 +22,15 @@ double log_total(std::span<const float> logits) {
 template <typename Visit>
 void follow(Engine& engine, const Conversation::Preview& preview, std::span<const TokenId> answer,
             Visit visit) {
-  const std::span<const TokenId> prompt = preview.prompt.ids;
+  const std::span<const TokenId> prompt = preview.ids;
   const std::span<const TokenId> turn = prompt.subspan(preview.prefix_length);
   std::vector<TokenId> tokens(turn.begin(), turn.end());
   tokens.insert(tokens.end(), answer.begin(), answer.end() - 1);
 
-  model::Sequence sequence = engine.new_sequence(preview.prefix_length);
-  sequence.start_from(engine.prefix(prompt.first(preview.prefix_length)).state);
-  model::each_logits(engine.pass(), sequence, tokens, turn.size() - 1,
+  chat::Runtime& runtime = engine.runtime();
+  model::Sequence sequence = runtime.prefixes.new_sequence(preview.prefix_length);
+  sequence.start_from(runtime.await(runtime.prefixes.get(prompt.first(preview.prefix_length))));
+  model::each_logits(runtime.executor.pass(), sequence, tokens, turn.size() - 1,
                      [&](std::size_t /*index*/, std::span<const float> logits) {
                        model::Softmax(engine.model().model().kernels(), logits).expect_finite();
                        visit(logits);
@@ -58,8 +60,7 @@ bool share_tokens(const LanguageModel& a, const LanguageModel& b) {
 }
 
 bool Divergence::add(const Conversation::Preview& prompt, std::span<const TokenId> answer) {
-  if (prompt.prompt.ids.size() + answer.size() > other_.model().geometry().max_seq_len)
-    return false;
+  if (prompt.ids.size() + answer.size() > other_.model().geometry().max_seq_len) return false;
   if (answer.empty()) return true;
 
   reference_logits_.clear();

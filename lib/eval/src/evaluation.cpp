@@ -5,6 +5,7 @@
 #include <set>
 
 #include "needle/chat/batch.h"
+#include "needle/chat/cache/tool_cache.h"
 #include "needle/eval/divergence.h"
 #include "scoring.h"
 
@@ -19,12 +20,12 @@ class Evaluator {
   // Each answer is also added to `divergence`, if that is not null.
   std::vector<Outcome> answer_all(Engine& engine, Divergence* divergence) {
     std::vector<Outcome> outcomes(cases_.size());
-    RecentlyUsed<SharedTools, std::shared_ptr<Toolbox>> toolboxes(Batch::kUsualSize);
+    chat::ToolCache tool_cache;
     Batch batch(engine);
     for (std::size_t i = 0; i < cases_.size(); ++i) {
       const EvalCase& item = cases_[i];
-      const auto conversation = std::make_shared<Conversation>(
-          engine, toolboxes.get(item.tools, 1, [&] { return toolbox_for(item); }), item.system);
+      const auto conversation =
+          std::make_shared<Conversation>(engine, toolbox_for(item, tool_cache), item.system);
       batch.add(conversation, {item.query}, options_.decoding, [&, i, conversation](Reply reply) {
         if (divergence != nullptr) measure(*divergence, *conversation, cases_[i], reply);
         outcomes[i] = score(cases_[i], std::move(reply));
@@ -45,10 +46,9 @@ class Evaluator {
   }
 
  private:
-  std::shared_ptr<Toolbox> toolbox_for(const EvalCase& item) const {
-    return within(fmt::format("line {}: tools", item.line), [&] {
-      return std::make_shared<Toolbox>(*item.tools, options_.toolbox_options(*item.tools));
-    });
+  std::shared_ptr<Toolbox> toolbox_for(const EvalCase& item, chat::ToolCache& cache) const {
+    return within(fmt::format("line {}: tools", item.line),
+                  [&] { return cache.get(*item.tools, options_.toolbox_options(*item.tools)); });
   }
 
   void measure(Divergence& divergence, Conversation& conversation, const EvalCase& item,

@@ -44,6 +44,7 @@ void read_schemas(Argument& argument) {
       argument.description = words_of(description->as_string());
   }
   argument.unit = only_unit_in(argument.key);
+  argument.is_named_for_unit = argument.unit != nullptr;
   if (argument.unit == nullptr) argument.unit = only_unit_in(argument.description);
 }
 

@@ -32,6 +32,7 @@ struct Argument {
   std::size_t options = 0;  // the values that are listed
   Words description;
   const Unit* unit = nullptr;  // if its name, or else its description, has exactly one
+  bool is_named_for_unit = false;
 
   bool is_number() const { return value != nullptr && value->is_number(); }
   bool is_string() const { return value != nullptr && value->is_string(); }

@@ -21,7 +21,7 @@ bool is_near(double value, double exact, Dimension dimension) {
 
 // 50% is 0.5, or the middle of the argument's range.
 bool is_share(double percent, const Argument& argument, double value) {
-  if (is_same(value, percent / 100)) return argument.most.value_or(1) <= 1;
+  if (is_same(value, percent / 100)) return argument.most.value_or(1) <= 10;
   if (!argument.most || argument.most == 100 || percent > 100) return false;
   const double least = argument.least.value_or(0);
   const double exact = least + (*argument.most - least) * percent / 100;
@@ -94,6 +94,7 @@ bool gives_value(const Quantity& quantity, const Argument& argument, double valu
     // "Lower it by 5" may well be -5.
     if (is_same(value, reading) || (reading > 0 && is_same(value, -reading))) return true;
     if (quantity.unit != nullptr) return is_conversion(reading, *quantity.unit, argument, value);
+    if (argument.unit == unit_named("km")) return is_same(1000 * value, reading);  // a 10k run
     return reading > 0 && reading < 1 && is_same(value, 100 * reading);  // half is 50 per cent
   });
 }
@@ -130,11 +131,11 @@ bool Sources::ground(const Argument& argument) const {
 bool Sources::mention(const Argument& argument) const {
   if (argument.is_number()) {
     const double value = number_in(*argument.value);
-    return std::ranges::any_of(texts_, [&](const Text& text) {
-      return std::ranges::any_of(text.quantities, [&](const Quantity& quantity) {
-        return gives_value(quantity, argument, value);
-      });
-    });
+    return is_part_of_time(argument) || std::ranges::any_of(texts_, [&](const Text& text) {
+             return std::ranges::any_of(text.quantities, [&](const Quantity& quantity) {
+               return gives_value(quantity, argument, value);
+             });
+           });
   }
   if (!argument.is_string()) return false;
   if (!argument.is_listed) return have_string(argument.value->as_string());
@@ -153,6 +154,16 @@ bool Sources::mention(const Argument& argument) const {
                                });
                              }) ||
          (argument.value->as_string().size() > 4 && have_string(argument.value->as_string()));
+}
+
+bool Sources::is_part_of_time(const Argument& argument) const {
+  if (argument.key.empty() || !is_one_of(argument.key.back().text, "hour minute")) return false;
+  const bool is_hour = argument.key.back().text == "hour";
+  const double value = number_in(*argument.value);
+  return std::ranges::any_of(texts_, [&](const Text& text) {
+    return std::ranges::any_of(
+        text.times, [&](int time) { return (is_hour ? time / 60 : time % 60) == value; });
+  });
 }
 
 bool Sources::have_string(std::string_view text) const {

@@ -27,6 +27,9 @@ class Sources {
   // Whether they have the argument's value, even if it is a listed one.
   bool mention(const Argument& argument) const;
 
+  // Whether a number is the hour or the minute of one of their times of day.
+  bool is_part_of_time(const Argument& argument) const;
+
   std::span<const Text> texts() const { return texts_; }
 
  private:

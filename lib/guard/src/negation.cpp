@@ -19,7 +19,15 @@ constexpr std::string_view kNotBeforeCommand =
     "him her them shouldnt mustnt even yet actually";
 constexpr std::string_view kConjunctions =
     "but then except instead unless so because however only just mais aber sondern pero sino";
-constexpr std::string_view kDeterminers = "the a an my your our this that le la les der die das el";
+constexpr std::string_view kThanks = "thanks thank merci danke gracias grazie obrigado";
+
+// A clause that opens with one of these states a fact.
+constexpr std::string_view kStatements =
+    "its im theres thats hes shes theyre were it there that he she they";
+
+// A tool with one of these in its name may well be how a prohibition is carried out.
+constexpr std::string_view kUndoing =
+    "cancel disable stop mute silence delete remove block unsubscribe";
 
 // What may come before an order.
 constexpr std::string_view kLeadIns =
@@ -32,26 +40,12 @@ constexpr std::string_view kHarmless =
     "forget forgetting worry worries hesitate hesitating mind disturb let leave keep wait care "
     "know "
     "think miss be have fail you i we they like understand remember oublie oubliez olvides vergiss "
-    "dimenticare sé sais weiss";
+    ""
+    "dimenticare esqueça déranger sé sais";
 
 constexpr std::string_view kGenericVerbs = "set get control do make change update handle hass";
 constexpr std::string_view kOn = "on enable enabled open start";
 constexpr std::string_view kOff = "off disable disabled close stop";
-
-bool starts_clause(const Words& words, std::size_t i) {
-  const Word& word = words[i];
-  if (i == 0) return true;
-  if (word.is_quoted && words[i - 1].is_quoted) return false;
-  if (word.starts_clause) return true;
-  const bool follows_negation = is_one_of(words[i - 1].text, "dont not never");
-  if (is_one_of(word.text, kConjunctions)) return !follows_negation;
-  if (is_one_of(word.text, "and et und y"))
-    return i + 1 < words.size() && !is_one_of(words[i + 1].text, kDeterminers);
-  return is_one_of(word.text, kCommands) && i + 1 < words.size() &&
-         is_one_of(words[i + 1].text, "the a an my on off it me some") &&
-         !is_one_of(words[i - 1].text, kNotBeforeCommand) &&
-         !is_one_of(words[i - 1].text, kLeadIns);
-}
 
 // The length of the negation that `words` start with, or 0.
 std::size_t negation_length(Span words) {
@@ -61,7 +55,11 @@ std::size_t negation_length(Span words) {
   if (has(0, "do should must") && has(1, "not never")) return 2;
   if (has(0, "no") && has(1, "need") && has(2, "to for")) return 3;
   if (has(0, "not") && has(1, "to")) return 2;
-  if (has(0, "dont donot never shouldnt mustnt nunca niemals non não")) return 1;
+  if (has(0, "dont donot never shouldnt mustnt nunca niemals")) return 1;
+  // The Italian "non accendere" and the Portuguese "não acenda a luz", and not "non-stop".
+  if (has(0, "non") && words.size() > 1 && words[1].joint == 0 && words[1].text.ends_with("re"))
+    return 1;
+  if (has(0, "não") && has(2, "o a os as") && !words[1].text.ends_with('o')) return 1;
   // "Would you not turn it on", and not "turn on the hall light, not the kitchen's".
   if (has(0, "not") && has(1, kCommands)) return 1;
   if (has(0, "ne n") &&
@@ -74,12 +72,16 @@ std::size_t negation_length(Span words) {
   return 0;
 }
 
-// A German order starts with its verb, and has its negation further on.
+// A German order starts with its verb, and has its negation further on: "mach das Licht nicht an".
 bool is_german_prohibition(Span words) {
-  return !is_one_of(words[0].text, "ich es wir er sie das der die wenn ob damit dass warum ist") &&
-         std::ranges::any_of(words.subspan(1), [](const Word& word) {
-           return is_one_of(word.text, "nicht niemals keinen");
-         });
+  if (is_one_of(words[0].text,
+                "ich es wir er sie mir mein meine das der die wenn ob damit dass warum ist"))
+    return false;
+  for (std::size_t i = 1; i + 1 < words.size(); ++i)
+    if (is_one_of(words[i].text, "niemals keinen") ||
+        (words[i].text == "nicht" && is_one_of(words[i + 1].text, "ein aus an auf zu ab")))
+      return true;
+  return false;
 }
 
 bool has_run(Span words, Span run) {
@@ -112,25 +114,68 @@ std::optional<bool> state_of(const Argument& argument) {
 
 }  // namespace
 
-Clauses::Clauses(const Text& request, std::span<const Call> calls) : request_(request) {
+Clauses::Clauses(const Text& request, std::span<const Call> calls)
+    : request_(request), calls_(calls) {
+  for (const Call& call : calls)
+    if (const Words name = words_of_name(call.tool->name);
+        !name.empty() && !has_stem(verbs_, name[0].text))
+      verbs_.push_back(name[0]);
   const Words& words = request.words;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    if (starts_clause(words, i)) clauses_.push_back({i, i});
+    if (starts_clause(i)) clauses_.push_back({i, i});
     ++clauses_.back().end;
   }
+  for (const Quantity& quantity : request.quantities)
+    std::ranges::upper_bound(clauses_, quantity.first, {}, &Clause::end)
+        ->quantities.push_back(&quantity);
   // "Please," says nothing by itself.
   std::erase_if(clauses_, [&](const Clause& clause) {
     return std::all_of(&words[clause.first], words.data() + clause.end, [](const Word& word) {
-      return is_one_of(word.text, kLeadIns) || is_one_of(word.text, "thanks thank");
+      return is_one_of(word.text, kLeadIns) || is_one_of(word.text, kThanks);
     });
   });
+
+  const Clause* before = nullptr;
   for (Clause& clause : clauses_) {
-    read_mood(clause, calls);
-    for (const Call& call : calls) clause.overlaps.push_back(overlap(clause, call));
+    read_mood(clause);
+    // "Don't text Ben and Anna" has one verb for both.
+    if (before != nullptr && before->mood == Mood::forbids && clause.mood == Mood::asks &&
+        words[clause.first].text == "and" && !is_command(clause.first + 1) &&
+        !is_command(clause.first + 2)) {
+      clause.mood = Mood::forbids;
+      clause.verb = before->verb;
+    }
+    for (const Call& call : calls)
+      clause.best_overlap =
+          std::max(clause.best_overlap, clause.overlaps.emplace_back(overlap(clause, call)).size());
+    before = &clause;
   }
 }
 
-void Clauses::read_mood(Clause& clause, std::span<const Call> calls) const {
+bool Clauses::is_command(std::size_t word) const {
+  return word < request_.words.size() && (is_one_of(request_.words[word].text, kCommands) ||
+                                          has_stem(verbs_, request_.words[word].text));
+}
+
+bool Clauses::starts_clause(std::size_t word) const {
+  const Words& words = request_.words;
+  if (word == 0) return true;
+  if (words[word].is_quoted && words[word - 1].is_quoted) return false;
+  if (words[word].starts_clause) return true;
+  const std::string_view text = words[word].text;
+  const std::string_view before = words[word - 1].text;
+  if (is_one_of(text, "and et und y")) return true;
+  if (is_one_of(text, kConjunctions)) return !is_one_of(before, "dont not never it");
+  // "Alexa don't open it", and not "shops that don't open".
+  if (const std::size_t length = negation_length(Span(words).subspan(word)); length > 0)
+    return is_command(word + length) && (before == "you" || text != "not") &&
+           !is_one_of(before, "i we they why that which who to should must");
+  return is_one_of(text, kCommands) && word + 1 < words.size() &&
+         is_one_of(words[word + 1].text, "the a an my on off it me some") &&
+         !is_one_of(before, kNotBeforeCommand) && !is_one_of(before, kLeadIns);
+}
+
+void Clauses::read_mood(Clause& clause) const {
   const Span all = Span(request_.words).first(clause.end);
   std::size_t at = clause.first;
   while (at < all.size() && negation_length(all.subspan(at)) == 0 &&
@@ -138,15 +183,22 @@ void Clauses::read_mood(Clause& clause, std::span<const Call> calls) const {
     ++at;
   if (at == all.size() || all[at].is_quoted) return;
 
-  std::size_t verb = at + negation_length(all.subspan(at));
-  if (verb == at && !is_german_prohibition(all.subspan(at))) return;
-  verb = std::min(verb, all.size() - 1);  // a bare "don't" has none
-  const std::size_t carried = verb == at ? all.size() - at : verb + 1 - at;
-  if (is_carried(all.subspan(at, carried), calls)) return;
-  if (verb == at && std::ranges::any_of(all.subspan(at), [&](const Word& word) {
-        return is_one_of(word.text, "nicht niemals keinen") && is_carried({&word, 1}, calls);
+  const std::size_t length = negation_length(all.subspan(at));
+  if (length == 0 && !is_german_prohibition(all.subspan(at))) {
+    if (is_one_of(all[at].text, kStatements) && clauses_.size() > 1) clause.mood = Mood::tells;
+    return;
+  }
+  std::size_t verb = std::min(at + length, all.size() - 1);  // a bare "don't" has none
+  // "Don't add milk" forbids, even if the model takes those words for the name of a task.
+  const bool opens_with_order = &clause == &clauses_.front() && length > 0 && is_command(verb);
+  if (!opens_with_order &&
+      is_carried(all.subspan(at, length == 0 ? all.size() - at : verb + 1 - at), calls_))
+    return;
+  if (length == 0 && std::ranges::any_of(all.subspan(at), [&](const Word& word) {
+        return is_one_of(word.text, "nicht niemals keinen") && is_carried({&word, 1}, calls_);
       }))
     return;
+  if (has_any(all.subspan(verb), "so too")) return;  // "don't make it so bright" asks for less
 
   const auto skip = [&](std::string_view list) {
     const std::size_t before = verb;
@@ -193,13 +245,12 @@ Clauses::Overlap Clauses::overlap(const Clause& clause, const Call& call) const 
     const Words value = argument.is_string() ? words_of_name(argument.value->as_string()) : Words();
     const std::optional<int> time =
         argument.is_string() ? time_of_day(argument.value->as_string()) : std::nullopt;
-    const auto has_value = [&](const Quantity& quantity) {
-      if (quantity.first < clause.first || quantity.first >= clause.end) return false;
-      if (time) return std::fmod(quantity.readings[0], 12) == *time / 60 % 12;
-      return argument.is_number() && gives_value(quantity, argument, number_in(*argument.value));
+    const auto has_value = [&](const Quantity* quantity) {
+      if (time) return std::fmod(quantity->readings[0], 12) == *time / 60 % 12;
+      return argument.is_number() && gives_value(*quantity, argument, number_in(*argument.value));
     };
     const auto is_there = [&](const Word& word) { return has_stem(words, word.text); };
-    if (std::ranges::any_of(request_.quantities, has_value) ||
+    if (std::ranges::any_of(clause.quantities, has_value) ||
         (!value.empty() && std::ranges::all_of(value, is_there))) {
       shared.values.insert(argument.path);
       shared.has_subject = true;
@@ -212,24 +263,28 @@ bool Clauses::has_prohibition() const {
   return std::ranges::count(clauses_, Mood::forbids, &Clause::mood) != 0;
 }
 
-bool Clauses::is_best_for(const Clause& clause, std::size_t call) const {
-  return std::ranges::none_of(clause.overlaps, [&](const Overlap& other) {
-    return other.size() > clause.overlaps[call].size();
-  });
+// "Turn it on. Actually, don't."
+bool Clauses::is_retracted() const {
+  if (clauses_.empty() || clauses_.back().mood != Mood::forbids) return false;
+  const Clause& last = clauses_.back();
+  return std::all_of(&request_.words[last.verb], request_.words.data() + last.end,
+                     [](const Word& word) { return is_one_of(word.text, "dont not do that it"); });
 }
 
 bool Clauses::forbid(std::size_t call) const {
+  const bool undoes = has_any(words_of_name(calls_[call].tool->name), kUndoing);
   const auto forbids = [](const Clause& clause) { return clause.mood == Mood::forbids; };
-  if (!clauses_.empty() && std::ranges::all_of(clauses_, forbids)) return true;
+  if (!undoes && !clauses_.empty() && (is_retracted() || std::ranges::all_of(clauses_, forbids)))
+    return true;
 
   return std::ranges::any_of(clauses_, [&](const Clause& negated) {
     const Overlap& shared = negated.overlaps[call];
-    if (negated.mood == Mood::asks || shared.is_opposite) return false;
-    if (!shared.has_action && !(forbids(negated) && shared.has_subject)) return false;
+    if ((!forbids(negated) && negated.mood != Mood::declines) || shared.is_opposite) return false;
+    if (!shared.has_action && !(forbids(negated) && shared.has_subject && !undoes)) return false;
     // Another clause asks for the call if it gives something that the negated one does not.
     return std::ranges::none_of(clauses_, [&](const Clause& other) {
       const Overlap& asked = other.overlaps[call];
-      return other.mood == Mood::asks && is_best_for(other, call) &&
+      return other.mood == Mood::asks && asked.size() == other.best_overlap &&
              !(std::ranges::includes(shared.names, asked.names) &&
                std::ranges::includes(shared.values, asked.values));
     });
@@ -238,7 +293,8 @@ bool Clauses::forbid(std::size_t call) const {
 
 bool Clauses::speak_of(std::size_t call, std::size_t word) const {
   const auto clause = std::ranges::upper_bound(clauses_, word, {}, &Clause::end);
-  return clause != clauses_.end() && clause->mood == Mood::asks && is_best_for(*clause, call);
+  return clause != clauses_.end() && clause->mood == Mood::asks &&
+         clause->overlaps[call].size() == clause->best_overlap;
 }
 
 }  // namespace needle::guard

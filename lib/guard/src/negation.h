@@ -14,7 +14,7 @@ namespace needle::guard {
 // A request's clauses, matched with the calls that were made for it.
 class Clauses {
  public:
-  // The request outlives this.
+  // Both outlive this.
   Clauses(const Text& request, std::span<const Call> calls);
 
   // Whether any clause forbids something.
@@ -29,6 +29,7 @@ class Clauses {
  private:
   enum class Mood {
     asks,
+    tells,     // "it is late"
     forbids,   // "don't skip this song"
     declines,  // "I don't want to hear this song", which may well ask for a call
   };
@@ -48,15 +49,21 @@ class Clauses {
     std::size_t first;
     std::size_t end;
     Mood mood = Mood::asks;
-    std::size_t verb = 0;           // the word after the negation
+    std::size_t verb = 0;  // the word after the negation
+    std::vector<const Quantity*> quantities;
     std::vector<Overlap> overlaps;  // by call
+    std::size_t best_overlap = 0;
   };
 
-  void read_mood(Clause& clause, std::span<const Call> calls) const;
+  bool is_command(std::size_t word) const;
+  bool starts_clause(std::size_t word) const;
+  void read_mood(Clause& clause) const;
   Overlap overlap(const Clause& clause, const Call& call) const;
-  bool is_best_for(const Clause& clause, std::size_t call) const;
+  bool is_retracted() const;
 
   const Text& request_;
+  std::span<const Call> calls_;
+  Words verbs_;  // the first word of each called tool's name
   std::vector<Clause> clauses_;
 };
 

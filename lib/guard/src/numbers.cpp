@@ -49,11 +49,43 @@ bool is_forbidden(const Quantity& quantity, const Argument& argument) {
   });
 }
 
+// 2 for "2 hours", in an argument that is called minutes.
+bool is_left_unconverted(const Argument& argument, const Quantity& quantity) {
+  return argument.is_number() && argument.is_named_for_unit &&
+         needs_converting(quantity, argument) && quantity.readings[0] != 0 &&
+         quantity.readings[0] == number_in(*argument.value);
+}
+
+// "Up by 2" and "3 degrees warmer" give a change, and "8 out of 10" a share, so the value differs.
+bool is_relative(const Text& text, const Quantity& quantity) {
+  const auto word_is = [&](std::size_t i, std::string_view list) {
+    return i < text.words.size() && is_one_of(text.words[i].text, list);
+  };
+  return word_is(quantity.first - 1, "by another extra um") ||
+         word_is(quantity.end,
+                 "more less out up down higher lower warmer cooler colder hotter louder quieter "
+                 "brighter dimmer darker faster slower longer shorter earlier later");
+}
+
+// Whether the value is the bound that the quantity lies beyond, and no word asks for that bound.
+bool is_clamped(const Text& text, const Argument& argument, const Quantity& quantity) {
+  const double value = number_in(*argument.value);
+  const double amount = quantity.readings[0];
+  return ((value == argument.most && amount > value) ||
+          (value == argument.least && amount < value)) &&
+         std::ranges::none_of(text.words, [](const Word& word) {
+           return is_one_of(word.text,
+                            "max maximum full fully all most highest loudest brightest min minimum "
+                            "lowest mute off");
+         });
+}
+
 // Whether the argument holds the quantity. A unit that we do not know gets the benefit of the
 // doubt, if a usual factor leads from the one to the other.
 bool holds(const Argument& argument, const Text& text, const Quantity& quantity) {
   const double value = number_in(*argument.value);
   if (needs_converting(quantity, argument) && is_forbidden(quantity, argument)) return false;
+  if (is_left_unconverted(argument, quantity)) return false;
   if (gives_value(quantity, argument, value)) return true;
   if (quantity.unit != nullptr) return false;
 
@@ -65,7 +97,8 @@ bool holds(const Argument& argument, const Text& text, const Quantity& quantity)
         (argument.unit != nullptr && argument.unit->dimension == Dimension::temperature);
     return is_temperature && gives_value(degrees, argument, value);
   }
-  if (has_stem(argument.key, noun->text) || has_stem(argument.description, noun->text))
+  if (argument.unit == nullptr || has_stem(argument.key, noun->text) ||
+      has_stem(argument.description, noun->text))
     return false;
   constexpr double kFactors[] = {7, 12, 24, 60, 100, 1000, 3600, 28.35, 29.57};
   return std::ranges::any_of(quantity.readings, [&](double reading) {
@@ -127,30 +160,30 @@ NumberCheck::NumberCheck(const Text& request, const Sources& sources, const Clau
       calls_(calls),
       reasoning_(reasoning) {
   std::vector<bool> is_used_word(request.words.size());
+  std::vector<const Argument*> numbers;
+  for (const Call& call : calls)
+    for (const Argument& argument : call.arguments) {
+      if (argument.is_number()) numbers.push_back(&argument);
+      if (!argument.is_string()) continue;
+      for (const Quantity& inside : Text(argument.value->as_string()).quantities)
+        in_strings_.insert(inside.readings[0]);
+    }
   for (const Quantity& quantity : request.quantities)
-    if (is_used(quantity, calls))
+    if (std::ranges::any_of(numbers,
+                            [&](const Argument* each) { return holds(*each, request, quantity); }))
       for (std::size_t i = quantity.first; i < quantity.end; ++i) is_used_word[i] = true;
   for (const Quantity& quantity : request.quantities)
     if (quantity.is_amount && !is_used_word[quantity.first] && !is_used_word[quantity.end - 1])
       unused_.push_back(&quantity);
-}
-
-bool NumberCheck::is_used(const Quantity& quantity, std::span<const Call> calls) const {
-  const auto is_same = [&](const Quantity& other) {
-    return other.readings[0] == quantity.readings[0];
-  };
-  const auto uses = [&](const Argument& argument) {
-    if (argument.is_number()) return holds(argument, request_, quantity);
-    return argument.is_string() &&
-           std::ranges::any_of(Text(argument.value->as_string()).quantities, is_same);
-  };
-  return std::ranges::any_of(
-      calls, [&](const Call& call) { return std::ranges::any_of(call.arguments, uses); });
+  for (const Quantity& named : reasoning_.quantities)
+    reasoned_[named.readings[0]].push_back(named.first);
 }
 
 // "150% and a timer for 15 minutes" does not explain a brightness of 15.
 bool NumberCheck::is_explained(const Argument& argument) const {
-  return argument.is_number() && std::ranges::any_of(sources_.texts(), [&](const Text& text) {
+  if (!argument.is_number()) return false;
+  return sources_.is_part_of_time(argument) ||
+         std::ranges::any_of(sources_.texts(), [&](const Text& text) {
            return std::ranges::any_of(text.quantities, [&](const Quantity& quantity) {
              return !is_other_dimension(quantity, likely_unit(argument)) &&
                     holds(argument, text, quantity);
@@ -161,11 +194,12 @@ bool NumberCheck::is_explained(const Argument& argument) const {
 // As in "'40 degrees' -> temperature 40".
 bool NumberCheck::reasoning_assigns(const Quantity& quantity, const Argument& argument) const {
   const std::size_t length = argument.key.size();
-  return length > 0 && std::ranges::any_of(reasoning_.quantities, [&](const Quantity& named) {
-           return named.first >= length && named.readings[0] == quantity.readings[0] &&
-                  std::ranges::equal(
-                      std::span(reasoning_.words).subspan(named.first - length, length),
-                      argument.key, {}, &Word::text, &Word::text);
+  const auto places = reasoned_.find(quantity.readings[0]);
+  return length > 0 && places != reasoned_.end() &&
+         std::ranges::any_of(places->second, [&](std::size_t place) {
+           return place >= length &&
+                  std::ranges::equal(std::span(reasoning_.words).subspan(place - length, length),
+                                     argument.key, {}, &Word::text, &Word::text);
          });
 }
 
@@ -191,24 +225,31 @@ bool NumberCheck::is_meant_for(const Quantity& quantity, const Argument& argumen
   // With nothing to say where it belongs, it can still belong to a tool's only number.
   if (std::ranges::count(call.arguments, true, &Argument::takes_numbers) != 1) return false;
   if (!argument.is_number()) return follows_target && noun == nullptr;
-  return quantity.unit != nullptr ||
+  return quantity.unit != nullptr || is_clamped(request_, argument, quantity) ||
          (!before.empty() && is_one_of(before.back().text, kPrepositions));
 }
 
 std::optional<Objection> NumberCheck::compare(const Quantity& quantity, const Argument& argument,
                                               const Call& call) const {
   const bool is_cut = is_cut_from(argument, quantity);
+  if (!is_cut && is_relative(request_, quantity)) return std::nullopt;
+  // A number in a message or a label is accounted for, unless it has this argument's very unit.
+  if (in_strings_.contains(quantity.readings[0]) &&
+      (!argument.is_number() || argument.unit == nullptr || argument.unit != quantity.unit))
+    return std::nullopt;
   const bool is_meant = is_meant_for(quantity, argument, call);
+  const bool is_unconverted = is_left_unconverted(argument, quantity);
   double amount = quantity.readings[0];
-  if (is_forbidden(quantity, argument) &&
-      (is_meant || (is_cut && !is_other_dimension(quantity, argument.unit)))) {
-    if (needs_converting(quantity, argument))
-      amount = convert(amount, *quantity.unit, *argument.unit);
+  if (needs_converting(quantity, argument))
+    amount = convert(amount, *quantity.unit, *argument.unit);
+  if ((is_meant || (is_cut && !is_other_dimension(quantity, argument.unit))) &&
+      is_forbidden(quantity, argument)) {
     return Objection{Reason::out_of_range, argument.path,
                      fmt::format("the request gives {:.10g} for {}, which {}", amount,
                                  argument.path, limits_of(argument, amount))};
   }
-  if (!argument.is_number() || needs_converting(quantity, argument)) return std::nullopt;
+  if (!argument.is_number() || (needs_converting(quantity, argument) && !is_unconverted))
+    return std::nullopt;
   if (!(is_cut && is_meant) && !reasoning_assigns(quantity, argument)) return std::nullopt;
   return Objection{Reason::number_changed, argument.path,
                    fmt::format("the request gives {:.10g} for {}, and the call has {:.40}", amount,

@@ -1,7 +1,9 @@
 // Numbers that a request gives and a call does not keep.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -23,7 +25,6 @@ class NumberCheck {
   std::optional<Objection> objection_to(std::size_t call) const;
 
  private:
-  bool is_used(const Quantity& quantity, std::span<const Call> calls) const;
   bool is_explained(const Argument& argument) const;
   bool is_meant_for(const Quantity& quantity, const Argument& argument, const Call& call) const;
   bool reasoning_assigns(const Quantity& quantity, const Argument& argument) const;
@@ -35,7 +36,9 @@ class NumberCheck {
   const Clauses& clauses_;
   std::span<const Call> calls_;
   Text reasoning_;
-  std::vector<const Quantity*> unused_;
+  std::map<double, std::vector<std::size_t>> reasoned_;  // the words at which each number stands
+  std::vector<const Quantity*> unused_;                  // by any number in the calls
+  std::set<double> in_strings_;                          // of the calls
 };
 
 }  // namespace needle::guard

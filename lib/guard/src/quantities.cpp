@@ -109,6 +109,10 @@ class QuantityReader {
     for (const char point : {'.', ','})
       if (const auto value = numeral_value(word.text, point))
         if (next_.readings.empty() || next_.readings[0] != *value) next_.readings.push_back(*value);
+    // A decimal fraction of three digits does not end in 0, so 1,000 is never 1.
+    if (next_.readings.size() == 2 && next_.readings[0] > next_.readings[1] &&
+        word.text.ends_with('0'))
+      next_.readings.pop_back();
     // 3,4,5 may be a list, and so is [200,300]. 24.12.2027 is a date.
     const bool has_comma = word.text.find(',') != word.text.npos;
     const bool is_list = has_comma && word.follows_bracket;
@@ -119,10 +123,14 @@ class QuantityReader {
                               (word.joint != 0 || std::islower(words_[start_ - 1].text[0] & 0xFF));
     const Word* after = peek().empty() ? nullptr : &words_[at_];
     const bool leads_code = after != nullptr && after->is_numeral() && after->joint != 0;
-    next_.is_amount = !follows_code && !leads_code && !eat("st nd rd th");
+    next_.is_amount = !follows_code && !leads_code &&
+                      !(after != nullptr && !after->is_spaced && eat("st nd rd th"));
     if (after != nullptr && after->is_numeral()) add_joined_reading(*after);
     if (after != nullptr && !after->is_spaced && after->text == "k") {
-      next_.readings.push_back(next_.readings[0] * 1000);
+      if (next_.readings[0] < 1000)
+        scale(1000);
+      else
+        next_.unit = unit_named("kelvin");
       ++at_;
     }
     for (; const auto factor = multiplier_named(peek()); ++at_) scale(*factor);
@@ -190,6 +198,12 @@ class QuantityReader {
       for (double place = 0.1; number_named(peek()).value_or(10) < 10; place /= 10, ++at_)
         *group += place * number_named(peek()).value_or(0);
     next_.readings = {total + *group};
+    // "Two twenty" is a time, or 220.
+    if (const std::size_t end = at_; *group < 20 && number_named(peek()) >= 10) {
+      found_.push_back(
+          {{100 * *group + read_small_number().value_or(0)}, nullptr, start_, at_, false});
+      at_ = end;
+    }
     // "One" is as often a pronoun: "the big one".
     if (total + *group == 1 && unit_named(peek()) == nullptr) next_.is_amount = false;
     return true;
@@ -228,7 +242,7 @@ class QuantityReader {
     read_and_a_half();
     if (peek() == "quarters") scale(0.25);
     if (eat("quarters") && eat("of")) eat("a an");
-    read_unit();
+    if (next_.unit == nullptr) read_unit();
     read_and_a_half();
 
     const auto before_is = [this](std::string_view list) {
@@ -285,6 +299,10 @@ class QuantityReader {
 void add_times(Text& text, std::size_t index) {
   Quantity& hour = text.quantities[index];
   const double reading = hour.readings[0];
+  if (const std::string& digits = text.words[hour.first].text;
+      digits.size() <= 4 && reading >= 100 && reading < 2400 && std::fmod(reading, 100) < 60)
+    text.times.push_back(static_cast<int>(reading) / 100 * 60 +
+                         static_cast<int>(reading) % 100);  // 0630
   if (reading < 0 || reading > 24 || (hour.unit != nullptr && hour.unit != unit_named("h"))) return;
   if (text.words[hour.first].joint == ':') return;
   const auto word_is = [&](std::size_t i, std::string_view list) {

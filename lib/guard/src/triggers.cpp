@@ -27,6 +27,13 @@ Triggers::Triggers(std::span<const Tool> tools, std::vector<std::string>& warnin
   }
 }
 
+std::size_t Triggers::bytes() const {
+  std::size_t total = 0;
+  for (const Trigger& trigger : triggers_)
+    total += trigger.pattern->items() * sizeof(schema::Regex);
+  return total;
+}
+
 std::vector<std::size_t> Triggers::match(std::string_view request) const {
   std::vector<std::size_t> tools;
   const std::string text = triggers_.empty() ? "" : repair_utf8(request);

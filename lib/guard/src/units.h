@@ -6,7 +6,7 @@
 
 namespace needle::guard {
 
-enum class Dimension { time, length, mass, volume, temperature, data, money, share };
+enum class Dimension { time, length, mass, volume, temperature, speed, data, money, share };
 
 struct Unit {
   Dimension dimension;

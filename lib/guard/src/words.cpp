@@ -80,6 +80,7 @@ class Splitter {
       next_.joint = static_cast<char>(c);
       return;
     }
+    if (c == '.' && !next_.is_spaced && is_letter(peek())) return;  // as in a file's name
     next_.is_spaced = true;
     next_.follows_bracket = c == '[';
     if (is_among(c, U"\"“”«»„")) in_quotes_ = !in_quotes_;

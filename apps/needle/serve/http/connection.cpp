@@ -1,101 +1,219 @@
 #include "serve/http/connection.h"
 
-#include <algorithm>
-#include <cerrno>
+#include <array>
 
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include "serve/http/client_exchange.h"
 
 namespace needle::http {
 namespace {
 
-constexpr std::chrono::seconds kLingerTime{5};
+using namespace std::chrono_literals;
+using ErrorCode = boost::system::error_code;
+using ParseError = boost::beast::http::error;
 
-bool should_retry() { return errno == EAGAIN || errno == EINTR; }
+constexpr std::uint32_t kMaxHeadBytes = 64 << 10;
+
+// Bodies over the first size share the second, so that many clients cannot fill the memory.
+constexpr std::size_t kLargeBodyBytes = 64 << 10;
+constexpr std::size_t kAllLargeBodyBytes = 64 << 20;
+
+constexpr auto kIdleTime = 75s;
+constexpr auto kRequestTime = 30s;
+constexpr auto kWriteTime = 10s;
+constexpr auto kLingerTime = 5s;
+// Tools such as nc close their sending side after the request, and still get a quick answer.
+constexpr auto kHalfClosedTime = 100ms;
 
 }  // namespace
 
-Connection::Connection(int socket, int stop) : socket_(socket), stop_(stop) {
-  ::fcntl(socket_, F_SETFL, O_NONBLOCK);
-  // A head and its body are two writes, and Nagle's algorithm would hold the second for 40 ms.
-  const int on = 1;
-  ::setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+Connection::Connection(ConnectionPool& pool, asio::ip::tcp::socket socket)
+    : pool_(pool), socket_(std::move(socket)), timer_(pool.io) {}
+
+void Connection::start() {
+  place_ = pool_.open.insert(pool_.open.end(), shared_from_this());
+  ErrorCode ignored;
+  socket_.non_blocking(true, ignored);
+  // Nagle's algorithm would hold back each event of a stream for 40 ms.
+  socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
+  await_request();
 }
 
-Connection::~Connection() { ::close(socket_); }
+void Connection::close() {
+  if (!socket_.is_open()) return;
+  const std::shared_ptr<Connection> self = shared_from_this();
+  if (exchange_) exchange_->abandon();
+  release_body();
+  ErrorCode ignored;
+  socket_.close(ignored);
+  timer_.cancel();
+  pool_.open.erase(place_);
+}
 
-bool Connection::wait_for(short event, Clock::time_point deadline) const {
-  std::array<pollfd, 2> watched{{{socket_, event, 0}, {stop_, POLLIN, 0}}};
-  for (;;) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
-    if (left <= 0) return false;
-    const int ready = ::poll(watched.data(), event == POLLIN ? 2 : 1, static_cast<int>(left));
-    if (ready >= 0 || errno != EINTR) return ready > 0 && watched[0].revents != 0;
+bool Connection::is_idle() const {
+  ErrorCode ignored;
+  return state_ == State::lingering || (state_ == State::reading_head && has_answered_ &&
+                                        input_.empty() && socket_.available(ignored) == 0);
+}
+
+void Connection::await_request() {
+  state_ = State::reading_head;
+  exchange_.reset();
+  parser_.emplace();
+  parser_->header_limit(kMaxHeadBytes);
+  parser_->body_limit(UINT64_MAX);  // until the request is admitted
+  pool_.open.splice(pool_.open.end(), pool_.open, place_);
+  set_timer(input_.empty() ? kIdleTime : kRequestTime);
+  parse();
+}
+
+// It goes on reading while it answers, to notice a client that leaves.
+void Connection::read() {
+  if (is_reading_ || input_has_ended_ || !socket_.is_open()) return;
+  if (state_ == State::answering && input_.size() > kMaxHeadBytes) return;
+  is_reading_ = true;
+  socket_.async_wait(asio::socket_base::wait_read,
+                     [self = shared_from_this()](const ErrorCode& error) { self->on_read(error); });
+}
+
+void Connection::on_read(const ErrorCode& error) {
+  is_reading_ = false;
+  if (error || !socket_.is_open()) return close();
+  std::array<char, 1 << 16> block;  // NOLINT(*-member-init): only what is read is used
+  ErrorCode failure;
+  const std::size_t count = socket_.read_some(asio::buffer(block), failure);
+  input_has_ended_ = failure && failure != asio::error::would_block;
+  if (state_ == State::lingering) return input_has_ended_ ? close() : read();
+
+  if (state_ == State::reading_head && input_.empty() && count > 0) set_timer(kRequestTime);
+  input_.append(block.data(), count);
+  if (state_ != State::answering) return parse();
+  if (input_has_ended_ && !is_writing_) set_timer(kHalfClosedTime);
+  read();
+}
+
+void Connection::parse() {
+  std::size_t used = 0;
+  ErrorCode error;
+  while (!error && used < input_.size() && !parser_->is_done()) {
+    used += parser_->put(asio::buffer(input_) + used, error);
+    if (!error && state_ == State::reading_head && parser_->is_header_done() && !on_head()) return;
   }
-}
-
-bool Connection::fill() {
-  while (wait_for(POLLIN, deadline_)) {
-    const ssize_t count = ::recv(socket_, buffer_.data(), buffer_.size(), 0);
-    if (count < 0 && should_retry()) continue;
-    next_ = 0;
-    end_ = std::max<ssize_t>(count, 0);
-    return count > 0;
+  input_.erase(0, used);
+  if (error == ParseError::body_limit) return refuse(Refusal::body_too_large);
+  if ((error && error != ParseError::need_more) || (error && input_.size() > kMaxHeadBytes))
+    return refuse(Refusal::not_http);
+  if (!parser_->is_done()) {
+    if (!input_has_ended_) return read();
+    return parser_->got_some() ? refuse(Refusal::not_http) : close();
   }
-  return false;
+
+  state_ = State::answering;
+  if (input_has_ended_)
+    set_timer(kHalfClosedTime);
+  else
+    timer_.cancel();
+  if (parser_->keep_alive()) exchange_->allow_keep_alive();
+  pool_.handler->handle(exchange_, std::move(parser_->get().body()));
+  read();
 }
 
-bool Connection::await_request() {
-  is_idle_ = true;
-  deadline_ = Clock::now() + kIdleTime;
-  if (next_ == end_ && !fill()) return false;
-  deadline_ = Clock::now() + kRequestTime;
-  allowance_ = kMaxHeadBytes;
+// Returns whether the body is to be read. If not, a response is on its way.
+bool Connection::on_head() {
+  exchange_ = std::make_shared<ClientExchange>(pool_.io, weak_from_this(), parser_->get().base());
+  const std::uint64_t length =
+      parser_->chunked() ? pool_.max_body_bytes : parser_->content_length().value_or(0);
+  const bool is_large = length > kLargeBodyBytes;
+  std::optional<Refusal> refusal;
+  if (exchange_->header("Transfer-Encoding") && !parser_->chunked())
+    refusal = Refusal::not_http;
+  else if (length > pool_.max_body_bytes)
+    refusal = Refusal::body_too_large;
+  else if (is_large && pool_.large_body_bytes > 0 &&
+           pool_.large_body_bytes + length > kAllLargeBodyBytes)
+    refusal = Refusal::no_memory;
+
+  if (!pool_.handler->admit(exchange_)) {
+    state_ = State::answering;
+    return false;
+  }
+  if (refusal) {
+    refuse(*refusal);
+    return false;
+  }
+  state_ = State::reading_body;
+  parser_->body_limit(pool_.max_body_bytes);
+  pool_.large_body_bytes += large_body_bytes_ = is_large ? length : 0;
+  if (length > 0 && exchange_->header("Expect"))
+    write("HTTP/1.1 100 Continue\r\n\r\n", false, true);
   return true;
 }
 
-ssize_t Connection::read(char* data, std::size_t size) {
-  if (allowance_ == 0 || (next_ == end_ && !fill())) return -1;
-  const std::size_t count = std::min({size, end_ - next_, allowance_});
-  std::copy_n(buffer_.data() + next_, count, data);
-  next_ += count;
-  allowance_ -= count;
-  return static_cast<ssize_t>(count);
+void Connection::refuse(Refusal refusal) {
+  state_ = State::answering;
+  if (!exchange_)
+    exchange_ =
+        std::make_shared<ClientExchange>(pool_.io, weak_from_this(), ClientExchange::Head());
+  pool_.handler->refuse(exchange_, refusal);
 }
 
-// The program ignores SIGPIPE, so a client that has left is only an error.
-ssize_t Connection::write(const char* data, std::size_t size) {
-  for (std::size_t sent = 0; sent < size;) {
-    const ssize_t count = ::send(socket_, data + sent, size - sent, 0);
-    if (count >= 0)
-      sent += count;
-    else if (!should_retry() || !wait_for(POLLOUT, Clock::now() + kWriteTime))
-      return -1;
+void Connection::release_body() { pool_.large_body_bytes -= std::exchange(large_body_bytes_, 0); }
+
+void Connection::write(const std::string& bytes, bool is_last, bool keeps_alive) {
+  if (!socket_.is_open()) return;
+  output_ += bytes;
+  response_is_whole_ = is_last;
+  keeps_alive_ = keeps_alive;
+  if (!is_writing_) flush();
+}
+
+void Connection::flush() {
+  ErrorCode error;
+  output_.erase(0, socket_.write_some(asio::buffer(output_), error));
+  if (error && error != asio::error::would_block) return close();
+  const bool was_waiting = std::exchange(is_writing_, !output_.empty());
+  if (is_writing_) {
+    set_timer(kWriteTime);
+    socket_.async_wait(asio::socket_base::wait_write,
+                       [self = shared_from_this()](const ErrorCode& failure) {
+                         if (failure || !self->socket_.is_open()) return self->close();
+                         self->flush();
+                       });
+  } else if (std::exchange(response_is_whole_, false)) {
+    on_response_sent();
+  } else if (was_waiting) {
+    timer_.cancel();
   }
-  return static_cast<ssize_t>(size);
 }
 
-bool Connection::client_has_left() const {
-  char byte = 0;
-  const ssize_t count = ::recv(socket_, &byte, 1, MSG_PEEK);
-  return count == 0 || (count < 0 && !should_retry());
+void Connection::on_response_sent() {
+  release_body();
+  has_answered_ = true;
+  if (pool_.is_stopping || (input_has_ended_ && !keeps_alive_)) return close();
+  if (keeps_alive_) return await_request();
+  state_ = State::lingering;
+  input_ = {};
+  ErrorCode ignored;
+  socket_.shutdown(asio::socket_base::shutdown_send, ignored);
+  set_timer(kLingerTime);
+  read();
 }
 
-void Connection::linger() {
-  is_idle_ = true;
-  ::shutdown(socket_, SHUT_WR);
-  deadline_ = Clock::now() + kLingerTime;
-  while (fill()) continue;
+void Connection::set_timer(std::chrono::milliseconds time) {
+  timer_.expires_after(time);
+  timer_.async_wait([self = shared_from_this()](const ErrorCode& error) {
+    // A timer that has run out cannot be cancelled, only set again.
+    if (!error && self->timer_.expiry() <= std::chrono::steady_clock::now()) self->on_timer();
+  });
 }
 
-bool Connection::close_if_idle() {
-  if (!is_idle_.exchange(false)) return false;
-  ::shutdown(socket_, SHUT_RDWR);
-  return true;
+void Connection::on_timer() {
+  if (state_ == State::answering && !is_writing_) {
+    if (input_has_ended_) exchange_->abandon();
+  } else if (state_ == State::reading_body || (state_ == State::reading_head && !input_.empty())) {
+    refuse(Refusal::not_http);
+  } else {
+    close();
+  }
 }
 
 }  // namespace needle::http

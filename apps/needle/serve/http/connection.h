@@ -1,62 +1,93 @@
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <chrono>
-#include <cstddef>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>  // which Asio 1.74 needs and does not include
 
-#include <sys/types.h>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include "serve/http/server.h"
 
 namespace needle::http {
 
-// A client's socket, on which every wait has a deadline and every request a size.
-class Connection {
+namespace asio = boost::asio;
+using RequestParser = boost::beast::http::request_parser<boost::beast::http::string_body>;
+
+class Connection;
+class ClientExchange;
+
+// What a server's connections share.
+struct ConnectionPool {
+  asio::io_context& io;
+  std::size_t max_body_bytes;
+  Handler* handler = nullptr;
+  std::list<std::shared_ptr<Connection>> open;  // those that have been idle longest come first
+  std::size_t large_body_bytes = 0;             // set aside for requests that are not yet answered
+  bool is_stopping = false;
+};
+
+// Reads a client's requests one at a time, and writes their responses. Only the server's thread
+// uses it.
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  static constexpr std::chrono::seconds kIdleTime{75};     // between requests
-  static constexpr std::chrono::seconds kRequestTime{30};  // to send one
-  static constexpr std::chrono::seconds kWriteTime{10};    // to take more of a response
-  static constexpr std::size_t kMaxHeadBytes = 64 << 10;
+  Connection(ConnectionPool& pool, asio::ip::tcp::socket socket);
 
-  // It owns `socket`. No read waits once `stop` can be read.
-  Connection(int socket, int stop);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection();
+  // Joins the pool, which owns it until it closes.
+  void start();
+  void close();
 
-  int socket() const { return socket_; }
+  // Whether it is between two requests, so that closing it loses none.
+  bool is_idle() const;
+  bool is_answering() const { return state_ == State::answering; }
 
-  // Waits for the first byte of a request, and allows its head to be read.
-  bool await_request();
-  void allow_body(std::size_t bytes) { allowance_ = bytes; }
-  bool is_over_allowance() const { return allowance_ == 0; }
-
-  ssize_t read(char* data, std::size_t size);
-  ssize_t write(const char* data, std::size_t size);
-  bool client_has_left() const;
-
-  // Ends the sending side, and discards what the client still sends. Closing with bytes unread
-  // would reset the connection, and the client might never see why its request was refused.
-  void linger();
-
-  // A connection is idle until a whole head has come. Another thread may then close it, to make
-  // room; whichever of these two comes first returns true.
-  bool start_work() { return is_idle_.exchange(false); }
-  bool close_if_idle();
+  // Bytes of the response. After the last come the next request, or the end.
+  void write(const std::string& bytes, bool is_last, bool keeps_alive);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  enum class State {
+    reading_head,
+    reading_body,
+    answering,
+    lingering,  // discarding input, so that closing does not destroy a response on its way
+  };
 
-  bool wait_for(short event, Clock::time_point deadline) const;
-  bool fill();
+  void await_request();
+  void read();
+  void on_read(const boost::system::error_code& error);
+  void parse();
+  bool on_head();
+  void refuse(Refusal refusal);
+  void flush();
+  void on_response_sent();
+  void release_body();
+  void set_timer(std::chrono::milliseconds time);
+  void on_timer();
 
-  int socket_;
-  int stop_;
-  std::atomic<bool> is_idle_{false};
-  Clock::time_point deadline_;
-  std::size_t allowance_ = 0;
-  std::array<char, 8192> buffer_;  // [next_, end_) is unread
-  std::size_t next_ = 0;
-  std::size_t end_ = 0;
+  ConnectionPool& pool_;
+  std::list<std::shared_ptr<Connection>>::iterator place_;
+  asio::ip::tcp::socket socket_;
+  asio::steady_timer timer_;
+  State state_ = State::reading_head;
+  bool has_answered_ = false;
+
+  std::string input_;
+  bool is_reading_ = false;
+  bool input_has_ended_ = false;
+  std::optional<RequestParser> parser_;
+  std::size_t large_body_bytes_ = 0;
+  std::shared_ptr<ClientExchange> exchange_;
+
+  std::string output_;  // waiting for the socket to take it
+  bool is_writing_ = false;
+  bool response_is_whole_ = false;
+  bool keeps_alive_ = true;
 };
 
 }  // namespace needle::http

@@ -8,7 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 namespace fs = std::filesystem;
@@ -40,7 +40,7 @@ std::optional<ByteSpan> cache_entry_content(ByteSpan file, const Digest& key) {
   if (file.size() < sizeof(EntryHeader)) return std::nullopt;
   const auto header = ByteReader(file).read<EntryHeader>("the header");
   const ByteSpan content = file.subspan(sizeof header);
-  if (header != EntryHeader{.key = key, .checksum = digest_of({&content, 1})}) return std::nullopt;
+  if (header != EntryHeader{.key = key, .checksum = digest_of(content)}) return std::nullopt;
   return content;
 }
 
@@ -112,4 +112,4 @@ void DiskCache::trim(const fs::path& newest) const {
   }
 }
 
-}  // namespace needle
+}  // namespace needle::chat

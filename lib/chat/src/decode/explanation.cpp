@@ -7,12 +7,27 @@
 
 #include "needle/formats/text/unicode.h"
 
-namespace needle {
+namespace needle::chat {
+namespace {
 
-Explanation::Explanation(const Tokenizer& tokenizer, const Answer& answer, const Json::Array& calls)
-    : tokenizer_(tokenizer), choices_(answer.call_choices()), calls_(calls) {
-  if (calls.empty() || !answer.call_text()) return;
-  text_ = *answer.call_text();
+// Without the syntax that a token may have after the value's end.
+std::string value_part(std::string text) {
+  std::size_t end = text.find_first_of(",]}");
+  if (text.starts_with('"')) {
+    for (end = 1; end < text.size() && text[end] != '"';) end += text[end] == '\\' ? 2 : 1;
+    ++end;
+  }
+  text.resize(std::min(end, text.size()));
+  return text;
+}
+
+}  // namespace
+
+Explanation::Explanation(const Tokenizer& tokenizer, const Decoder& decoder,
+                         const Json::Array& calls)
+    : tokenizer_(tokenizer), choices_(decoder.call_choices()), calls_(calls) {
+  if (calls.empty() || !decoder.call_text()) return;
+  text_ = *decoder.call_text();
   at_ = text_.find('[') + 1;
   for (std::size_t i = 0; i < calls.size(); ++i) locate(calls[i], i, "");
 }
@@ -102,7 +117,7 @@ Json::Array Explanation::json() const {
   for (const Scalar& scalar : scalars_) {
     const std::span<const TokenChoice> choices = choices_in(scalar);
     const auto alternative = [&](const TokenChoice& choice, TokenId token, float probability) {
-      return Json::Object{{"text", with_token(scalar, choice, token)},
+      return Json::Object{{"text", value_part(with_token(scalar, choice, token))},
                           {"probability", probability}};
     };
     float probability = 1;
@@ -112,9 +127,10 @@ Json::Array Explanation::json() const {
     const TokenChoice& weakest = *std::ranges::min_element(
         choices, {}, [](const TokenChoice& choice) { return choice.chosen.probability; });
     Json::Array runners_up;
-    std::set<std::string> seen{""};  // a byte has a token of its own, and may be a piece as well
+    // Several tokens may spell the same start of a value.
+    std::set<std::string> seen{"", value_part(with_token(scalar, weakest, weakest.chosen.token))};
     for (const auto& [token, share] : weakest.runners_up)
-      if (seen.insert(with_token(scalar, weakest, token)).second)
+      if (seen.insert(value_part(with_token(scalar, weakest, token))).second)
         runners_up.emplace_back(alternative(weakest, token, share));
 
     Json overruled;
@@ -131,4 +147,4 @@ Json::Array Explanation::json() const {
   return rows;
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -7,16 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "needle/chat/decode/answer.h"
+#include "decode/decoder.h"
 
-namespace needle {
+namespace needle::chat {
 
 // The tokens of a call block, matched with the values that they spell.
 class Explanation {
  public:
   // `calls` is what the answer's call block parses as, under the caller's names. The arguments
   // outlive this.
-  Explanation(const Tokenizer& tokenizer, const Answer& answer, const Json::Array& calls);
+  Explanation(const Tokenizer& tokenizer, const Decoder& decoder, const Json::Array& calls);
 
   std::vector<Overrule> overrules() const;
 
@@ -48,4 +48,4 @@ class Explanation {
   std::vector<Scalar> scalars_;
 };
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -1,9 +1,9 @@
-#include "needle/chat/decode/sampler.h"
+#include "decode/sampler.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 template <typename Candidates>
@@ -58,4 +58,4 @@ void TokenSampler::keep_likeliest() {
   candidates_.resize(kept);
 }
 
-}  // namespace needle
+}  // namespace needle::chat

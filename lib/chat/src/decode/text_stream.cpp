@@ -1,10 +1,10 @@
-#include "needle/chat/decode/text_stream.h"
+#include "decode/text_stream.h"
 
 #include <bit>
 
 #include "needle/formats/text/unicode.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 // The bytes at the end that start a character and do not finish it.
@@ -37,4 +37,4 @@ void TextStream::pass_on(std::size_t count) {
   held_.erase(0, count);
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -8,12 +8,12 @@
 #include "needle/formats/text/unicode.h"
 #include "needle/grammar/validator.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
-std::optional<double> confidence_of(const Generation& generation) {
-  const std::optional<double> certainty = generation.answer().certainty();
-  const model::HeadPools* head = generation.sequence().head(HeadKind::confidence);
+std::optional<double> confidence_of(const DecodeTask& task) {
+  const std::optional<double> certainty = task.decoder().certainty();
+  const model::HeadPools* head = task.sequence().head(HeadKind::confidence);
   if (!certainty || head == nullptr) return certainty;
   return std::min(*certainty, 1 / (1 + std::exp(-double{head->output().front()})));
 }
@@ -23,17 +23,17 @@ void set_failure(Reply& reply, Failure failure, std::string error) {
   reply.error = std::move(error);
 }
 
-void read_calls(const Answer& answer, const Offer& offer, Reply& reply) {
-  if (answer.end() == Answer::End::out_of_tokens && !answer.call_is_closed())
+void read_calls(const Decoder& decoder, const Offer& offer, Reply& reply) {
+  if (decoder.end() == Decoder::End::out_of_tokens && !decoder.call_is_closed())
     return set_failure(
         reply, Failure::truncated,
         fmt::format("{} truncated: token budget exhausted after {} tokens",
-                    reply.has_call_block ? "tool call" : "answer", answer.tokens().size()));
-  if (!answer.call_text()) return;
-  if (!answer.call_is_closed())
+                    reply.has_call_block ? "tool call" : "answer", decoder.tokens().size()));
+  if (!decoder.call_text()) return;
+  if (!decoder.call_is_closed())
     return set_failure(reply, Failure::malformed, "malformed tool call: it has no </tool_call>");
   try {
-    Json calls = Json::parse(*answer.call_text());
+    Json calls = Json::parse(*decoder.call_text());
     offer.restore(calls);
     if (const std::optional<Violation> violation = validate_calls(calls, offer.tools))
       throw Error(violation->message);
@@ -43,24 +43,23 @@ void read_calls(const Answer& answer, const Offer& offer, Reply& reply) {
   }
 }
 
-void guard_calls(const LanguageModel& model, const Generation& generation, const Question& question,
+void guard_calls(const LanguageModel& model, const DecodeTask& task, const Question& question,
                  Reply& reply) {
   const DecodeOptions& options = question.options;
-  const Explanation explanation(model.tokenizer(), generation.answer(), reply.calls);
+  const Explanation explanation(model.tokenizer(), task.decoder(), reply.calls);
   if (options.explain) reply.explanation = explanation.json();
   const std::string reasoning = reply.reasoning.value_or("");
-  reply.review =
-      review_calls(reply.calls, question.offer->tools,
-                   {.request = question.request,
-                    .inputs = question.inputs,
-                    .system = question.system,
-                    .reasoning = reasoning,
-                    .overrules = explanation.overrules(),
-                    .confidence = reply.confidence,
-                    .has_floor = model.geometry().generation == 3 &&
-                                 generation.sequence().head(HeadKind::confidence) != nullptr,
-                    .min_confidence = options.min_confidence,
-                    .was_triggered = question.offer->is_triggered});
+  reply.review = review_calls(reply.calls, question.offer->tools,
+                              {.request = question.request,
+                               .inputs = question.inputs,
+                               .system = question.system,
+                               .reasoning = reasoning,
+                               .overrules = explanation.overrules(),
+                               .confidence = reply.confidence,
+                               .has_floor = model.geometry().generation == 3 &&
+                                            task.sequence().head(HeadKind::confidence) != nullptr,
+                               .min_confidence = options.min_confidence,
+                               .was_triggered = question.offer->is_triggered});
   reply.validation = reply.review.validation;
   reply.calls = reply.review.delivered(options.guard);
   reply.suppressed_calls = reply.review.suppressed(options.guard);
@@ -69,29 +68,30 @@ void guard_calls(const LanguageModel& model, const Generation& generation, const
 
 }  // namespace
 
-Reply judge(const LanguageModel& model, const Generation& generation, const Question& question) {
-  const Answer& answer = generation.answer();
-  Reply reply{.prose = repair_utf8(trimmed(answer.prose())),
-              .confidence = confidence_of(generation),
-              .text = repair_utf8(model.tokenizer().decode(answer.tokens(), false)),
-              .token_ids = {answer.tokens().begin(), answer.tokens().end()},
-              .logprobs = {answer.logprobs().begin(), answer.logprobs().end()},
-              .prompt_tokens = generation.prompt_length(),
-              .ran_out_of_tokens = answer.end() == Answer::End::out_of_tokens};
-  if (answer.end() == Answer::End::fault) set_failure(reply, Failure::bad_request, answer.fault());
+Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& question) {
+  const Decoder& decoder = task.decoder();
+  Reply reply{.prose = repair_utf8(trimmed(decoder.prose())),
+              .confidence = confidence_of(task),
+              .text = repair_utf8(model.tokenizer().decode(decoder.tokens(), false)),
+              .token_ids = {decoder.tokens().begin(), decoder.tokens().end()},
+              .logprobs = {decoder.logprobs().begin(), decoder.logprobs().end()},
+              .prompt_tokens = task.prompt_length(),
+              .ran_out_of_tokens = decoder.end() == Decoder::End::out_of_tokens};
+  if (decoder.end() == Decoder::End::fault)
+    set_failure(reply, Failure::bad_request, decoder.fault());
   if (question.offer == nullptr) return reply;
 
-  reply.has_call_block = answer.call_text() || (question.expects_call && reply.ran_out_of_tokens);
-  if (answer.reasoning()) reply.reasoning = repair_utf8(trimmed(*answer.reasoning()));
+  reply.has_call_block = decoder.call_text() || (question.expects_call && reply.ran_out_of_tokens);
+  if (decoder.reasoning()) reply.reasoning = repair_utf8(trimmed(*decoder.reasoning()));
   for (const Tool& tool : question.offer->tools) reply.tools_offered.push_back(tool.name);
-  if (answer.repeated_a_call())
+  if (decoder.repeated_a_call())
     reply.warnings.emplace_back(
         "a call repeated an earlier one; it was dropped, and ended the list");
-  if (answer.reasoning_looped())
+  if (decoder.reasoning_looped())
     reply.warnings.emplace_back("the reasoning began to repeat itself, and was closed early");
-  if (reply.succeeded()) read_calls(answer, *question.offer, reply);
-  guard_calls(model, generation, question, reply);
+  if (reply.succeeded()) read_calls(decoder, *question.offer, reply);
+  guard_calls(model, task, question, reply);
   return reply;
 }
 
-}  // namespace needle
+}  // namespace needle::chat

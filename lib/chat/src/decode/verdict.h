@@ -3,11 +3,11 @@
 #include <string_view>
 #include <vector>
 
-#include "needle/chat/decode/generation.h"
+#include "decode/decode_task.h"
 #include "needle/chat/reply.h"
-#include "needle/chat/toolbox.h"
+#include "tools/offer.h"
 
-namespace needle {
+namespace needle::chat {
 
 // What a finished answer is judged against.
 struct Question {
@@ -20,6 +20,6 @@ struct Question {
 };
 
 // Parses and validates the calls, and puts them through the guard. It leaves out timings.
-Reply judge(const LanguageModel& model, const Generation& generation, const Question& question);
+Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& question);
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -1,15 +1,12 @@
 #include "needle/chat/prompt/fields.h"
 
-namespace needle {
+namespace needle::chat {
 
-Fields::Fields(const Json& object, MakeException make_exception, std::string place)
-    : make_exception_(make_exception), place_(std::move(place)) {
+Fields::Fields(const Json& object, std::string place) : place_(std::move(place)) {
   if (!object.is_object())
-    std::rethrow_exception(
-        make_exception_({place_,
-                         fmt::format("{}: found {}; expected an object",
-                                     place_.empty() ? "the body" : place_, object.type_name()),
-                         "bad_request"}));
+    throw FieldError(fmt::format("{}: found {}; expected an object",
+                                 place_.empty() ? "the body" : place_, object.type_name()),
+                     place_, "bad_request");
   members_ = &object.as_object();
   is_read_.resize(members_->size());
 }
@@ -53,15 +50,14 @@ std::optional<std::size_t> Fields::count(std::string_view key, std::int64_t leas
 }
 
 Fields Fields::object(std::string_view key) {
-  return require(key,
-                 [&](const Json& value) { return Fields(value, make_exception_, path_of(key)); });
+  return require(key, [&](const Json& value) { return Fields(value, path_of(key)); });
 }
 
 std::vector<Fields> Fields::objects(std::string_view key) {
   return require(key, [&](const Json& list) {
     std::vector<Fields> items;
     for (const Json& item : list.as_array())
-      items.emplace_back(item, make_exception_, fmt::format("{}[{}]", path_of(key), items.size()));
+      items.emplace_back(item, fmt::format("{}[{}]", path_of(key), items.size()));
     return items;
   });
 }
@@ -87,12 +83,11 @@ void Fields::refuse_unread() const {
 }
 
 void Fields::refuse(std::string_view key, std::string_view why, const char* code) const {
-  std::rethrow_exception(
-      make_exception_({path_of(key), fmt::format("{}: {}", path_of(key), why), code}));
+  throw FieldError(fmt::format("{}: {}", path_of(key), why), path_of(key), code);
 }
 
 std::string Fields::path_of(std::string_view key) const {
   return fmt::format("{}{}{:.100}", place_, place_.empty() ? "" : ".", key);
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 void append_line(std::string& text, std::string_view line) {
@@ -145,4 +145,4 @@ ChatHistory read_history(Fields& body) {
   return history;
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 // Refuses a huge text by its length alone, where counting its tokens would take seconds.
@@ -106,4 +106,4 @@ Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::st
   return out.finish();
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -1,11 +1,11 @@
-#include "needle/chat/tools/bm25.h"
+#include "tools/bm25.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "needle/formats/text/unicode.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 constexpr char32_t kFirstUnspaced = 0x2E80;  // the CJK blocks, and all after them
@@ -83,4 +83,4 @@ std::vector<double> Bm25::scores(std::string_view query) const {
   return scores;
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -9,7 +9,7 @@
 #include "needle/formats/text/lower_case.h"
 #include "tools/tidy_schema.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 using Schemas = std::vector<Json*>;
@@ -116,6 +116,9 @@ class KeyMap::Builder {
       if (relaxes) relax(schema, by_name);
       rename(schema, by_name);
     }
+    for (Json* schema : schemas)
+      if (Json* usual = schema->find("default"); usual != nullptr && changes_.relaxes)
+        map.show(*usual);
     return map;
   }
 
@@ -215,4 +218,4 @@ void KeyMap::show(Json& value) const {
   value = std::move(shown);
 }
 
-}  // namespace needle
+}  // namespace needle::chat

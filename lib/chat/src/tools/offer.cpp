@@ -1,6 +1,6 @@
-#include "needle/chat/tools/offer.h"
+#include "tools/offer.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 // Calls convert(call, its name) for each item that has the shape of a call.
@@ -34,4 +34,4 @@ void Offer::show(Json& calls) const {
   });
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -10,7 +10,7 @@
 #include "needle/grammar/schema/references.h"
 #include "needle/grammar/schema/rewrite.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 using schema::Types;
@@ -18,7 +18,8 @@ using schema::Types;
 constexpr std::string_view kAnnotations[] = {"description", "title",    "default",
                                              "examples",    "$comment", "deprecated",
                                              "$schema",     "$defs",    "definitions"};
-constexpr std::string_view kNeverShown[] = {"title", "$schema", "$comment", "propertyOrdering"};
+constexpr std::string_view kNeverShown[] = {"title", "$schema", "$comment", "propertyOrdering",
+                                            "discriminator"};
 
 // Any other keyword follows these, and they all keep the order that they had.
 constexpr std::string_view kKeywordOrder[] = {
@@ -278,4 +279,4 @@ Json tidy_schema(Json schema) {
   return schema;
 }
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -4,7 +4,7 @@
 
 #include "needle/formats/json.h"
 
-namespace needle {
+namespace needle::chat {
 
 // Puts each simple reference's target in its place, which leaves the meaning as it was. A reference
 // stays if it is recursive, has other constraints beside it, or would make the schema far larger.
@@ -16,4 +16,4 @@ bool is_nullable(const Json& schema);
 // For the prompt only: it leaves out what the model need not be told, such as titles.
 Json tidy_schema(Json schema);
 
-}  // namespace needle
+}  // namespace needle::chat

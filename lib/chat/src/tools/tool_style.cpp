@@ -7,7 +7,7 @@
 
 #include "tools/tidy_schema.h"
 
-namespace needle {
+namespace needle::chat {
 namespace {
 
 // Tools whose names would be the same are all numbered.
@@ -70,4 +70,4 @@ std::vector<ShownTool> show_tools(std::span<const Tool> tools, ToolStyle style, 
   return all;
 }
 
-}  // namespace needle
+}  // namespace needle::chat

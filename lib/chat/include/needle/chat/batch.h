@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <list>
 #include <memory>
 #include <vector>
@@ -17,17 +16,23 @@ class Batch {
   // More than this gains little speed, and each has a cache of its own.
   static constexpr std::size_t kUsualSize = 16;
 
-  using OnReply = std::function<void(Reply reply)>;
+  using OnReply = Conversation::OnReply;
 
-  explicit Batch(Engine& engine) : engine_(engine) {}
+  explicit Batch(Engine& engine, Priority priority = Priority::throughput)
+      : engine_(engine), priority_(priority) {}
 
   // Begins a turn. `on_reply` is called once: from step(), or here for a refusal. A conversation
   // is in a batch once at most.
-  void add(std::shared_ptr<Conversation> conversation, Input input, const DecodeOptions& options,
-           OnReply on_reply);
+  void add(const std::shared_ptr<Conversation>& conversation, Conversation::Input input,
+           const DecodeOptions& options, OnReply on_reply);
 
   // Gives up a member's turn. No reply comes, and the conversation's history stays as it was.
-  void remove(const Conversation& conversation);
+  void remove(const Conversation& conversation) { remove_job(&conversation); }
+
+  // The same for any job. `owner` is an address that tells it from the others.
+  void add_job(const void* owner, std::unique_ptr<chat::Job> job);
+  void remove_job(const void* owner);
+  bool has_job(const void* owner) const;
 
   std::size_t size() const { return members_.size(); }
 
@@ -36,14 +41,18 @@ class Batch {
 
  private:
   struct Member {
-    std::shared_ptr<Conversation> conversation;
-    Generation* generation;
-    OnReply on_reply;
+    const void* owner;
+    std::unique_ptr<chat::Job> job;
+    std::shared_ptr<Conversation> conversation;  // so that its address is not used again
+    chat::Task* task = nullptr;
   };
 
+  void advance(std::list<Member>& members);
+
   Engine& engine_;
+  Priority priority_;
   std::list<Member> members_;
-  std::vector<Generation*> generations_;
+  std::vector<chat::Task*> tasks_;
 };
 
 }  // namespace needle

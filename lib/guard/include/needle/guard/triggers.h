@@ -28,6 +28,9 @@ class Triggers {
   // something triggers none.
   std::vector<std::size_t> match(std::string_view request) const;
 
+  // About what the compiled patterns hold.
+  std::size_t bytes() const;
+
  private:
   struct Trigger {
     std::size_t tool;

@@ -11,12 +11,13 @@
 
 #include "needle/formats/bytes.h"
 
-namespace needle {
+namespace needle::chat {
 
 using Digest = std::array<std::uint64_t, 2>;
 
 // XXH3's 128 bits, of the pieces end to end. It guards against accidents, not against forgery.
 Digest digest_of(std::span<const ByteSpan> pieces);
+inline Digest digest_of(ByteSpan bytes) { return digest_of(std::span(&bytes, 1)); }
 
 // The content of a cache file, if it is whole and was written for `key`. It is aligned as the file
 // is.
@@ -43,4 +44,4 @@ class DiskCache {
   std::size_t most_bytes_;
 };
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,24 +9,23 @@
 #include "needle/formats/error.h"
 #include "needle/formats/json.h"
 
-namespace needle {
+namespace needle::chat {
 
-// What is wrong with one field.
-struct FieldFault {
-  std::string path;     // such as "messages[2].role"; empty for the outermost object
-  std::string message;  // which starts with the path
-  const char* code;     // as in OpenAI's errors
+// What is wrong with one field. The message starts with its path.
+struct FieldError : Error {
+  FieldError(const std::string& message, std::string field, const char* error_code)
+      : Error(message), path(std::move(field)), code(error_code) {}
+
+  std::string path;  // such as "messages[2].role"; empty for the outermost object
+  const char* code;  // as in OpenAI's errors
 };
 
 // An object in a request, which knows what has been read of it. A null is as good as absent.
+// Every failure is a FieldError.
 class Fields {
  public:
-  // Makes the exception for a fault. It must be no Error, or the fields around would add their
-  // paths to it.
-  using MakeException = std::exception_ptr (*)(const FieldFault&);
-
   // `place` is the object's own path, such as "messages[2]"; the body has none.
-  Fields(const Json& object, MakeException make_exception, std::string place = {});
+  explicit Fields(const Json& object, std::string place = {});
 
   const Json* find(std::string_view key);
 
@@ -38,6 +36,8 @@ class Fields {
     if (value == nullptr) refuse(key, "is missing");
     try {
       return parse(*value);
+    } catch (const FieldError&) {
+      throw;
     } catch (const Error& error) {
       refuse(key, error.what());
     }
@@ -69,9 +69,8 @@ class Fields {
   std::string path_of(std::string_view key) const;
 
   const Json::Object* members_;
-  MakeException make_exception_;
   std::string place_;
   std::vector<bool> is_read_;
 };
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -9,7 +9,7 @@
 #include "needle/chat/prompt/fields.h"
 #include "needle/chat/prompt/prompt.h"
 
-namespace needle {
+namespace needle::chat {
 
 struct ChatHistory {
   struct Answered {
@@ -30,4 +30,4 @@ ChatHistory read_messages(Fields& body, std::span<Fields> messages);
 // Reads all the body's "messages". The one to answer may not be empty.
 ChatHistory read_history(Fields& body);
 
-}  // namespace needle
+}  // namespace needle::chat

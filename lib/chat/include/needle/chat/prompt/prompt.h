@@ -7,10 +7,11 @@
 #include <string_view>
 #include <vector>
 
+#include "needle/chat/conversation.h"
 #include "needle/chat/language_model.h"
 #include "needle/formats/error.h"
 
-namespace needle {
+namespace needle::chat {
 
 // Thrown for a prompt that cannot fit in the model's positions.
 class ContextOverflow : public Error {
@@ -25,10 +26,7 @@ struct Prompt {
   void append(const Prompt& more);
 };
 
-struct Input {
-  std::string text;
-  bool is_tool_result = false;
-};
+using Input = Conversation::Input;
 
 // BOS and `text`, in which markers are markers if `markers` is set.
 Prompt plain_prompt(const Tokenizer& tokenizer, std::size_t max_seq_len, std::string_view text,
@@ -47,4 +45,4 @@ Prompt turn_prompt(const LanguageModel& model, const Input& input, bool first);
 Prompt answer_prompt(const LanguageModel& model, std::string_view prose, std::string_view calls,
                      std::string_view reasoning = {});
 
-}  // namespace needle
+}  // namespace needle::chat

@@ -8,7 +8,7 @@
 
 #include "needle/formats/json.h"
 
-namespace needle {
+namespace needle::chat {
 
 // getHTTPResponse gives get_http_response. A name with any character outside ASCII stays as it is.
 std::string snake_case(std::string_view name);
@@ -48,4 +48,4 @@ struct KeyMap::Key {
   KeyMap inner;
 };
 
-}  // namespace needle
+}  // namespace needle::chat

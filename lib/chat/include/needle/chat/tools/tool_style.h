@@ -7,7 +7,7 @@
 #include "needle/formats/cact/trailer.h"
 #include "needle/grammar/tool_list.h"
 
-namespace needle {
+namespace needle::chat {
 
 struct ShownTool {
   Tool tool;  // its `parameters` are for the grammar, and its `rendered` text for the prompt
@@ -17,4 +17,4 @@ struct ShownTool {
 // In the order of `tools`. Only generation 3 has its names changed. No two get the same name.
 std::vector<ShownTool> show_tools(std::span<const Tool> tools, ToolStyle style, int generation);
 
-}  // namespace needle
+}  // namespace needle::chat

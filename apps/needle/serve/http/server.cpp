@@ -1,0 +1,128 @@
+#include "serve/http/server.h"
+
+#include <algorithm>
+#include <csignal>
+#include <new>
+
+#include "needle/formats/error.h"
+#include "serve/http/connection.h"
+
+// After connection.h, which includes what this needs.
+#include <boost/asio/signal_set.hpp>
+#include <sys/resource.h>
+
+namespace needle::http {
+namespace {
+
+using asio::ip::tcp;
+
+// Beyond this many, an idle connection is closed for each new one.
+constexpr std::size_t kUsualConnections = 512;
+// Beyond this many, new ones wait in the system's queue.
+constexpr std::size_t kMaxConnections = 4096;
+
+// Each connection takes a descriptor, and the usual limit is 1,024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::clamp<rlim_t>(2 * kMaxConnections, limit.rlim_cur, limit.rlim_max);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+class Server::Listener {
+ public:
+  Listener(const std::string& host, std::uint16_t port, std::size_t max_body_bytes)
+      : pool_{io_, max_body_bytes} {
+    boost::system::error_code error;
+    const auto found =
+        tcp::resolver(io_).resolve(host, std::to_string(port), tcp::resolver::passive, error);
+    const bool is_known = !error;
+    for (const auto& entry : found) {
+      acceptor_.close(error);
+      if (acceptor_.open(entry.endpoint().protocol(), error)) continue;
+      acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
+      if (!acceptor_.bind(entry.endpoint(), error) &&
+          !acceptor_.listen(tcp::acceptor::max_listen_connections, error))
+        return;
+    }
+    fail(
+        "cannot listen on {} port {}: {}; choose another --host or --port, where 0 is any free "
+        "port",
+        host, port, is_known ? error.message() : "no such host");
+  }
+
+  tcp::endpoint endpoint() const { return acceptor_.local_endpoint(); }
+
+  void run(Handler& handler) {
+    raise_descriptor_limit();
+    pool_.handler = &handler;
+    signals_.async_wait(
+        [this](const boost::system::error_code& /*error*/, int /*signal*/) { stop(); });
+    accept();
+    const auto has_work = asio::make_work_guard(io_);
+    while (!pool_.is_stopping || !pool_.open.empty()) {
+      try {
+        io_.run_one();
+      } catch (const std::bad_alloc&) {
+        // That connection's timer will close it, and the others may yet be served.
+      }
+    }
+  }
+
+ private:
+  void accept() {
+    if (pool_.is_stopping) return;
+    if (pool_.open.size() >= kMaxConnections) return retry_soon();
+    acceptor_.async_accept([this](const boost::system::error_code& error, tcp::socket socket) {
+      if (pool_.is_stopping) return;
+      if (error) return retry_soon();  // for want of descriptors, as a rule
+      if (pool_.open.size() >= kUsualConnections) close_one_idle();
+      accept();
+      std::make_shared<Connection>(pool_, std::move(socket))->start();
+    });
+  }
+
+  void retry_soon() {
+    close_one_idle();
+    retry_timer_.expires_after(std::chrono::milliseconds(2));
+    retry_timer_.async_wait([this](const boost::system::error_code& /*error*/) { accept(); });
+  }
+
+  void close_one_idle() {
+    const auto idle = std::ranges::find_if(pool_.open, &Connection::is_idle);
+    if (idle != pool_.open.end()) (*idle)->close();
+  }
+
+  void stop() {
+    pool_.is_stopping = true;
+    signals_.clear();
+    acceptor_.close();
+    for (const std::shared_ptr<Connection>& connection : std::list(pool_.open))
+      if (!connection->is_answering()) connection->close();
+  }
+
+  asio::io_context io_;
+  tcp::acceptor acceptor_{io_};
+  asio::signal_set signals_{io_, SIGINT, SIGTERM};
+  asio::steady_timer retry_timer_{io_};
+  ConnectionPool pool_;
+};
+
+Server::Server(const std::string& host, std::uint16_t port, std::size_t max_body_bytes)
+    : listener_(std::make_unique<Listener>(host, port, max_body_bytes)) {}
+
+Server::~Server() = default;
+
+std::string Server::address() const { return listener_->endpoint().address().to_string(); }
+
+std::string Server::url() const {
+  const tcp::endpoint endpoint = listener_->endpoint();
+  return endpoint.address().is_v6() ? fmt::format("http://[{}]:{}", address(), endpoint.port())
+                                    : fmt::format("http://{}:{}", address(), endpoint.port());
+}
+
+void Server::run(Handler& handler) { listener_->run(handler); }
+
+}  // namespace needle::http

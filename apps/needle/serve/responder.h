@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "needle/formats/json.h"
+#include "serve/http/server.h"
+#include "serve/http_error.h"
+
+namespace needle::cli::serve {
+
+// How a route answers one request. It passes from thread to thread, and one uses it at a time.
+// Whatever comes after the end of the response is dropped.
+class Responder {
+ public:
+  explicit Responder(std::shared_ptr<http::Exchange> exchange) : exchange_(std::move(exchange)) {}
+  Responder(const Responder&) = delete;
+  Responder& operator=(const Responder&) = delete;
+  ~Responder() { leave_queue(); }
+
+  // Counts the request in `queued` until its response ends. With `most` there already, it is a 503.
+  void join_queue(std::atomic<std::size_t>& queued, std::size_t most);
+
+  bool client_has_left() const { return exchange_->client_has_left(); }
+
+  void send(const Json& body, int status = 200);
+  void send_events(std::string_view events, bool is_last = false);
+
+  // In the shape of the route's errors, or as an event if a stream has begun.
+  void fail(const HttpError& error);
+
+  // Calls body(), and fails with whatever that throws.
+  template <typename Body>
+  void attempt(Body body) {
+    try {
+      body();
+    } catch (...) {
+      fail(HttpError::of(std::current_exception()));
+    }
+  }
+
+ private:
+  bool end(int status);
+  void leave_queue();
+
+  std::shared_ptr<http::Exchange> exchange_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::atomic<std::size_t>* queued_ = nullptr;
+  bool is_streaming_ = false;
+  bool has_ended_ = false;
+};
+
+using Respond = std::shared_ptr<Responder>;
+
+// One server-sent event.
+inline std::string event_of(const Json& data) { return "data: " + data.dump() + "\n\n"; }
+
+}  // namespace needle::cli::serve

@@ -1,0 +1,126 @@
+// The rules of decoding: which token may follow which, and when an answer is over.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "decode/loop_detector.h"
+#include "decode/sampler.h"
+#include "decode/text_stream.h"
+#include "needle/chat/language_model.h"
+#include "needle/grammar/matcher.h"
+#include "needle/model/softmax.h"
+
+namespace needle::chat {
+
+// How one token of the call block was chosen.
+struct TokenChoice {
+  struct Candidate {
+    TokenId token;
+    float probability;  // among the tokens that the grammar allowed
+  };
+  // The model's likeliest token, which the grammar refused.
+  struct Refused {
+    TokenId token;
+    float probability;          // among all tokens
+    std::size_t fitting_bytes;  // of its start, which the grammar would have taken
+  };
+
+  std::size_t offset;  // in the call block's text
+  Candidate chosen;
+  std::optional<Refused> refused;
+  std::vector<Candidate> runners_up;  // only for DecodeOptions::explain
+};
+
+// Writes one answer, a token at a time, from the model's logits.
+//
+// A token that the rules leave no choice about is added at once, ahead of its logits. The model can
+// then read it in the same pass as the token before, and its log-probability is filled in later.
+class Decoder {
+ public:
+  enum class End { none, stopped, out_of_tokens, fault };
+
+  // `grammar` is null for raw text, and is only followed if the options say so.
+  Decoder(const LanguageModel& model, const Grammar* grammar, bool after_tool_result,
+          const DecodeOptions& options, std::size_t budget);
+
+  // Takes the logits for the first token that has none yet, which it chooses if it is not written.
+  // They are scratch from here on.
+  void observe(std::span<float> logits);
+
+  // Whether token `index` is waiting for its logits.
+  bool wants_logits(std::size_t index) const {
+    return index < tokens_.size() || (index == tokens_.size() && end_ == End::none);
+  }
+
+  End end() const { return end_; }
+  const std::string& fault() const { return fault_; }
+
+  // Without the token that stopped it.
+  std::span<const TokenId> tokens() const { return tokens_; }
+  std::span<const float> logprobs() const { return logprobs_; }
+
+  // What closes a call block that was cut short at a repeated call.
+  std::span<const TokenId> closing() const { return closing_; }
+  bool repeated_a_call() const { return !closing_.empty(); }
+
+  const std::optional<std::string>& reasoning() const { return reasoning_; }
+  const std::string& prose() const { return prose_; }
+  const std::optional<std::string>& call_text() const { return call_; }
+  bool call_is_closed() const { return call_closed_; }
+  std::span<const TokenChoice> call_choices() const { return call_choices_; }
+  bool reasoning_looped() const { return loops_.has_found_loop(); }
+
+  // The least probability of a token in the call block, among those allowed there. With no such
+  // block, the geometric mean of all. Empty if there are no tokens.
+  std::optional<double> certainty() const;
+
+ private:
+  enum class Phase { opening, reasoning, free, call };
+
+  void choose(std::span<float> logits);
+  void fill_allowed();
+  void record_choice(TokenId token, const model::Softmax& own, const model::Softmax& permitted,
+                     std::span<const float> logits);
+  void write(TokenId token);
+  Part follow(TokenId token, std::string_view bytes);
+  void check_for_repeat();
+  std::optional<TokenId> forced_token() const;
+  void write_forced_tokens();
+  void finish(End end);
+
+  const LanguageModel& model_;
+  const kernels::KernelSet& kernels_;
+  const Markers* markers_;          // null for raw text
+  std::optional<Matcher> matcher_;  // absent when nothing is masked or forced
+  Think think_;
+  bool may_call_;
+  bool may_write_prose_;
+  bool closes_loops_;
+  bool explains_;
+  std::size_t budget_;
+  TokenSampler sampler_;
+  TextStream stream_;
+  TokenMask allowed_;
+
+  Phase phase_ = Phase::opening;
+  End end_ = End::none;
+  std::string fault_;
+  std::vector<TokenId> tokens_;
+  std::vector<float> logprobs_;
+  std::vector<TokenId> closing_;
+  std::optional<std::string> reasoning_;
+  std::string prose_;
+  std::optional<std::string> call_;
+  bool call_closed_ = false;
+  std::vector<TokenChoice> call_choices_;
+  LoopDetector loops_;
+  std::size_t calls_checked_ = 0;
+  double least_in_call_ = 0;  // a log-probability, like the next
+  double sum_of_all_ = 0;
+};
+
+}  // namespace needle::chat

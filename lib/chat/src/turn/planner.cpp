@@ -1,0 +1,143 @@
+#include "turn/planner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "needle/chat/runtime.h"
+
+namespace needle::chat {
+namespace {
+
+std::size_t less(std::size_t a, std::size_t b) { return a - std::min(a, b); }
+
+}  // namespace
+
+Task* Planner::next_task() {
+  if (stage_ == Stage::measuring) measure();
+  if (stage_ == Stage::embedding) {
+    if (Task* task = next_embedding()) return task;
+    stage_ = Stage::laying_out;
+  }
+  if (stage_ == Stage::laying_out) lay_out();
+  return nullptr;
+}
+
+// Finds how many positions are left for the tools, and whether they must be ranked.
+void Planner::measure() {
+  stage_ = Stage::laying_out;
+  if (!history_.toolbox) return;
+  const LanguageModel& model = history_.model();
+  const std::size_t positions = model.geometry().max_seq_len;
+  input_length_ = turn_prompt(model, input_, history_.turns.empty()).ids.size();
+
+  // A tool result needs the turns since its request, so they come before any tool.
+  std::size_t needed = prefix_prompt(model, history_.system, "[]").ids.size() + input_length_;
+  bool needs_more = input_.is_tool_result;
+  for (auto turn = history_.turns.rbegin(); needs_more && turn != history_.turns.rend(); ++turn) {
+    needed += turn->length;
+    needs_more = turn->input.is_tool_result;
+  }
+  if (needed >= positions)
+    throw ContextOverflow(fmt::format(
+        "the turn takes {} tokens before any tool is listed, and the model has {} positions",
+        needed, positions));
+  tool_budget_ = {less(positions - needed, options_.max_new_tokens), positions - needed - 1};
+
+  if (!history_.catalog().needs_ranking(model, tool_budget_)) return;
+  const std::string_view request = history_.last_request(input_);
+  if (model.model().head(HeadKind::embedding) == nullptr) {
+    scores_ = history_.catalog().keyword_scores(request);
+    return;
+  }
+  request_embedding_ = history_.engine.runtime().embedder.embed(request);
+  stage_ = Stage::embedding;
+}
+
+// Scores each tool by its embedding's dot product with the request's.
+Task* Planner::next_embedding() {
+  if (!request_embedding_->is_finished()) return request_embedding_.get();
+  const std::vector<ShownTool>& tools = history_.catalog().everything().shown;
+  for (; scores_.size() < tools.size(); tool_embedding_.reset()) {
+    try {
+      if (!tool_embedding_)
+        tool_embedding_ =
+            history_.engine.runtime().embedder.embed_and_keep(tools[scores_.size()].tool.rendered);
+    } catch (const ContextOverflow&) {
+      scores_.push_back(-INFINITY);  // it could never be offered either
+      continue;
+    }
+    if (!tool_embedding_->is_finished()) return tool_embedding_.get();
+    const std::vector<float>& vector = tool_embedding_->value();
+    scores_.push_back(
+        std::inner_product(vector.begin(), vector.end(), request_embedding_->value().begin(), 0.0));
+    if (std::isnan(scores_.back()))
+      fail(
+          "the model's embeddings are not finite; `needle inspect --verify` finds damaged weights");
+  }
+  return nullptr;
+}
+
+void Planner::lay_out() {
+  stage_ = Stage::done;
+  const LanguageModel& model = history_.model();
+  const std::size_t positions = model.geometry().max_seq_len;
+  const std::deque<Turn>& turns = history_.turns;
+  Prompt& prompt = plan_.prompt;
+  if (!history_.toolbox) {
+    prompt = plain_prompt(model.tokenizer(), positions, input_.text, true);
+  } else {
+    const bool obeys_triggers =
+        options_.grammar && options_.expect != Expect::prose && !input_.is_tool_result;
+    plan_.offer = history_.catalog().offer(
+        model, scores_,
+        obeys_triggers ? std::optional<std::string_view>(input_.text) : std::nullopt, tool_budget_,
+        plan_.warnings);
+    const std::vector<std::string>& remarks = plan_.offer->grammar.warnings();
+    plan_.warnings.insert(plan_.warnings.end(), remarks.begin(), remarks.end());
+
+    prompt = prefix_prompt(model, history_.system, plan_.offer->text);
+    plan_.prefix_length = prompt.ids.size();
+    const std::size_t dropped = plan_.dropped_turns =
+        turns_to_drop(less(positions, prompt.ids.size() + input_length_));
+    if (dropped > 0)
+      plan_.warnings.push_back(
+          fmt::format("the oldest {} of {} turns were dropped, to fit the model's {} positions",
+                      dropped, turns.size(), positions));
+    for (std::size_t i = dropped; i < turns.size(); ++i) {
+      prompt.append(turn_prompt(model, turns[i].input, i == dropped));
+      prompt.append(turns[i].answer);
+    }
+    prompt.append(turn_prompt(model, input_, dropped == turns.size()));
+  }
+
+  if (prompt.ids.size() >= positions)
+    throw ContextOverflow(fmt::format(
+        "the prompt takes {} tokens, and the model has {} positions for it and the answer",
+        prompt.ids.size(), positions));
+  plan_.budget = std::min(options_.max_new_tokens, positions - prompt.ids.size());
+}
+
+// The positions are for the earlier turns and the answer. Turns that are kept move to new positions
+// and must be read again, so when any has to go, enough go to free half of their share.
+std::size_t Planner::turns_to_drop(std::size_t positions_left) const {
+  const std::deque<Turn>& turns = history_.turns;
+  const std::size_t budget = options_.max_new_tokens;
+  const std::size_t share =
+      positions_left - (budget < positions_left ? budget : positions_left / 2);
+  std::size_t kept = 0;
+  for (const Turn& turn : turns) kept += turn.length;
+  if (kept <= share) return 0;
+
+  // The history starts with a request, never with a result.
+  std::size_t dropped = 0;
+  for (std::size_t next = 1; next <= turns.size(); ++next) {
+    kept -= turns[next - 1].length;
+    if ((next < turns.size() ? turns[next].input : input_).is_tool_result) continue;
+    dropped = next;
+    if (kept <= share / 2) break;
+  }
+  return dropped;
+}
+
+}  // namespace needle::chat

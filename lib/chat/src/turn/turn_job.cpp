@@ -1,0 +1,118 @@
+#include "turn/turn_job.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "decode/verdict.h"
+#include "needle/chat/runtime.h"
+
+namespace needle::chat {
+namespace {
+
+bool starts_with(std::span<const TokenId> tokens, std::span<const TokenId> start) {
+  return start.size() <= tokens.size() && std::ranges::equal(tokens.first(start.size()), start);
+}
+
+std::optional<double> per_second(std::size_t count, Clock::duration time) {
+  if (count == 0 || time <= Clock::duration::zero()) return std::nullopt;
+  return static_cast<double>(count) / std::chrono::duration<double>(time).count();
+}
+
+void append(std::vector<std::string>& to, const std::vector<std::string>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+TurnJob::TurnJob(std::shared_ptr<History> history, Input input, DecodeOptions options,
+                 Conversation::OnReply on_reply)
+    : history_(std::move(history)),
+      input_(std::move(input)),
+      options_(std::move(options)),
+      on_reply_(std::move(on_reply)),
+      planner_(*history_, input_, options_) {}
+
+Task* TurnJob::next_task() {
+  if (!decoding_) {
+    if (Task* task = planner_.next_task()) return task;
+    if (Task* task = read_prefix()) return task;
+    start_decoding();
+  }
+  if (!decoding_->is_finished()) return decoding_.get();
+  on_reply_(conclude());
+  return nullptr;
+}
+
+// Leaves the history with the state after this turn's prefix.
+Task* TurnJob::read_prefix() {
+  const Plan& plan = planner_.plan();
+  const std::span<const TokenId> tokens = std::span(plan.prompt.ids).first(plan.prefix_length);
+  if (!prefill_) {
+    if (tokens.empty() ||
+        (history_->prefix && std::ranges::equal(history_->prefix->tokens(), tokens)))
+      return nullptr;
+    history_->sequence.reset();
+    history_->prefix.reset();
+    prefill_ = history_->engine.runtime().prefixes.get(tokens);
+  }
+  if (!prefill_->is_finished()) return prefill_.get();
+  history_->prefix = prefill_->value();
+  tokens_computed_ = std::exchange(prefill_, nullptr)->tokens_computed();
+  return nullptr;
+}
+
+// It goes on from the last turn's sequence, if the prompt starts with all of that.
+void TurnJob::start_decoding() {
+  const Plan& plan = planner_.plan();
+  const std::vector<TokenId>& prompt = plan.prompt.ids;
+  sequence_ = std::move(history_->sequence);
+  if (!sequence_ || !starts_with(std::span(prompt).first(prompt.size() - 1), sequence_->tokens())) {
+    sequence_ = std::make_unique<model::Sequence>(
+        history_->engine.runtime().prefixes.new_sequence(plan.prefix_length));
+    if (history_->prefix) sequence_->start_from(history_->prefix);
+  }
+  tokens_computed_ += prompt.size() - sequence_->length();
+  decoding_ = std::make_unique<DecodeTask>(
+      *sequence_, prompt,
+      Decoder(history_->model(), plan.offer ? &plan.offer->grammar : nullptr, input_.is_tool_result,
+              options_, plan.budget),
+      prompt.size() + plan.budget);
+}
+
+Reply TurnJob::conclude() {
+  const Clock::time_point end = Clock::now();
+  const Plan& plan = planner_.plan();
+  const Decoder& decoder = decoding_->decoder();
+  const LanguageModel& model = history_->model();
+  std::deque<Turn>& turns = history_->turns;
+  turns.erase(turns.begin(), turns.begin() + static_cast<std::ptrdiff_t>(plan.dropped_turns));
+
+  std::vector<std::string_view> inputs{input_.text};
+  for (const Turn& turn : turns) inputs.push_back(turn.input.text);
+  Reply reply = judge(model, *decoding_,
+                      {plan.offer.get(), std::move(inputs), history_->last_request(input_),
+                       history_->system, !input_.is_tool_result, options_});
+  append(reply.warnings, plan.warnings);
+  append(reply.warnings, history_->engine.runtime().disk.take_warnings());
+  if (reply.ran_out_of_tokens && plan.budget < options_.max_new_tokens)
+    reply.warnings.push_back(
+        fmt::format("the model's {} positions left room for {} new tokens, not {}",
+                    model.geometry().max_seq_len, plan.budget, options_.max_new_tokens));
+  if (!decoder.logprobs().empty()) {
+    const Clock::time_point middle = decoding_->first_logits_time();
+    reply.prefill_tps = per_second(tokens_computed_, middle - start_);
+    reply.decode_tps = per_second(decoder.tokens().size() - 1, end - middle);
+  }
+
+  if (history_->toolbox && !reply.was_refused()) {
+    Prompt said{.ids = reply.token_ids};
+    said.ids.insert(said.ids.end(), decoder.closing().begin(), decoder.closing().end());
+    said.ids.push_back(model.markers().turn_end);
+    said.text = model.tokenizer().decode(said.ids, false);
+    history_->add(input_, std::move(said), !reply.review.calls.empty());
+    history_->sequence = std::move(sequence_);
+  }
+  return reply;
+}
+
+}  // namespace needle::chat

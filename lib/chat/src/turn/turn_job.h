@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "decode/decode_task.h"
+#include "needle/chat/cache/prefix_cache.h"
+#include "turn/planner.h"
+
+namespace needle::chat {
+
+// One turn: it plans the prompt, gets the state after the prefix, decodes, and adds the answer to
+// the history.
+class TurnJob final : public Job {
+ public:
+  TurnJob(std::shared_ptr<History> history, Input input, DecodeOptions options,
+          Conversation::OnReply on_reply);
+
+  Task* next_task() override;
+  void refuse(const Error& error) override { on_reply_(Reply::refusal(error)); }
+
+ private:
+  Task* read_prefix();
+  void start_decoding();
+  Reply conclude();
+
+  std::shared_ptr<History> history_;
+  Input input_;
+  DecodeOptions options_;
+  Conversation::OnReply on_reply_;
+  Clock::time_point start_ = Clock::now();
+
+  Planner planner_;
+  std::shared_ptr<Prefill<PrefixCache::State>> prefill_;
+  std::unique_ptr<model::Sequence> sequence_;
+  std::unique_ptr<DecodeTask> decoding_;
+  std::size_t tokens_computed_ = 0;  // of the prompt
+};
+
+}  // namespace needle::chat

@@ -190,5 +190,25 @@ TEST_CASE("the tuned path gives the same bits however the work is arranged") {
   }
 }
 
+TEST_CASE("a sequence counts the pages that it owns or restored, and not those of a prefix") {
+  const Case golden(case_files().front());
+  const Model model(golden.archive);
+  const std::vector<TokenId> ids(3 * kernels::kPageSlots, 5);
+  const std::size_t pages = 3 * model.page_bytes();
+  const auto prefix = std::make_shared<model::Sequence>(model, model::Window{}, kAllHeads);
+  const std::size_t empty = prefix->bytes();
+  model::ForwardPass(model).run(*prefix, ids);
+  CHECK(prefix->bytes() >= empty + pages);
+  CHECK(prefix->bytes() < empty + pages + model.page_bytes());
+
+  Bytes saved;
+  for (const ByteSpan piece : prefix->saved_state()) append_bytes(saved, piece);
+  model::Sequence sequence(model, {}, kAllHeads);
+  REQUIRE(sequence.restore(ids, Blob::owning(saved)));
+  CHECK(sequence.bytes() >= empty + saved.size());
+  sequence.start_from(prefix);
+  CHECK(sequence.bytes() < empty + model.page_bytes());
+}
+
 }  // namespace
 }  // namespace needle

@@ -90,6 +90,11 @@ void KvCache::extend(PositionRange range) {
   }
 }
 
+std::size_t KvCache::bytes() const {
+  return memory_.size() * page_bytes_ + kernels::heap_bytes(memory_) + kernels::heap_bytes(pages_) +
+         kernels::heap_bytes(spare_) + kernels::heap_bytes(window_.sinks);
+}
+
 std::size_t KvCache::index_of(std::size_t position) const {
   return pages_.size() - 1 - (pages_.back().first / kPageSlots - position / kPageSlots);
 }

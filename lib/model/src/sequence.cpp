@@ -33,6 +33,13 @@ auto Sequence::float_states(Self& self) {
   return states;
 }
 
+std::size_t Sequence::bytes() const {
+  std::size_t total = sizeof(Sequence) + kernels::heap_bytes(tokens_) +
+                      kernels::heap_bytes(heads_) + cache_.bytes() + restored_bytes_;
+  for (const std::span<const float> state : float_states(*this)) total += state.size_bytes();
+  return total;
+}
+
 const HeadPools* Sequence::head(HeadKind kind) const {
   const auto found = std::ranges::find(heads_, kind, &HeadPools::kind);
   return found == heads_.end() ? nullptr : &*found;
@@ -58,6 +65,7 @@ void Sequence::start_from(std::shared_ptr<const Sequence> prefix) {
   const auto to = float_states(*this);
   for (std::size_t i = 0; i < from.size(); ++i) std::ranges::copy(from[i], to[i].begin());
   lender_ = std::move(prefix);
+  restored_bytes_ = 0;
 }
 
 std::vector<ByteSpan> Sequence::saved_state() const {
@@ -84,6 +92,7 @@ bool Sequence::restore(std::span<const TokenId> tokens, const Blob& saved) {
                       reinterpret_cast<std::uint8_t*>(state.data()));
   tokens_.assign(tokens.begin(), tokens.end());
   lender_ = saved.owner;
+  restored_bytes_ = size;
   return true;
 }
 

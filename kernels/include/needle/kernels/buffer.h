@@ -32,6 +32,12 @@ struct BufferAllocator {
 template <typename T>
 using Buffer = std::vector<T, BufferAllocator<T>>;
 
+// What the vector itself has allocated, without whatever its elements own.
+template <typename T, typename Allocator>
+std::size_t heap_bytes(const std::vector<T, Allocator>& values) {
+  return values.capacity() * sizeof(T);  // NOLINT(bugprone-sizeof-expression): T may be a pointer
+}
+
 constexpr std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
 constexpr std::size_t round_up(std::size_t value, std::size_t to) {
   return divide_up(value, to) * to;

@@ -57,6 +57,9 @@ class KvCache {
   // The most pages that it can list without allocating.
   std::size_t capacity() const { return pages_.capacity(); }
 
+  // Its heap memory, in use or spare, without borrowed pages.
+  std::size_t bytes() const;
+
  private:
   std::size_t index_of(std::size_t position) const;
   std::uint32_t sinks_from(std::size_t first) const;

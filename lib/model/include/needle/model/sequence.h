@@ -47,6 +47,10 @@ class Sequence {
   std::size_t length() const { return tokens_.size(); }
   std::span<const TokenId> tokens() const { return tokens_; }
 
+  // The memory that it holds, with what is reserved and a state that restore() took up. A prefix
+  // from start_from() is shared, and counts only in its own bytes().
+  std::size_t bytes() const;
+
   // Null unless that head is kept up to date.
   const HeadPools* head(HeadKind kind) const;
 
@@ -89,7 +93,8 @@ class Sequence {
   History projections_;    // by layer: q, k and v before their taps
   History engram_values_;  // by site: the value before its taps
   std::vector<HeadPools> heads_;
-  std::shared_ptr<const void> lender_;  // of the borrowed pages
+  std::shared_ptr<const void> lender_;  // keeps the borrowed pages alive
+  std::size_t restored_bytes_ = 0;      // the lender's size, if it is a saved state
 };
 
 }  // namespace needle::model

@@ -18,8 +18,11 @@ needle_library(
     src/checkpoint/shape.cpp
     src/checkpoint/tensor_file.cpp
     src/checkpoint/zip.cpp
+    src/io/atomic_file.cpp
+    src/io/bus_guard.cpp
     src/io/crc32.cpp
     src/io/file.cpp
+    src/io/mapping.cpp
     src/io/identify.cpp
     src/text/case_fold.cpp
     src/text/json.cpp

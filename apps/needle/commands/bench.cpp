@@ -87,8 +87,11 @@ class Bench {
   void normalize_logits(std::span<const std::size_t> rows) {
     const std::span<const float> logits = pass_.logits(rows);
     const std::size_t width = model_.geometry().logit_count();
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      model::Softmax(model_.kernels(), logits.subspan(i * width, width)).expect_finite();
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const model::Softmax softmax(model_.kernels(), logits.subspan(i * width, width));
+      if (!softmax.is_finite()) model_.archive().expect_unchanged();  // the likelier cause
+      softmax.expect_finite();
+    }
   }
 
   const Model& model_;
@@ -117,6 +120,7 @@ Exit bench(const BenchOptions& options) {
   for (std::size_t i = 0; i < options.repeats; ++i) {
     prefill.push_back(runs.prefill());
     decode.push_back(runs.decode());
+    opened.archive.expect_unchanged();
   }
 
   const char* kernels = model.kernels().name;

@@ -41,7 +41,8 @@ Inspection examine(const std::string& name, const Blob& content, bool read_value
 Exit inspect(const InspectOptions& options) {
   const std::string name = input_name(options.file);
   const Blob content = model_bytes(options.file);
-  Inspection inspection = examine(name, content, options.verify);
+  Inspection inspection =
+      while_unchanged(content, [&] { return examine(name, content, options.verify); });
 
   if (options.file == "demo") inspection.title += " (a built-in toy that knows five tools)";
 

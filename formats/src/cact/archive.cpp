@@ -28,9 +28,10 @@ Codebooks read_codebooks(ByteReader& reader, const Header& header) {
   return levels;
 }
 
-Records read_directory(ByteReader& reader, const Header& header) {
+std::vector<DirectoryRecord> read_directory(ByteReader& reader, const Header& header) {
   const ByteSpan bytes = reader.take(header.tensors * sizeof(DirectoryRecord), "the directory");
-  return {reinterpret_cast<const DirectoryRecord*>(bytes.data()), header.tensors};
+  const auto* first = reinterpret_cast<const DirectoryRecord*>(bytes.data());
+  return {first, first + header.tensors};
 }
 
 ByteSpan payload(ByteSpan file, const DirectoryRecord& record) {
@@ -128,13 +129,24 @@ void locate(Tensor& tensor, const DirectoryRecord& record, ByteSpan file, std::s
   tensor.bytes = payload(file, record);
 }
 
-// The few values that readers use as indices or counts.
-void check_contents(const Tensor& tensor, const Geometry& geometry) {
+// Bytes that are checked once and then trusted are copied first, as a mapped file could change.
+using Copies = std::vector<Bytes>;
+
+ByteSpan keep_copy(ByteSpan bytes, Copies& copies) {
+  return copies.emplace_back(bytes.begin(), bytes.end());
+}
+
+bool holds_indices(const Tensor& tensor) {
+  return tensor.role == Role::tokenizer || tensor.role == Role::hada_p1 ||
+         tensor.role == Role::hada_p2;
+}
+
+void check_indices(const Tensor& tensor, const Geometry& geometry) {
   if (tensor.role == Role::tokenizer) {
     const auto pieces = ByteReader(tensor.bytes).read<std::uint32_t>("the number of pieces");
     check_range("the number of pieces", pieces, 1, geometry.vocab);
+    return;
   }
-  if (tensor.role != Role::hada_p1 && tensor.role != Role::hada_p2) return;
   for (const float value : tensor.values<float>()) {
     const bool in_range = value >= 0 && value < static_cast<float>(geometry.hada_n);
     if (!in_range || value != static_cast<float>(static_cast<std::uint32_t>(value)))
@@ -143,7 +155,8 @@ void check_contents(const Tensor& tensor, const Geometry& geometry) {
 }
 
 std::vector<Tensor> locate_tensors(std::vector<TensorSpec> specs, Records records, ByteSpan file,
-                                   std::size_t free_from, const Geometry& geometry) {
+                                   std::size_t free_from, const Geometry& geometry,
+                                   Copies& copies) {
   if (specs.size() != records.size())
     fail("the directory lists {} tensors; the header and heads imply {}", records.size(),
          specs.size());
@@ -153,7 +166,10 @@ std::vector<Tensor> locate_tensors(std::vector<TensorSpec> specs, Records record
     Tensor& tensor = tensors.emplace_back(Tensor{std::move(specs[i])});
     try {
       locate(tensor, records[i], file, free_from);
-      check_contents(tensor, geometry);
+      if (holds_indices(tensor)) {
+        tensor.bytes = keep_copy(tensor.bytes, copies);
+        check_indices(tensor, geometry);
+      }
     } catch (const Error& error) {
       fail("tensor {} ({}): {}", i, tensor.name(), error.what());
     }
@@ -179,9 +195,15 @@ struct Archive::Content {
   std::vector<Tensor> tensors;
   std::vector<std::array<std::uint16_t, kRoleCount>> positions;  // [index][role], in `tensors`
   std::optional<Trailer> trailer;
+  Copies copies;
 };
 
 Archive Archive::parse(Blob blob, Weights weights) {
+  const Blob file = std::move(blob);
+  return while_unchanged(file, [&] { return read(file, weights); });
+}
+
+Archive Archive::read(Blob blob, Weights weights) {
   expect_kind(blob.bytes, {FileKind::archive}, "a .cact archive");
   auto content = std::make_shared<Content>();
   content->blob = aligned(std::move(blob));
@@ -192,7 +214,8 @@ Archive Archive::parse(Blob blob, Weights weights) {
   const Header header = within("header", [&] { return read_header(reader); });
   const Geometry& geometry = content->geometry = header.geometry;
   content->codebooks = read_codebooks(reader, header);
-  const Records records = read_directory(reader, header);
+  const std::vector<DirectoryRecord> directory = read_directory(reader, header);
+  const Records records = directory;
   refuse_speech(file, records);
   within("header", [&] { geometry.validate(); });
 
@@ -204,7 +227,8 @@ Archive Archive::parse(Blob blob, Weights weights) {
   std::vector<TensorSpec> specs = tensor_layout(geometry, content->heads, with_tokenizer);
   for (TensorSpec& spec : specs)
     if (weights == Weights::float32 && spec.dtype != Dtype::raw) spec.dtype = Dtype::f32;
-  content->tensors = locate_tensors(std::move(specs), records, file, reader.offset(), geometry);
+  content->tensors =
+      locate_tensors(std::move(specs), records, file, reader.offset(), geometry, content->copies);
 
   for (std::size_t i = 0; i < content->tensors.size(); ++i) {
     const Tensor& tensor = content->tensors[i];
@@ -215,9 +239,12 @@ Archive Archive::parse(Blob blob, Weights weights) {
 
   const Tensor& last = content->tensors.back();
   const std::size_t end = last.offset + last.bytes.size();
-  if (end < file.size())
+  if (end < file.size()) {
     content->trailer = within(fmt::format("after the last tensor, at byte {}", end),
                               [&] { return read_trailer(file.subspan(end)); });
+    std::string_view& tools = content->trailer->tools;
+    tools = text_of(keep_copy(bytes_of(tools), content->copies));
+  }
   return Archive(std::move(content));
 }
 
@@ -225,6 +252,10 @@ Archive Archive::open(const std::filesystem::path& path) {
   Blob blob = map_file(path);
   return within(input_name(path), [&] { return parse(std::move(blob)); });
 }
+
+void Archive::expect_unchanged() const { needle::expect_unchanged(content_->blob); }
+
+Archive Archive::in_memory() const { return parse(copy_if_mapped(content_->blob), weights()); }
 
 const Geometry& Archive::geometry() const { return content_->geometry; }
 Archive::Weights Archive::weights() const { return content_->weights; }
@@ -250,7 +281,7 @@ const Tensor& Archive::tensor(Role role, std::size_t index) const {
 std::optional<Blob> Archive::tokenizer() const {
   const Tensor& last = tensors().back();
   if (last.role != Role::tokenizer) return std::nullopt;
-  return Blob{last.bytes, content_->blob.owner};
+  return Blob{last.bytes, content_};
 }
 
 }  // namespace needle

@@ -60,8 +60,10 @@ Shape Adapter::Factors::product_shape() const {
 Adapter Adapter::open(const std::filesystem::path& path) {
   const std::string name = input_name(path);
   const Blob content = map_file(path);
-  return from_file(name,
-                   within(name, [&] { return TensorFile::parse(content, "a LoRA adapter"); }));
+  return while_unchanged(content, [&] {
+    return from_file(name,
+                     within(name, [&] { return TensorFile::parse(content, "a LoRA adapter"); }));
+  });
 }
 
 Adapter Adapter::from_file(const std::string& name, TensorFile file) {

@@ -97,7 +97,10 @@ Checkpoint Checkpoint::open(const std::filesystem::path& path) {
 }
 
 Checkpoint Checkpoint::parse(const std::string& name, const Blob& content) {
-  return from_file(name, within(name, [&] { return TensorFile::parse(content, "a checkpoint"); }));
+  return while_unchanged(content, [&] {
+    return from_file(name,
+                     within(name, [&] { return TensorFile::parse(content, "a checkpoint"); }));
+  });
 }
 
 Checkpoint Checkpoint::from_file(const std::string& name, TensorFile file) {

@@ -107,6 +107,7 @@ std::vector<Distortion> encode_tensors(const Source& source, const ArchiveWriter
     const auto finished = static_cast<double>(++done);
     if (thread == 0 && progress) progress(finished / static_cast<double>(jobs.size()));
   });
+  source.expect_unchanged();
 
   std::vector<Distortion> distortions(writer.tensors().size());
   for (const Job& job : jobs) {

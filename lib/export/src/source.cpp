@@ -16,7 +16,7 @@ namespace {
 
 using Scope = TensorSpec::Scope;
 
-// The pieces point into `content`, or into `archive` if that had to copy it.
+// The pieces point into `content`, or into `archive` if the content is one.
 SentencePieceModel read_tokenizer(const Blob& content, std::optional<Archive>& archive) {
   const FileKind kind = expect_kind(content.bytes, {FileKind::sentencepiece, FileKind::archive},
                                     "a SentencePiece model, or an archive with a tokenizer");
@@ -26,7 +26,8 @@ SentencePieceModel read_tokenizer(const Blob& content, std::optional<Archive>& a
   return {parse_tokenizer_blob(blob->bytes)};
 }
 
-// A model trained to run at half its width too has each half shuffled by itself.
+// With `split`, each half is permuted separately. That is for models trained to run at half their
+// width as well.
 std::vector<float> mlp_permutation(std::uint32_t seed, std::size_t size, bool split) {
   constexpr std::uint32_t kSecondHalfSeed = 977;
   const std::size_t first = split ? size / 2 : size;
@@ -69,6 +70,7 @@ void Source::set_tokenizer(const std::string& name, const Blob& content) {
     }
 
     Bytes blob = make_tokenizer_blob(vocabulary);
+    needle::expect_unchanged(content);
     const Tokenizer loads(Blob{blob, nullptr});
     tokenizer_ = std::move(blob);
     tokenizer_name_ = name;
@@ -97,6 +99,11 @@ void Source::set_adapter(Adapter adapter) {
 void Source::keep_layers(std::size_t count) {
   layers_ = within(checkpoint_.name, [&] { return layers_to_keep(checkpoint_.config, count); });
   config_ = with_layers(checkpoint_.config, layers_);
+}
+
+void Source::expect_unchanged() const {
+  needle::expect_unchanged(checkpoint_.file.content);
+  if (adapter_) needle::expect_unchanged(adapter_->file.content);
 }
 
 Geometry Source::geometry() const {
@@ -164,7 +171,7 @@ const Adapter::Factors* Source::factors_of(const std::string& path) const {
   return found == adapter_->kernels.end() ? nullptr : &found->second;
 }
 
-// Where a tensor that spans all layers has an entry for each, if some are to go.
+// When layers are dropped, the axis along which this tensor has an entry for each layer, if any.
 std::optional<std::size_t> Source::axis_to_cut(const TensorSpec& spec) const {
   if (layers_.size() == checkpoint_.config.geometry.layers) return std::nullopt;
   if (spec.role >= Role::mhc_a_pre && spec.role <= Role::mhc_phi_res) return 0;
@@ -173,7 +180,7 @@ std::optional<std::size_t> Source::axis_to_cut(const TensorSpec& spec) const {
   return std::nullopt;
 }
 
-// The tensors that a checkpoint does not hold, or need not.
+// Makes a tensor that checkpoints never hold, or the default for an optional one.
 NdArray Source::computed(const TensorSpec& spec) const {
   std::vector<float> values(element_count(spec.shape));
   if (spec.role == Role::hada_p1 || spec.role == Role::hada_p2)

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "needle/formats/checkpoint/zip.h"
+#include "needle/formats/io/file.h"
 #include "needle/kernels/cq.h"
 #include "needle/text/tokenizer.h"
 #include "values.h"
@@ -67,6 +68,7 @@ void verify(const Archive& archive) {
     });
     end = tensor.offset + tensor.bytes.size();
   }
+  archive.expect_unchanged();
 }
 
 void verify(const TensorFile& file) {
@@ -74,6 +76,7 @@ void verify(const TensorFile& file) {
     std::ranges::for_each(read_zip(file.content.bytes), check_crc);
   for (const auto& [path, array] : file.arrays)
     if (array.type().is_float()) check_values(path, array, Range::f16);
+  expect_unchanged(file.content);
 }
 
 }  // namespace needle

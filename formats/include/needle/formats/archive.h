@@ -28,6 +28,15 @@ class Archive {
   // Maps the file. Errors name it.
   static Archive open(const std::filesystem::path& path);
 
+  // An Error if the mapped file has been overwritten in place. Its weights may then be anything, so
+  // call this after computing from them and before using the result. Nothing else depends on the
+  // file once it is open: the header, tokenizer, permutations and tools are copies.
+  void expect_unchanged() const;
+
+  // The same archive with all of its bytes in memory, for a process that must outlast any change to
+  // the file.
+  Archive in_memory() const;
+
   const Geometry& geometry() const;
   Weights weights() const;
 
@@ -55,6 +64,7 @@ class Archive {
 
  private:
   struct Content;
+  static Archive read(Blob blob, Weights weights);
   explicit Archive(std::shared_ptr<const Content> content) : content_(std::move(content)) {}
 
   std::shared_ptr<const Content> content_;

@@ -1,9 +1,10 @@
-// Files, in and out. file.cpp holds the library's POSIX calls for them.
+// Reading and writing whole files.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
 #include <string>
+#include <type_traits>
 
 #include "needle/formats/bytes.h"
 
@@ -17,13 +18,44 @@ std::string input_name(const std::filesystem::path& path);
 
 // Maps a regular file, and reads anything else, such as a pipe. "-" is standard input.
 // Errors name the file.
+//
+// If a mapped file is overwritten in place, its bytes change under the reader, or turn to zeros if
+// it is cut short. So check with expect_unchanged() after reading and before using the result.
 Blob map_file(const std::filesystem::path& path);
+
+// An Error that names the file, if it has been written to since it was mapped. Removing it, or
+// renaming another over it, is no change. `file` may be a part of what map_file() returned; bytes
+// in memory always pass. It costs one fstat.
+void expect_unchanged(const Blob& file);
+
+// Returns body(), which reads the file. If the file has changed, that Error replaces the body's
+// result or its own Error, as either may come from the wrong bytes.
+template <typename Body>
+auto while_unchanged(const Blob& file, const Body& body) -> decltype(body()) {
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      expect_unchanged(file);
+    } else {
+      auto result = body();
+      expect_unchanged(file);
+      return result;
+    }
+  } catch (const Error&) {
+    expect_unchanged(file);
+    throw;
+  }
+}
+
+// The same bytes in memory, where no later change to the file reaches them.
+Blob copy_if_mapped(const Blob& file);
 
 // A file of at most kMaxTextBytes as UTF-8, however it was saved (see decode_text).
 std::string read_text_file(const std::filesystem::path& path);
 
 // A file that appears whole, at commit(), or not at all. Until then whatever was at the path stays
-// as it was, even if the process is killed. A device or a pipe is written directly.
+// as it was, even if the process is killed. A device or a pipe is written directly. Temporary files
+// that killed writers left in the same folder are removed.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

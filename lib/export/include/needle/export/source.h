@@ -47,6 +47,10 @@ class Source {
   NdArray values(const TensorSpec& spec) const;
   bool is_copied(const TensorSpec& spec) const;
 
+  // An Error if the checkpoint's or the adapter's file has been overwritten since it was opened.
+  // Call it after reading values() and before using them.
+  void expect_unchanged() const;
+
   // Throws the Error for a tensor that was found not to fit `range`.
   [[noreturn]] void refuse(const TensorSpec& spec, Range range) const;
 

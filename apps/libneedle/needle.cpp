@@ -6,6 +6,8 @@
 #include <mutex>
 #include <new>
 
+#include <pthread.h>
+
 #include "needle/formats/text/unicode.h"
 #include "session.h"
 
@@ -25,14 +27,16 @@ void copy_message(std::string_view message, std::span<char> out) noexcept {
   *std::ranges::copy(message, out.begin()).out = '\0';
 }
 
-struct Shared {
-  std::mutex mutex;
-  Session session{NEEDLE_GENERATION};
-};
+std::mutex session_mutex;
+
+// A child of fork() has only the forking thread, so a call in progress on another would leave it a
+// half-changed session and a mutex that nobody unlocks. Hence fork() waits for that call to end.
+[[maybe_unused]] const int kLocksAcrossFork = ::pthread_atfork(
+    [] { session_mutex.lock(); }, [] { session_mutex.unlock(); }, [] { session_mutex.unlock(); });
 
 // It is never destroyed, as another thread may be inside a call while the process exits.
-Shared& shared() {
-  static auto* const instance = new Shared;
+Session& shared_session() {
+  static auto* const instance = new Session(NEEDLE_GENERATION);
   return *instance;
 }
 
@@ -40,8 +44,8 @@ template <typename Body>
 int guarded(Body body) noexcept {
   last_error.front() = '\0';
   try {
-    const std::lock_guard lock(shared().mutex);
-    return static_cast<int>(body(shared().session));
+    const std::lock_guard lock(session_mutex);
+    return static_cast<int>(body(shared_session()));
   } catch (const std::bad_alloc&) {
     copy_message("out of memory", last_error);
   } catch (const std::exception& error) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
+
+#include <sys/resource.h>
 
 namespace needle::kernels {
 namespace {
@@ -10,6 +13,20 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime{100};
 
 constexpr std::uint64_t kOneTask = std::uint64_t{1} << 32;
+
+// The forks between the first process and this one. Only a new child writes it, and that has just
+// one thread.
+unsigned fork_count = 0;
+[[maybe_unused]] const int kCountsForks = ::pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
+
+// Under `ulimit -v`, threads could take all of the address space and leave none for their work. So
+// they get half at most. Each costs a stack of 8 MiB, and glibc reserves 64 MiB for its heap.
+std::size_t affordable_threads() {
+  constexpr rlim_t kBytesPerThread = rlim_t{72} << 20;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+  return 1 + static_cast<std::size_t>(limit.rlim_cur / 2 / kBytesPerThread);
+}
 
 void relax() {
 #if defined(__x86_64__)
@@ -44,26 +61,41 @@ void wait_until_above(const std::atomic<std::size_t>& counter, std::size_t value
 }
 
 ThreadTeam::ThreadTeam(std::size_t threads)
-    : shares_(std::clamp<std::size_t>(threads, 1, kMaxThreads)) {
-  try {
-    for (std::size_t thread = 1; thread < size(); ++thread)
-      workers_.emplace_back([this, thread] { work(thread); });
-  } catch (...) {
-    stop();
-    throw;
-  }
+    : shares_(std::clamp<std::size_t>(threads, 1, std::min(kMaxThreads, affordable_threads()))),
+      size_(shares_.size()) {
+  workers_.reserve(size_ - 1);  // each worker is given the address of its entry
+  start_workers();
+  size_ = workers_.size() + 1;
 }
 
-ThreadTeam::~ThreadTeam() { stop(); }
-
-void ThreadTeam::stop() {
+ThreadTeam::~ThreadTeam() {
+  if (forks_at_start_ != fork_count) return;  // the workers stayed in the parent
   stopping_ = true;
   ++loop_;
   loop_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (const Worker& worker : workers_) ::pthread_join(worker.handle, nullptr);
+}
+
+// Stops at the first that cannot start. Any shares that have no worker are stolen by the others.
+void ThreadTeam::start_workers() {
+  const auto entry = [](void* argument) -> void* {
+    const auto* worker = static_cast<const Worker*>(argument);
+    worker->team->work(worker->thread);
+    return nullptr;
+  };
+  forks_at_start_ = fork_count;
+  workers_.clear();
+  for (std::size_t thread = 1; thread < size_; ++thread) {
+    workers_.push_back({this, thread, {}});
+    if (::pthread_create(&workers_.back().handle, nullptr, entry, &workers_.back()) != 0) {
+      workers_.pop_back();
+      return;
+    }
+  }
 }
 
 void ThreadTeam::dispatch(std::size_t tasks, const void* body, Call call) {
+  if (forks_at_start_ != fork_count) start_workers();
   body_.store(body, std::memory_order_relaxed);
   call_ = call;
   unfinished_.store(tasks, std::memory_order_relaxed);
@@ -83,7 +115,8 @@ void ThreadTeam::dispatch(std::size_t tasks, const void* body, Call call) {
 void ThreadTeam::take_tasks(std::size_t thread) {
   for (std::size_t offset = 0; offset < size(); ++offset) {
     std::atomic<std::uint64_t>& range = shares_[(thread + offset) % size()].range;
-    // Its own share will be written, so it asks for the line once and not twice.
+    // A thread is about to write its own share. Reading it with fetch_add(0) takes the cache line
+    // for writing at once, where a load would need a second transfer.
     std::uint64_t left = offset == 0 ? range.fetch_add(0, std::memory_order_relaxed)
                                      : range.load(std::memory_order_relaxed);
     std::size_t finished = 0;

@@ -3,32 +3,35 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <thread>
 #include <vector>
+
+#include <pthread.h>
 
 #include "needle/kernels/buffer.h"
 
 namespace needle::kernels {
 
-// Spins briefly, then gives way to other threads between looks.
+// Returns once counter > value. It spins, and yields the processor if that takes long.
 void wait_until_above(const std::atomic<std::size_t>& counter, std::size_t value);
 
 // Runs short parallel loops, a hundred of them in a millisecond.
 //
-// Each thread has a share of the tasks, and takes from the others' when its own is done. A loop
-// waits for tasks and never for threads, so a worker that has no processor holds nothing up.
-// Idle workers spin briefly, then sleep.
+// Each thread starts with an equal share of the tasks, and steals from the others when it runs out.
+// A loop ends when its tasks are done, whoever did them, so a worker that the system has not
+// scheduled delays nothing. Idle workers spin briefly, then sleep.
+//
+// A team that was idle at a fork() also works in the child, where it starts new workers.
 class ThreadTeam {
  public:
   static constexpr std::size_t kMaxThreads = 256;
 
-  // `threads` counts the caller.
+  // `threads` counts the caller. The team is smaller if the system cannot start so many.
   explicit ThreadTeam(std::size_t threads);
   ThreadTeam(const ThreadTeam&) = delete;
   ThreadTeam& operator=(const ThreadTeam&) = delete;
   ~ThreadTeam();
 
-  std::size_t size() const { return shares_.size(); }
+  std::size_t size() const { return size_; }
 
   // Calls body(task, thread) once for each task below `tasks`, with `thread` below size(), and
   // returns when all are done. The body must not throw. One loop runs at a time.
@@ -51,15 +54,24 @@ class ThreadTeam {
     std::atomic<std::uint64_t> range{0};
   };
 
+  // Not a std::thread, which must be joined or detached: after a fork neither is allowed.
+  struct Worker {
+    ThreadTeam* team;
+    std::size_t thread;
+    pthread_t handle;
+  };
+
+  void start_workers();
   void dispatch(std::size_t tasks, const void* body, Call call);
   void take_tasks(std::size_t thread);
   void work(std::size_t thread);
-  void stop();
 
   std::vector<Share> shares_;
-  std::vector<std::thread> workers_;
+  std::size_t size_;
+  std::vector<Worker> workers_;
+  unsigned forks_at_start_ = 0;  // the process's count of forks when the workers started
 
-  // Written between loops, and followed only by a thread that holds a task.
+  // Set before each loop. A thread uses body_ and call_ only once it has claimed a task.
   alignas(kCacheLine) std::atomic<const void*> body_{nullptr};
   Call call_ = nullptr;
   std::atomic<std::uint32_t> loop_{0};

@@ -7,11 +7,13 @@ needle_library(
     src/forward.cpp
     src/heads.cpp
     src/kv_cache.cpp
+    src/lanes.cpp
     src/matrix.cpp
     src/model.cpp
     src/network.cpp
+    src/parallel_multiply.cpp
     src/sequence.cpp
-    src/table.cpp
+    src/tensor_reader.cpp
     src/weights.cpp
   PUBLIC_HEADERS
     model.h

@@ -41,7 +41,7 @@ Floats multiply(const KernelSet& set, const KernelSet& quantizer, const CqMatrix
   const std::size_t tokens = inputs.size() / matrix.cols;
   QuantizedBuffer buffer(tokens, matrix.cols, matrix.group);
   const QuantizedRows rows = buffer.rows(tokens, matrix.cols);
-  Floats scratch(buffer.row_room());
+  Floats scratch(buffer.max_padded_cols());
   for (std::size_t t = 0; t < tokens; ++t)
     quantizer.quantize(&inputs[t * matrix.cols], rows, t, scratch.data());
   const PackedWeights weights(matrix, fit_levels(matrix.levels, quantizer.level_limit), set);

@@ -119,14 +119,7 @@ Exit score(const ScoreOptions& options) {
   model::ForwardPass pass(model, engine.pass);
   model::Sequence sequence(model, engine.window(g), kHeads);
   const Logprobs logprobs = run_tokens(pass, sequence, ids, options.logits);
-
-  if (std::ranges::count(ids, model::kPadToken) != 0 && !model.weights().heads.empty()) {
-    // The heads read the text with its pad tokens hidden, where the logits do not.
-    model::Sequence unpadded(model, engine.window(g), kHeads);
-    unpadded.hide_pads();
-    pass.run(unpadded, ids);
-    sequence = std::move(unpadded);
-  }
+  pass.hide_pads_from_heads(sequence);
 
   Json report = Json::Object{{"logprobs", logprobs}, {"perplexity", perplexity_of(logprobs)}};
   for (std::size_t i = 0; i < std::size(kHeads); ++i) {
@@ -136,6 +129,7 @@ Exit score(const ScoreOptions& options) {
     report.set(kHeadKeys[i],
                kHeads[i] == HeadKind::confidence ? Json(output.front()) : Json(output));
   }
+  opened.archive.expect_unchanged();
   if (options.json)
     print_line(report.dump());
   else

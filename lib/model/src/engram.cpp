@@ -1,4 +1,4 @@
-#include "needle/model/engram.h"
+#include "engram.h"
 
 #include <algorithm>
 #include <cmath>
@@ -40,10 +40,10 @@ void Engram::prepare(const Tile& tile) {
   }
 }
 
-std::size_t Engram::room() const {
+std::size_t Engram::look_up_size() const {
   std::size_t most = 0;
   for (const EngramWeights& site : model_.weights().engrams)
-    most = std::max(most, (g_.engram_tables - 1) * g_.engram_sub_dim + site.tables.room());
+    most = std::max(most, (g_.engram_tables - 1) * g_.engram_sub_dim + site.tables.padded_cols());
   return most;
 }
 
@@ -57,7 +57,15 @@ void Engram::look_up(std::size_t site, std::size_t row, float* out) const {
   }
 }
 
-void Engram::apply_taps(std::size_t site, const Row& row, float* value) const {
+void Engram::apply_taps(std::size_t site, const Tile& tile, float* values,
+                        std::size_t stride) const {
+  tile.in_order([&] {
+    for (std::size_t i = 0; i < tile.rows.size(); ++i)
+      convolve(site, tile.rows[i], values + i * stride);
+  });
+}
+
+void Engram::convolve(std::size_t site, const Row& row, float* value) const {
   if (row.sequence->is_hidden(row.position)) std::fill_n(value, g_.d, 0.0F);
   History& history = row.sequence->engram_values_;
   std::copy_n(value, g_.d, history.row(site, row.position, 0));

@@ -13,7 +13,7 @@ void multiply(const float* weights, std::size_t rows, std::size_t cols, const fl
               std::size_t tokens, float* out, std::size_t out_stride);
 
 // A head's part of a page is float32 keys [kPageSlots, qk_dim], then values [kPageSlots, v_dim].
-// The other two are as in KernelSet.
+// store() and attend() do what KernelSet's do, in that layout.
 kernels::PageLayout page_layout(std::size_t qk_dim, std::size_t v_dim);
 void store(const kernels::PageLayout& layout, const float* key, const float* value,
            std::uint8_t* head, std::size_t slot);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "needle/kernels/kernel_set.h"
+
 namespace needle::model {
 namespace {
 
@@ -108,7 +110,7 @@ std::vector<float> HeadPools::summary() const {
 
 std::vector<float> HeadPools::output() const {
   const std::vector<float> pools = summary();
-  std::vector<float> row(weights_->proj.room());
+  std::vector<float> row(weights_->proj.padded_cols());
   std::vector<float> out(weights_->head.outputs);
   for (std::size_t i = 0; i < out.size(); ++i) {
     weights_->proj.read(i, row.data());

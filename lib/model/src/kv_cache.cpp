@@ -45,10 +45,10 @@ void KvCache::borrow(std::span<const Page> pages) {
 void KvCache::reserve(std::size_t end) {
   const std::size_t from = pages_.empty() ? 0 : pages_.back().first;
   std::size_t wanted = 0;
-  std::size_t passing = 0;  // pages with no sink, which take each other's place
+  std::size_t evictable = 0;  // pages with no sink: only a window's worth exist at once
   for (std::size_t first = from; first < end; first += kPageSlots)
-    ++(window_.size == 0 || sinks_from(first) != 0 ? wanted : passing);
-  wanted += std::min(passing, kernels::divide_up(window_.size, kPageSlots) + 1);
+    ++(window_.size == 0 || sinks_from(first) != 0 ? wanted : evictable);
+  wanted += std::min(evictable, kernels::divide_up(window_.size, kPageSlots) + 1);
 
   pages_.reserve(pages_.size() + wanted);
   while (spare_.size() + memory_.size() - touched_ < wanted) memory_.emplace_back(page_bytes_);
@@ -104,9 +104,9 @@ void KvCache::hide(std::size_t position) {
 }
 
 std::uint32_t KvCache::visible_slots(const Page& page, std::size_t position,
-                                     std::size_t horizon) const {
+                                     std::size_t sliding_window) const {
   const auto recent = [&](std::size_t size) { return slots_in(last(size, position), page.first); };
-  return ((page.sinks | recent(window_.size)) & recent(horizon) & ~page.hidden) | recent(1);
+  return ((page.sinks | recent(window_.size)) & recent(sliding_window) & ~page.hidden) | recent(1);
 }
 
 }  // namespace needle::model

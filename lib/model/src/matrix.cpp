@@ -1,4 +1,4 @@
-#include "needle/model/matrix.h"
+#include "matrix.h"
 
 #include <algorithm>
 
@@ -6,15 +6,15 @@
 
 namespace needle::model {
 
-ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity,
-                           std::size_t most_cols, std::size_t group)
+ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t max_cols,
+                           std::size_t group)
     : kernels_(*arithmetic.kernels) {
-  if (!arithmetic.exact) buffer_.emplace(capacity, most_cols, group);
-  floats_.resize(buffer_ ? buffer_->row_room() : capacity * most_cols);
+  if (!arithmetic.exact) buffer_.emplace(capacity, max_cols, group);
+  floats_.resize(buffer_ ? buffer_->max_padded_cols() : capacity * max_cols);
 }
 
 void ProductInput::reshape(std::size_t rows, std::size_t cols) {
-  // Other threads keep their copy of this cache line as long as it is not written.
+  // Even a write of the same values would evict this object from the other threads' CPU caches.
   if (rows == rows_ && cols == cols_) return;
   rows_ = rows;
   cols_ = cols;
@@ -28,14 +28,14 @@ void ProductInput::set_row(std::size_t row, const float* values) {
     std::copy_n(values, cols_, &floats_[row * cols_]);
 }
 
-Matrix::Matrix(const Table& table) {
-  if (table.tensor().dtype != Dtype::f32) rebuilt_ = table.read_all();
-  dense_ = rebuilt_.empty() ? table.tensor().values<float>().data() : rebuilt_.data();
+Matrix::Matrix(const TensorReader& source) {
+  if (source.tensor().dtype != Dtype::f32) rebuilt_ = source.read_all();
+  dense_ = rebuilt_.empty() ? source.tensor().values<float>().data() : rebuilt_.data();
 }
 
-Matrix::Matrix(const Table& table, const kernels::IntegerLevels& levels,
+Matrix::Matrix(const TensorReader& source, const kernels::IntegerLevels& levels,
                const kernels::KernelSet& set)
-    : packed_(std::in_place, table.packed(), levels, set) {}
+    : packed_(std::in_place, source.packed(), levels, set) {}
 
 void Matrix::multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
                       std::size_t out_stride) const {

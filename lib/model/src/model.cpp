@@ -3,7 +3,7 @@
 #include "exact.h"
 #include "needle/kernels/dispatch.h"
 #include "needle/kernels/packed.h"
-#include "needle/model/weights.h"
+#include "weights.h"
 
 namespace needle {
 
@@ -17,7 +17,9 @@ Model::Model(Archive archive, Arithmetic arithmetic)
       page_layout_(std::make_shared<kernels::PageLayout>(
           arithmetic_.exact ? model::exact::page_layout(geometry_.qk_dim, geometry_.v_dim)
                             : kernels::page_layout(geometry_.qk_dim, geometry_.v_dim))),
-      part_bytes_(page_layout_->bytes) {}
+      part_bytes_(page_layout_->bytes) {
+  archive_.expect_unchanged();
+}
 
 const model::HeadWeights* Model::head(HeadKind kind) const {
   for (const model::HeadWeights& weights : weights_->heads)

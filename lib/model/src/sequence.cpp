@@ -64,7 +64,7 @@ void Sequence::start_from(std::shared_ptr<const Sequence> prefix) {
   const auto from = float_states(*prefix);
   const auto to = float_states(*this);
   for (std::size_t i = 0; i < from.size(); ++i) std::ranges::copy(from[i], to[i].begin());
-  lender_ = std::move(prefix);
+  page_owner_ = std::move(prefix);
   restored_bytes_ = 0;
 }
 
@@ -91,7 +91,7 @@ bool Sequence::restore(std::span<const TokenId> tokens, const Blob& saved) {
     std::ranges::copy(reader.take(state.size_bytes(), "a state"),
                       reinterpret_cast<std::uint8_t*>(state.data()));
   tokens_.assign(tokens.begin(), tokens.end());
-  lender_ = saved.owner;
+  page_owner_ = saved.owner;
   restored_bytes_ = size;
   return true;
 }

@@ -1,4 +1,4 @@
-#include "needle/model/weights.h"
+#include "weights.h"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@ class Loader {
       : archive_(archive), g_(archive.geometry()), arithmetic_(arithmetic), weights_(weights) {}
 
   void load() {
-    weights_.embedding = table(Role::embedding);
+    weights_.embedding = reader(Role::embedding);
     weights_.unembedding = matrix(Role::embedding);
     weights_.phi_pre = matrix(Role::mhc_phi_pre);
     weights_.phi_post = matrix(Role::mhc_phi_post);
@@ -25,7 +25,7 @@ class Loader {
     for (std::size_t l = 0; l < g_.layers; ++l) weights_.layers.push_back(layer(l));
     load_mixing();
     for (std::size_t s = 0; s < g_.sites.size(); ++s)
-      weights_.engrams.push_back({table(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
+      weights_.engrams.push_back({reader(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
                                   matrix(Role::engram_value_proj, s),
                                   floats(Role::engram_taps, s)});
     weights_.final_norm = gain(Role::final_norm);
@@ -33,12 +33,12 @@ class Loader {
   }
 
  private:
-  Table table(Role role, std::size_t index = 0) const {
+  TensorReader reader(Role role, std::size_t index = 0) const {
     return {archive_, archive_.tensor(role, index), *arithmetic_.kernels};
   }
 
   Matrix matrix(Role role, std::size_t index = 0) {
-    const Table source = table(role, index);
+    const TensorReader source = reader(role, index);
     if (arithmetic_.exact) return Matrix(source);
     const Tensor& tensor = source.tensor();
     if (weights_.group == 0) weights_.group = tensor.group;
@@ -65,8 +65,8 @@ class Loader {
   }
 
   float* floats(Role role, std::size_t index = 0) {
-    const Table source = table(role, index);
-    float* values = allocate((source.rows() - 1) * source.cols() + source.room());
+    const TensorReader source = reader(role, index);
+    float* values = allocate((source.rows() - 1) * source.cols() + source.padded_cols());
     for (std::size_t row = 0; row < source.rows(); ++row)
       source.read(row, values + row * source.cols());
     return values;
@@ -80,7 +80,7 @@ class Loader {
 
   LayerWeights layer(std::size_t l) {
     const auto taps = [&](Role role) { return g_.qkv_taps > 0 ? floats(role, l) : nullptr; };
-    const float attn_gate = table(Role::attn_gate, l).read_all().front();
+    const float attn_gate = reader(Role::attn_gate, l).read_all().front();
     return {.norm_in = gain(Role::norm_in, l),
             .q_proj = matrix(Role::q_proj, l),
             .k_proj = matrix(Role::k_proj, l),
@@ -125,7 +125,7 @@ class Loader {
 
   void load_permutations() {
     for (std::size_t i = 0; i < 2; ++i)
-      for (const float index : table(i == 0 ? Role::hada_p1 : Role::hada_p2).read_all())
+      for (const float index : reader(i == 0 ? Role::hada_p1 : Role::hada_p2).read_all())
         weights_.permutations[i].push_back(static_cast<std::uint32_t>(index));
   }
 
@@ -136,10 +136,10 @@ class Loader {
       std::vector<float> scales;  // [L]
       std::vector<float> biases;  // [L, count]
       std::size_t count;
-      float own_lead;
-      float other_lead;
+      float own_lane_offset;
+      float other_lane_offset;
     };
-    const auto all = [&](Role role) { return table(role).read_all(); };
+    const auto all = [&](Role role) { return reader(role).read_all(); };
     const Kind kinds[] = {{all(Role::mhc_a_pre), all(Role::mhc_b_pre), n, 4, -4},
                           {all(Role::mhc_a_post), all(Role::mhc_b_post), n, 0, -4},
                           {all(Role::mhc_a_res), all(Role::mhc_b_res), n * n, 0, 0}};
@@ -151,23 +151,23 @@ class Loader {
       for (const Kind& kind : kinds) {
         for (std::size_t i = 0; i < kind.count; ++i) {
           *scale++ = kind.scales[l];
-          *bias++ =
-              kind.biases[l * kind.count + i] + (i == l % n ? kind.own_lead : kind.other_lead);
+          *bias++ = kind.biases[l * kind.count + i] +
+                    (i == l % n ? kind.own_lane_offset : kind.other_lane_offset);
         }
       }
     }
   }
 
   HeadWeights head(const Head& head) {
-    const auto later = [&](Role role) {
+    const auto if_generation_3 = [&](Role role) {
       return g_.generation == 3 ? floats(role, head.code()) : nullptr;
     };
     return {.head = head,
             .probes = floats(Role::head_probes, head.code()),
-            .gain = later(Role::head_gain),
-            .query = later(Role::head_query),
-            .row_bias = later(Role::head_row_bias),
-            .proj = table(Role::head_proj, head.code()),
+            .gain = if_generation_3(Role::head_gain),
+            .query = if_generation_3(Role::head_query),
+            .row_bias = if_generation_3(Role::head_row_bias),
+            .proj = reader(Role::head_proj, head.code()),
             .bias = floats(Role::head_bias, head.code())};
   }
 

@@ -17,8 +17,9 @@ struct IntegerLevels {
   float step = 0;
 };
 
-// The integers within `limit` of 0 that fit best, or narrow ones if they fit well enough. The
-// published 2-bit levels are within 0.2% of (-10, -3, 3, 10), a third of the inputs' own rounding.
+// The integers within `limit` of 0 that fit best, or smaller ones (see kNarrowLevel) if they fit
+// well enough. The published 2-bit levels are within 0.2% of (-10, -3, 3, 10), which is a third of
+// the error from rounding the inputs.
 IntegerLevels fit_levels(const Levels& levels, int limit);
 
 // A CQ matrix as `multiply` reads it. With 2 or 4 bits and groups of 32 bytes or more, that is the
@@ -39,7 +40,7 @@ class PackedWeights {
   Buffer<std::uint8_t> copy_;
 };
 
-// Room for `capacity` quantised rows of up to `most_cols` values.
+// Memory for `capacity` quantised rows of up to `most_cols` values.
 class QuantizedBuffer {
  public:
   QuantizedBuffer(std::size_t capacity, std::size_t most_cols, std::size_t group);
@@ -48,7 +49,7 @@ class QuantizedBuffer {
   QuantizedRows rows(std::size_t count, std::size_t cols);
 
   // The longest row with its padding, which is the scratch that `quantize` needs.
-  std::size_t row_room() const { return values_.size() / capacity_; }
+  std::size_t max_padded_cols() const { return values_.size() / capacity_; }
 
  private:
   std::size_t capacity_;

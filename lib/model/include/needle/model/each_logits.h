@@ -11,7 +11,8 @@
 namespace needle::model {
 
 // Adds `tokens` to the sequence, and calls visit(i, logits) with the logits after each tokens[i],
-// from i = `first` on. Only a few rows of logits exist at a time.
+// from i = `first` on. Only a few rows of logits exist at a time. If the model's file is
+// overwritten meanwhile, it throws before any wrong logits are visited.
 template <typename Visit>
 void each_logits(ForwardPass& pass, Sequence& sequence, std::span<const TokenId> tokens,
                  std::size_t first, Visit visit) {
@@ -27,6 +28,7 @@ void each_logits(ForwardPass& pass, Sequence& sequence, std::span<const TokenId>
       rows.resize(std::min(kRowsAtOnce, end - i));
       std::iota(rows.begin(), rows.end(), i - start);
       const std::span<const float> logits = pass.logits(rows);
+      pass.model().archive().expect_unchanged();
       for (std::size_t k = 0; k < rows.size(); ++k) visit(i + k, logits.subspan(k * width, width));
     }
   }

@@ -1,21 +1,25 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "needle/kernels/buffer.h"
 #include "needle/kernels/thread_team.h"
 #include "needle/model/model.h"
-#include "needle/model/network.h"
 #include "needle/model/sequence.h"
-#include "needle/model/tile.h"
 
 namespace needle::model {
 
-// Runs a block of tokens, from one sequence or several. Decoding is a block of one. It cuts the
-// block into tiles for its threads; network.h has the steps.
+class Network;
+class RowBuffer;
+struct Row;
+struct Tile;
+struct TileProgress;
+
+// Runs a batch of tokens, from one sequence or several; a decode step is a batch of one. It cuts
+// the batch into tiles and gives them to its threads. The model's own steps are in src/network.cpp.
 class ForwardPass {
  public:
   struct Segment {
@@ -26,12 +30,14 @@ class ForwardPass {
 
   // The model must outlive this.
   explicit ForwardPass(const Model& model, PassOptions options = {});
+  ~ForwardPass();
 
   const Model& model() const { return model_; }
   std::size_t threads() const { return team_.size(); }
   std::size_t chunk() const { return chunk_; }
 
-  // Adds each segment to its own sequence. The tokens, chunk() at most, are the pass's rows.
+  // Appends each segment to its own sequence. There are at most chunk() tokens in all, and logits()
+  // numbers them from 0 as rows.
   void run(std::span<const Segment> segments);
 
   // Adds any number of tokens, in as many passes as it takes. Returns the last one's row, which
@@ -41,6 +47,12 @@ class ForwardPass {
   // [rows, logit_count] for some rows of the last pass. It lasts until the next call.
   std::span<float> logits(std::span<const std::size_t> rows);
 
+  // The reference hides pad tokens when it computes the heads, though not for the logits: a pad
+  // takes up its position, and no attention, tap or n-gram of a later token starts at it. If the
+  // sequence has heads and pads, this runs it again in that way. Call it after taking the logits,
+  // and before reading the heads.
+  void hide_pads_from_heads(Sequence& sequence);
+
  private:
   void gather_rows(std::span<const Segment> segments);
   void cut_tiles();
@@ -48,12 +60,12 @@ class ForwardPass {
   const Model& model_;
   kernels::ThreadTeam team_;
   const std::size_t chunk_;
-  std::deque<Network> networks_;  // by thread
+  std::vector<std::unique_ptr<Network>> networks_;  // by thread
 
   std::vector<Row> rows_;
   std::vector<Tile> tiles_;
-  std::vector<Tile::Progress> progress_;  // by tile
-  RowBuffer outputs_;
+  std::vector<TileProgress> progress_;  // by tile
+  std::unique_ptr<RowBuffer> outputs_;  // by row: the final state, from which its logits come
   kernels::Buffer<float> logits_;
 };
 

@@ -11,7 +11,8 @@
 
 namespace needle::model {
 
-// Which earlier positions a token sees: the last `size`, its own included, and the sinks.
+// Which earlier positions a token sees: the last `size`, its own included, and the sinks, which
+// are positions that stay visible however old they are.
 struct Window {
   std::size_t size = 0;  // 0 sees all
   std::vector<PositionRange> sinks;
@@ -28,30 +29,33 @@ class KvCache {
   struct Page {
     std::size_t first;  // position
     const std::uint8_t* bytes;
-    std::uint8_t* own = nullptr;  // the same, unless it is borrowed
+    std::uint8_t* own = nullptr;  // `bytes` again if the page is writable; null if borrowed
     std::uint32_t sinks = 0;      // a bit for each slot
-    std::uint32_t hidden = 0;
+    std::uint32_t hidden = 0;     // likewise
   };
 
   KvCache(std::size_t page_bytes, Window window);
 
-  // Forgets everything, and borrows these pages, which must stay as they are meanwhile.
+  // Replaces the contents with these pages, without copying. They must outlive their use here.
   void borrow(std::span<const Page> pages);
 
   // Allocates now, so that extending to `end` one position at a time will not.
   void reserve(std::size_t end);
 
-  // Gives up what `range.first` cannot see, and makes the range writable. It follows the last one.
+  // Adds pages for the range, which starts where the last one ended. Evicts the pages that have
+  // left the window.
   void extend(PositionRange range);
 
-  // For a position of the last range.
+  // These two take a position in the range that was last given to extend().
   std::uint8_t* page_to_write(std::size_t position) const { return pages_[index_of(position)].own; }
-  void hide(std::size_t position);  // from all but itself
+  void hide(std::size_t position);  // no later position will see it
 
-  // The slots of a page that `position` sees. A `horizon` other than 0 hides whatever is that far
-  // back.
-  std::uint32_t visible_slots(const Page& page, std::size_t position, std::size_t horizon) const;
+  // The slots of a page that `position` sees. A `sliding_window` other than 0 also hides whatever
+  // is that far back or more, even a sink.
+  std::uint32_t visible_slots(const Page& page, std::size_t position,
+                              std::size_t sliding_window) const;
 
+  const Window& window() const { return window_; }
   std::span<const Page> pages() const { return pages_; }
 
   // The most pages that it can list without allocating.
@@ -69,8 +73,8 @@ class KvCache {
   Window window_;
   std::vector<Page> pages_;  // in position order
   std::vector<kernels::Buffer<std::uint8_t>> memory_;
-  std::size_t touched_ = 0;           // memory_ before this has been used
-  std::vector<std::uint8_t*> spare_;  // and of those, these are free
+  std::size_t touched_ = 0;           // how many of memory_ have ever been used
+  std::vector<std::uint8_t*> spare_;  // pages that were used, and are free again
 };
 
 }  // namespace needle::model

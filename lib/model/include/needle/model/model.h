@@ -15,10 +15,11 @@ struct HeadWeights;
 struct Weights;
 }  // namespace model
 
-// A network, ready to run. It is constant, so any number of threads and sequences may share it.
+// An archive's weights, ready to run. It is constant, so any number of threads and sequences may
+// share it.
 class Model {
  public:
-  // With no kernel set named, the fastest is taken. An unquantised archive always runs exactly.
+  // An unquantised archive always takes the exact path.
   explicit Model(Archive archive, Arithmetic arithmetic = {});
 
   const Archive& archive() const { return archive_; }
@@ -30,7 +31,7 @@ class Model {
   // Null if the model has no such head.
   const model::HeadWeights* head(HeadKind kind) const;
 
-  // A page of the cache holds a part for each layer and KV head.
+  // A page of the KV cache holds a part for each layer and KV head.
   const kernels::PageLayout& page_layout() const { return *page_layout_; }
   std::size_t page_offset(std::size_t layer, std::size_t kv_head) const {
     return (layer * geometry_.kv_heads + kv_head) * part_bytes_;

@@ -11,7 +11,8 @@ struct KernelSet;
 
 struct Arithmetic {
   const kernels::KernelSet* kernels = nullptr;  // by default, the fastest that can run here
-  // Float32 matrices and cache, on Eigen. Otherwise packed weights meet int8 inputs and cache.
+  // The exact path has float32 matrices and a float32 KV cache, and runs on Eigen. The default, the
+  // tuned path, keeps the weights packed, and rounds their inputs and the KV cache to int8.
   bool exact = false;
 };
 

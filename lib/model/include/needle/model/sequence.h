@@ -16,7 +16,8 @@ namespace needle::model {
 
 inline constexpr TokenId kPadToken = 0;
 
-// The last few positions' rows, in each of several streams, for taps to read.
+// Ring buffers of the last `depth` positions' rows, one for each layer or site (a stream). They are
+// the inputs of the taps, which are short causal convolutions.
 class History {
  public:
   History(std::size_t streams, std::size_t depth, std::size_t width)
@@ -36,7 +37,7 @@ class History {
   kernels::Buffer<float> values_;
 };
 
-// All that the model remembers of a run of tokens.
+// The model's state after some tokens: the KV cache, the taps' inputs and the heads' pools.
 class Sequence {
  public:
   // Of `heads`, those that the model has are kept up to date. The model must outlive this.
@@ -47,27 +48,23 @@ class Sequence {
   std::size_t length() const { return tokens_.size(); }
   std::span<const TokenId> tokens() const { return tokens_; }
 
-  // The memory that it holds, with what is reserved and a state that restore() took up. A prefix
+  // The memory that it holds, with what is reserved and a state that restore() loaded. A prefix
   // from start_from() is shared, and counts only in its own bytes().
   std::size_t bytes() const;
 
   // Null unless that head is kept up to date.
   const HeadPools* head(HeadKind kind) const;
 
-  // From here on a pad token only takes up its position: no attention, tap or n-gram of a later
-  // token starts at it. This is how the reference reads a text for its heads.
-  void hide_pads() { hides_pads_ = true; }
-
   // Allocates now, so that growing to `length` a token at a time will not.
   void reserve(std::size_t length);
 
-  // Becomes what `prefix` is, borrowing its cache. It has the same model, window and heads.
+  // Continues from `prefix`, whose KV pages it shares. Both have the same model, window and heads.
   void start_from(std::shared_ptr<const Sequence> prefix);
 
   // The state of a sequence whose positions are all sinks, in pieces to be written end to end.
   std::vector<ByteSpan> saved_state() const;
 
-  // Takes up the state that was saved after `tokens`, borrowing the cache from `saved`, which is
+  // Loads the state that was saved after `tokens`, borrowing the cache from `saved`, which is
   // aligned for floats. False if its size is wrong.
   [[nodiscard]] bool restore(std::span<const TokenId> tokens, const Blob& saved);
 
@@ -77,7 +74,7 @@ class Sequence {
   friend class ForwardPass;
   friend class Network;
 
-  // Lists the tokens, and makes room for their keys and values.
+  // Records the tokens, and extends the cache for their keys and values.
   void append(std::span<const TokenId> tokens);
   bool is_hidden(std::size_t position) const {
     return hides_pads_ && tokens_[position] == kPadToken;
@@ -88,13 +85,13 @@ class Sequence {
 
   const Model* model_;
   std::vector<TokenId> tokens_;
-  bool hides_pads_ = false;
+  bool hides_pads_ = false;  // see ForwardPass::hide_pads_from_heads
   KvCache cache_;
   History projections_;    // by layer: q, k and v before their taps
   History engram_values_;  // by site: the value before its taps
   std::vector<HeadPools> heads_;
-  std::shared_ptr<const void> lender_;  // keeps the borrowed pages alive
-  std::size_t restored_bytes_ = 0;      // the lender's size, if it is a saved state
+  std::shared_ptr<const void> page_owner_;  // keeps the borrowed pages alive
+  std::size_t restored_bytes_ = 0;          // the owner's size, if it is a saved state
 };
 
 }  // namespace needle::model

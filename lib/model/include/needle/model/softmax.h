@@ -9,7 +9,7 @@
 
 namespace needle::model {
 
-// What turns one row of logits into log-probabilities.
+// What ordered_steps one row of logits into log-probabilities.
 class Softmax {
  public:
   Softmax(const kernels::KernelSet& kernels, std::span<const float> logits)

@@ -1,10 +1,11 @@
-#include "needle/model/table.h"
+#include "needle/model/tensor_reader.h"
 
 #include <algorithm>
 
 namespace needle::model {
 
-Table::Table(const Archive& archive, const Tensor& tensor, const kernels::KernelSet& kernels)
+TensorReader::TensorReader(const Archive& archive, const Tensor& tensor,
+                           const kernels::KernelSet& kernels)
     : tensor_(&tensor),
       kernels_(&kernels),
       rows_(element_count(tensor.shape) / tensor.shape.back()),
@@ -14,26 +15,26 @@ Table::Table(const Archive& archive, const Tensor& tensor, const kernels::Kernel
                                       archive.codebooks());
 }
 
-void Table::read(std::size_t row, float* out) const {
+void TensorReader::read(std::size_t row, float* out) const {
   if (tensor_->dtype == Dtype::f32) {
     std::copy_n(&tensor_->values<float>()[row * cols_], cols_, out);
   } else if (tensor_->dtype == Dtype::f16) {
     kernels_->widen(&tensor_->values<std::uint16_t>()[row * cols_], out, cols_);
   } else {
-    kernels::expand_row(packed_, row, {out, room()});
+    kernels::expand_row(packed_, row, {out, padded_cols()});
     for (std::size_t i = 0; i < cols_; i += packed_.group)
       kernels_->hadamard(out + i, packed_.group);
   }
 }
 
-std::vector<float> Table::read_all() const {
-  std::vector<float> values((rows_ - 1) * cols_ + room());
+std::vector<float> TensorReader::read_all() const {
+  std::vector<float> values((rows_ - 1) * cols_ + padded_cols());
   for (std::size_t row = 0; row < rows_; ++row) read(row, &values[row * cols_]);
   values.resize(rows_ * cols_);
   return values;
 }
 
-void Table::prefetch(std::size_t row) const {
+void TensorReader::prefetch(std::size_t row) const {
   if (tensor_->dtype != Dtype::cq) return;
   __builtin_prefetch(packed_.codes + row * packed_.row_bytes());
   __builtin_prefetch(packed_.norms + row * packed_.groups() * sizeof(kernels::Half));

@@ -11,17 +11,19 @@
 namespace needle::model {
 
 // A tensor of any type, left in the archive and read a row at a time as floats. A row is the last
-// axis. Packed rows are rebuilt from the exact levels.
-class Table {
+// axis. Packed rows are dequantised with the codebook's float levels, not the rounded ones.
+class TensorReader {
  public:
-  Table() = default;
-  Table(const Archive& archive, const Tensor& tensor, const kernels::KernelSet& kernels);
+  TensorReader() = default;
+  TensorReader(const Archive& archive, const Tensor& tensor, const kernels::KernelSet& kernels);
 
   std::size_t rows() const { return rows_; }
   std::size_t cols() const { return cols_; }
 
-  // What `out` must hold in read(). The values past cols() mean nothing.
-  std::size_t room() const { return tensor_->dtype == Dtype::cq ? packed_.padded_cols() : cols_; }
+  // The floats that read() writes to `out`. Those past cols() are padding.
+  std::size_t padded_cols() const {
+    return tensor_->dtype == Dtype::cq ? packed_.padded_cols() : cols_;
+  }
 
   void read(std::size_t row, float* out) const;
   std::vector<float> read_all() const;

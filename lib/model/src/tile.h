@@ -1,4 +1,4 @@
-// The tokens that one thread takes through the whole network.
+// A tile is a few tokens that go through the whole network together.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,8 @@ namespace needle::model {
 class RowBuffer {
  public:
   RowBuffer(std::size_t rows, std::size_t width)
-      // An odd number of lines keeps rows from sharing their cache sets.
+      // With an odd number of lines in a row, rows do not compete for the same sets of the CPU
+      // cache.
       : stride_(kernels::round_up(width, kLine) | kLine), values_(rows * stride_) {}
 
   float* operator[](std::size_t row) { return &values_[row * stride_]; }
@@ -51,42 +52,44 @@ struct ProjectionOffsets {
   std::size_t k, v, gate, end;  // q is at 0
 };
 
+// One token of a forward pass.
 struct Row {
-  Sequence* sequence;  // which already lists the token
+  Sequence* sequence;  // whose tokens() already include it
   std::size_t position;
   float* output;  // [d], for the state that gives its logits; null if they are not wanted
 };
 
-// Tiles of one sequence run side by side, each a little behind the one before. They never share a
-// page of the cache, and take turns at whatever else a sequence carries from token to token. So
-// only keys and values pass between cores.
+// How many of its in_order() steps a tile has finished.
+struct alignas(kernels::kCacheLine) TileProgress {
+  std::atomic<std::size_t> ordered_steps{0};
+};
+
+// A pass uses its threads in one of two ways. With several tiles, as for a prompt, each thread
+// takes whole tiles, and those of one sequence run as a pipeline: see in_order(). With one tile, as
+// in a decode step, the threads split each large step among them: see parallel_for().
 struct Tile {
   static constexpr std::size_t kMostRows = kernels::kPageSlots;
 
-  struct alignas(kernels::kCacheLine) Progress {
-    std::atomic<std::size_t> turns{0};
-  };
-
   std::span<const Row> rows;
-  Progress* progress = nullptr;
-  const Progress* earlier = nullptr;  // of the tile before, if this one continues its sequence
-  kernels::ThreadTeam* team =
-      nullptr;  // if this is the pass's only tile, and so may share its work
+  TileProgress* progress = nullptr;
+  const TileProgress* earlier = nullptr;  // of the tile before, if this one continues its sequence
+  kernels::ThreadTeam* team = nullptr;    // set if this is the only tile of the pass
 
-  // Every tile takes the same turns, in the same order.
+  // Runs a step that updates a sequence's state, once the tile before has run the same step. Steps
+  // are matched by counting, so every tile must make the same calls.
   template <typename Body>
-  void in_turn(const Body& body) const {
-    const std::size_t taken = progress->turns.load(std::memory_order_relaxed);
-    if (earlier != nullptr) kernels::wait_until_above(earlier->turns, taken);
+  void in_order(const Body& body) const {
+    const std::size_t done = progress->ordered_steps.load(std::memory_order_relaxed);
+    if (earlier != nullptr) kernels::wait_until_above(earlier->ordered_steps, done);
     body();
-    progress->turns.store(taken + 1, std::memory_order_release);
+    progress->ordered_steps.store(done + 1, std::memory_order_release);
   }
 
   std::size_t threads() const { return team != nullptr ? team->size() : 1; }
 
   // Calls body(task, thread) for each task, with `thread` below threads().
   template <typename Body>
-  void share(std::size_t tasks, const Body& body) const {
+  void parallel_for(std::size_t tasks, const Body& body) const {
     if (team != nullptr) return team->run(tasks, body);
     for (std::size_t task = 0; task < tasks; ++task) body(task, std::size_t{0});
   }

@@ -1,4 +1,5 @@
-// Weight matrices and their inputs. Here, and in the cache's pages, the two paths differ.
+// Weight matrices and their inputs. The exact path multiplies floats; the tuned path multiplies
+// packed weights by int8 inputs. Only this and the cache's layout differ between the two.
 #pragma once
 
 #include <cstddef>
@@ -9,18 +10,18 @@
 #include "needle/kernels/kernel_set.h"
 #include "needle/kernels/packed.h"
 #include "needle/model/options.h"
-#include "needle/model/table.h"
+#include "needle/model/tensor_reader.h"
 
 namespace needle::model {
 
-// Rows that are made ready once, for any number of matrices.
+// The input rows of a product. The tuned path quantises them once, for any number of matrices.
 class alignas(kernels::kCacheLine) ProductInput {
  public:
   // `group` is that of the matrices, if they are packed.
-  ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t most_cols,
+  ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t max_cols,
                std::size_t group);
 
-  // Every row is then to be set.
+  // Call set_row() for every row afterwards.
   void reshape(std::size_t rows, std::size_t cols);
   void set_row(std::size_t row, const float* values);
 
@@ -42,11 +43,12 @@ class Matrix {
  public:
   Matrix() = default;
 
-  // For the exact path: a float32 tensor is used where it lies, and any other is rebuilt.
-  explicit Matrix(const Table& table);
+  // For the exact path: a float32 tensor is used where it lies, and any other is dequantised.
+  explicit Matrix(const TensorReader& source);
 
   // For the tuned path.
-  Matrix(const Table& table, const kernels::IntegerLevels& levels, const kernels::KernelSet& set);
+  Matrix(const TensorReader& source, const kernels::IntegerLevels& levels,
+         const kernels::KernelSet& set);
 
   // out[t * out_stride + i] = (row first + i) . (input row t), for i < count.
   void multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,

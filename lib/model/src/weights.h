@@ -5,11 +5,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "matrix.h"
 #include "needle/formats/archive.h"
 #include "needle/kernels/buffer.h"
 #include "needle/kernels/operands.h"
-#include "needle/model/matrix.h"
-#include "needle/model/table.h"
+#include "needle/model/heads.h"
+#include "needle/model/tensor_reader.h"
 
 namespace needle::model {
 
@@ -17,7 +18,7 @@ namespace needle::model {
 struct LayerWeights {
   // For the lanes' 2 n + n^2 coefficients, in the order pre, post, res.
   const float* mixing_scale;
-  const float* mixing_bias;  // with the lead of the layer's own lane
+  const float* mixing_bias;  // includes the constants that favour the layer's own lane
 
   const float* norm_in;
   Matrix q_proj, k_proj, v_proj, gate_proj, out_proj;
@@ -30,17 +31,9 @@ struct LayerWeights {
 };
 
 struct EngramWeights {
-  Table tables;
+  TensorReader tables;
   Matrix key_proj, value_proj;
   const float* taps;  // [engram_taps, d]
-};
-
-struct HeadWeights {
-  Head head;
-  const float* probes;                   // generation 2: [P, d]; generation 3: [L + 1, P, d]
-  const float *gain, *query, *row_bias;  // generation 3
-  Table proj;
-  const float* bias;
 };
 
 struct Weights {
@@ -49,16 +42,16 @@ struct Weights {
   Weights(const Weights&) = delete;
   Weights& operator=(const Weights&) = delete;
 
-  Table embedding;
+  TensorReader embedding;
   Matrix unembedding;
   Matrix phi_pre, phi_post, phi_res;  // each holds the rows of all layers
   std::vector<LayerWeights> layers;
   std::vector<EngramWeights> engrams;  // by site
   const float* final_norm = nullptr;
   std::vector<HeadWeights> heads;
-  std::size_t group = 0;  // of every packed Matrix
+  std::size_t group = 0;  // the CQ group size, which all packed matrices share
 
-  // What the pointers point into.
+  // The storage behind the pointers above.
   std::vector<kernels::Buffer<float>> floats;
   std::vector<std::uint32_t> permutations[2];
 };

@@ -10,12 +10,12 @@
 namespace needle::kernels {
 namespace {
 
-// Published models were trained against the levels that exactly these give.
+// Do not change these: published models were trained against the levels that they produce.
 constexpr std::uint32_t kSeed = 0;
 constexpr std::size_t kDraws = 400'000;
 constexpr int kIterations = 200;
 
-// A sample, bucketed by value and with running sums. That answers a question about rank without a
+// A sample, bucketed by value and with running sums. It finds quantiles and partial sums without a
 // full sort, which would take longer than the rest of a small build.
 class Sample {
  public:
@@ -44,7 +44,7 @@ class Sample {
     double sum = 0;
   };
 
-  // Of the values that are at most `bound`.
+  // The count and the sum of the values that are at most `bound`.
   Total up_to(double bound) const {
     const std::size_t bucket = bucket_of(bound);
     Total total{static_cast<double>(starts_[bucket]), sums_[bucket]};

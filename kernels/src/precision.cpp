@@ -59,7 +59,8 @@ void round_to(Precision precision, std::span<float> values) {
     for (float& value : values) value = round_to_bfloat(value);
 }
 
-// An inexact float is moved to its odd neighbour, which is never a tie between two halves.
+// Avoids double rounding by rounding to odd: if the float is inexact, it takes the neighbour whose
+// last bit is 1, which can never lie midway between two halves.
 Half double_to_half(double value) {
   const auto near = static_cast<float>(value);
   const bool stays =

@@ -35,7 +35,7 @@ std::string line_after(const char* path, std::string_view label) {
   return {};
 }
 
-// Rounds down: a team that outruns its quota is stopped as a whole.
+// Rounds down, because all of a process's threads are paused once it has used up its quota.
 std::size_t capped_by_quota(std::size_t count, long quota, long period) {
   if (quota <= 0 || period <= 0) return count;
   return std::min<std::size_t>(count, std::max(1L, quota / period));
@@ -48,7 +48,7 @@ std::size_t capped_by_cgroups(std::size_t count) {
   std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
   count = capped_by_quota(count, quota, period);
 
-  // In version 2 any ancestor may set the limit. "max" fails to parse, which leaves 0.
+  // In cgroups version 2 any ancestor may set the limit. "max" fails to parse, which leaves 0.
   for (fs::path group = line_after("/proc/self/cgroup", "0::/");; group = group.parent_path()) {
     quota = 0;
     std::ifstream("/sys/fs/cgroup" / group / "cpu.max") >> quota >> period;
@@ -76,7 +76,7 @@ std::string program_path() {
   return fs::read_symlink("/proc/self/exe", unknown);
 }
 
-// Only a hint: a kernel before 5.14 refuses it, and the pages come by faults.
+// Linux before 5.14 refuses this, which is harmless: each page is then faulted in when first used.
 void prefault([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(memory) % getpagesize();

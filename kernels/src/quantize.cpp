@@ -35,7 +35,7 @@ float last_nearer_to(float left, float right) {
 template <typename T>
 [[gnu::always_inline]] inline void load_as(const Starts& starts, std::size_t offset,
                                            std::size_t stride, Tile tile) {
-  bool adjacent = true;  // as in a kernel, which checkpoints hold transposed
+  bool adjacent = true;  // true of weights stored transposed, as is usual
   for (std::size_t lane = 1; lane < kLanes; ++lane)
     adjacent &= starts[lane] - starts[lane - 1] == sizeof(T);
 
@@ -138,7 +138,7 @@ struct Output {
   std::size_t rows;  // the lanes after these only repeat a row
 };
 
-// Writes the codes of a rotated tile, and leaves in it what they fail to express.
+// Writes the codes of a rotated tile, and leaves the quantisation error in the tile.
 template <std::size_t Count>
 [[gnu::always_inline]] inline void encode_as(const Quantizer& quantizer, Tile tile,
                                              const Lanes<float>& norms, const Lanes<float>& stored,
@@ -188,7 +188,7 @@ template <std::size_t Count>
   }
 }
 
-// The tile's first `cols` values are weights. A lane's norm goes `groups` after the one before.
+// The tile's first `cols` values are weights. Successive lanes' norms are stored `groups` apart.
 [[gnu::always_inline]] inline Distortion quantize_tile(const Quantizer& quantizer, Tile tile,
                                                        std::size_t cols, const Output& out,
                                                        std::uint8_t* norms, std::size_t groups) {
@@ -206,7 +206,7 @@ template <std::size_t Count>
   }
   encode(quantizer, tile, divisors, stored, out);
 
-  // Rotation keeps lengths, so only to leave out the padding need the error be rotated back.
+  // Rotation keeps the error's length, so it is rotated back only if there is padding to leave out.
   if (cols < tile.size()) rotate(tile);
   const Lanes<float> noise = sum_squares(tile.first(cols));
   Distortion distortion;

@@ -25,7 +25,8 @@ template <size_t Queries, size_t Vectors>
 struct PairProducts {
   PairSums sums[Queries][Vectors] = {};
 
-  // One pair from each query's row of `factors`. The same place `ahead` is fetched.
+  // Adds the products with one pair from each query's row of `factors`, and prefetches the bytes
+  // that lie `ahead` further on.
   [[gnu::always_inline]] void add(const std::uint8_t* bytes, std::ptrdiff_t ahead,
                                   const std::int16_t* factors, size_t factor_stride) {
     for (size_t line = 0; line < Vectors * kWidth * 2; line += 64)
@@ -40,7 +41,7 @@ struct PairProducts {
 };
 
 // One pass over the pages, for Queries queries. A slot that a query does not see adds exactly 0 to
-// each of its sums, so its result is the same in any company.
+// each of its sums, so its result does not depend on which queries share the pass.
 template <size_t Queries>
 class Sweep {
  public:
@@ -69,7 +70,8 @@ class Sweep {
   }
 
   // Scores and weights are [pages, Queries, kPageSlots]. Rounded queries are [runs, Queries,
-  // kQueryRun], and lie where the weights will. Strides that are constants need no registers.
+  // kQueryRun], and use the buffer that the weights later overwrite. In these layouts the strides
+  // are constants, which saves registers.
   static constexpr size_t kQueryRun = 16;
   static size_t place(size_t page, size_t q, size_t slot) {
     return (page * Queries + q) * kPageSlots + slot;
@@ -229,7 +231,7 @@ class Sweep {
   }
 
   F32 peaks_[Queries];
-  float scales_[Queries];  // what the integer 1 is worth: in the query, and later in the weights
+  float scales_[Queries];  // dequantises the query, and later the weights
   const PageLayout layout_;
   const AttentionTask task_;
   const Query* const queries_;

@@ -54,7 +54,8 @@ template <bool Within, size_t Count = 8>
 // out = sqrt(n) W in. They may be the same.
 [[gnu::always_inline]] inline void hadamard_passes(const float* in, float* out, size_t n) {
   if (n < kWidth) {
-    // With zeros after it, the transform of a short input repeats.
+    // An input shorter than a vector is padded with zeros. The result is then its own transform,
+    // repeated.
     store_part(out, butterflies_within(load_part(in, n)), n);
     return;
   }
@@ -87,8 +88,8 @@ inline I32 round_block(const float* x, F32 factor, std::int8_t* out) {
   return sum;
 }
 
-// Each step goes through a few blocks before the next begins. One block alone is a single long
-// chain of latencies.
+// Each step goes through a few blocks before the next begins. One block alone would be a long chain
+// of dependent instructions.
 template <size_t Block>
 inline void quantize_blocks(const float* x, const QuantizedRows rows, size_t row, float* scratch) {
   constexpr size_t kAtOnce = 8;

@@ -31,11 +31,12 @@ inline void lane_gates(float* x, size_t n, float factor, const float* scale, con
   }
 }
 
-// Normalises a matrix in each vector lane, as diag(rows) exp(m) diag(cols).
+// Sinkhorn-normalises one matrix in each SIMD lane, as diag(rows) exp(m) diag(cols).
 //
 // Inputs spread over hundreds, so exp(m) alone underflows to rows and columns of zeros. Shifting
-// the rows and then the columns to peak at 0 changes no result, and leaves a 1 in each. The 20
-// rounds then cannot lift what lies below the floor to anything that shows.
+// the rows and then the columns to peak at 0 changes no result, and leaves a 1 in each. Smaller
+// entries are clamped to a floor, which is so low that 20 rounds of scaling cannot make them
+// matter.
 template <size_t Known>
 inline void sinkhorn_in_lanes(F32* m, size_t lanes) {
   constexpr int kRounds = 20;

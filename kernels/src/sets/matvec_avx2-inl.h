@@ -1,8 +1,9 @@
 // Packed weights times one token on AVX2, with a whole vector along each row.
 //
-// Transposing codes would compete with looking them up for the two shuffle units, and make chains
-// too long for the scheduler. So one short loop leaves a vector of partial sums for each row, and
-// another adds those up eight rows at a time. The integer sums are the same either way.
+// Transposing codes would compete with looking them up for the two shuffle units, and make
+// dependency chains too long for the CPU to overlap. So one short loop leaves a vector of partial
+// sums for each row, and another adds those up eight rows at a time. The integer sums are the same
+// either way.
 #pragma once
 
 #include "sets/product-inl.h"

@@ -92,7 +92,7 @@ struct SmallProduct {
 
 [[gnu::noinline]] inline void kron(const float* a, const float* b, size_t rows, size_t cols,
                                    float* z, float* spare) {
-  // Constant sides, the published model's, let every address be a fixed offset.
+  // The published model's sizes are special-cased, so that every address is a constant offset.
   if (rows == 32 && cols == 32) return sandwich(a, b, 32, 32, z, spare);
   sandwich(a, b, rows, cols, z, spare);
 }

@@ -1,4 +1,5 @@
-// Packed weights times int8 inputs. One token or many take the same float steps in the same order.
+// Packed weights times int8 inputs. A token gets the same floating-point operations in the same
+// order, whether it is alone or in a batch.
 //
 // Beyond what unpack-inl.h lists, the set defines:
 //   Inputs, load_inputs(p)        16 int8 inputs
@@ -24,8 +25,8 @@ struct Product {
     return lesser(row, matrix.rows - tile_rows);
   }
 
-  // `index` is a block's place in the input. The sum of one that held NaN is any number, so the
-  // product must be free to wrap.
+  // `index` is a block's place in the input. A block that held NaN has an arbitrary sum, so the
+  // multiplication is in 64 bits, where it cannot overflow.
   I32 empty_sum(size_t index) const {
     return I32{} + static_cast<std::int32_t>(std::int64_t{input.sums[index]} * -matrix.offset);
   }
@@ -33,7 +34,7 @@ struct Product {
     return fused(to_floats(sum) * row_scales, splat(input.scales[index]), total);
   }
 
-  // Another core may have written the only token, and then each line is a long wait.
+  // Prefetches a single token's input, which is slow to read if another core has just written it.
   void fetch_input() const {
     for (size_t i = 0; i < input.blocks * input.block; i += 64)
       __builtin_prefetch(input.values + i);

@@ -36,7 +36,7 @@ inline void norm(const float* x, const float* gain, float* out, size_t n) {
   each_vector(n, [&](auto at) { at.put(out, at.get(x) * at.get(gain) * scale); });
 }
 
-// The scales of a few rows are found together, as each is one long chain of latencies.
+// Computing a scale is a long chain of dependent instructions, so a few rows are interleaved.
 inline void norm_and_rotate(float* heads, size_t count, const float* gain, const HeadRows& given) {
   constexpr size_t kAtOnce = 16;
   const HeadRows rows = given;

@@ -1,5 +1,5 @@
-// For any CPU. The product and attention are plain loops: the twins that the other sets are tested
-// against. The float kernels are the shared ones, on whatever the compiler makes of four lanes.
+// For any CPU. The product and attention are plain loops, which the other sets are tested against.
+// The float kernels are the shared ones, on the compiler's generic vectors of four floats.
 #include <algorithm>
 #include <cmath>
 

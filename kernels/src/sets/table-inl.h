@@ -10,7 +10,8 @@
 namespace needle::kernels {
 namespace {
 
-// Completes a set that has its name, its levels, `multiply` and `attend`.
+// Fills in the kernels that all sets share. The caller sets the name, the limits of the levels,
+// `multiply` and `attend`.
 constexpr KernelSet with_float_kernels(KernelSet set) {
   set.quantize = quantize;
   set.store = store_slot;

@@ -120,7 +120,8 @@ class Unpacker {
   I32 second_;  // and of its second, with 2 bits
 };
 
-// What an integer sum is worth in each of kWidth rows, for groups taken in rising order.
+// The factors that turn a group's integer sums into floats, for kWidth rows. Groups must be asked
+// for in rising order.
 class RowScales {
  public:
   void start(const PackedMatrix& matrix, size_t row) {
@@ -136,8 +137,8 @@ class RowScales {
   }
 
  private:
-  // Takes the eight norms that end at end_. Reading back from there may stray into the row before
-  // or the codes, where reading forward could leave the file.
+  // Loads the eight norms that end at end_. With fewer than eight groups this also reads the bytes
+  // before them, which is safe; reading past them could leave the file.
   [[gnu::always_inline]] void read_next() {
     const size_t stride = groups_ * 2;
     end_ = lesser(end_ + 8, groups_);
@@ -161,9 +162,9 @@ class RowScales {
   float step_;
 };
 
-// Rows are read side by side, which the CPU's prefetcher does not follow. This runs straight
-// through the same bytes some way ahead, and on into whatever the file has next, which is mostly
-// read next.
+// Rows are read side by side, which the CPU's prefetcher does not follow. This prefetches the same
+// bytes in order, kLead ahead. It runs on past the matrix, as the next tensor in the file is
+// usually the next one needed.
 class Prefetcher {
  public:
   Prefetcher(const PackedMatrix& matrix, size_t row)
@@ -171,24 +172,24 @@ class Prefetcher {
         norms_(reinterpret_cast<std::uintptr_t>(matrix.norms) + row * matrix.groups * 2 +
                kLead / 16) {}
 
-  // For rows that may not follow those read last.
+  // Prefetches the first kLead bytes, which an earlier product may not have covered.
   void catch_up(size_t bytes) const {
     for (size_t i = 0; i < lesser(bytes, kLead); i += 64) fetch(codes_ - kLead + i);
     for (size_t i = 0; i < lesser(bytes, kLead) / 16; i += 64) fetch(norms_ - kLead / 16 + i);
   }
 
-  // For a cache line of codes, or less.
+  // Call this after reading each cache line of codes, or less.
   [[gnu::always_inline]] void pass(size_t bytes) {
     fetch(codes_);
     codes_ += bytes;
   }
 
-  // For each Unpacker::read.
+  // Call this for each Unpacker::read.
   [[gnu::always_inline]] void pass_chunk() {
     for (size_t i = 0; i < kWidth * PackedMatrix::kChunkBytes; i += 64) pass(64);
   }
 
-  // For each group of kWidth rows.
+  // Call this after reading one group's norms for kWidth rows.
   [[gnu::always_inline]] void pass_norms() {
     fetch(norms_);
     norms_ += 2 * kWidth;

@@ -7,7 +7,9 @@
 //   load_halves(p)           a vector from f16
 //   store_transposed         the low bytes of 16 lanes, in the order of QuantizedRows
 //   kFloatRows               the rows of a small float product that fit in registers
-// Nothing here may call an inline function from outside, the standard library's included.
+// Nothing here may call an inline function from outside, the standard library's included: the
+// linker could keep the copy compiled for this set, and use it on a CPU that lacks the
+// instructions.
 #pragma once
 
 #include <utility>
@@ -150,7 +152,7 @@ inline F32 magnitudes(const float* x, size_t n) {
 
 inline float largest_magnitude(const float* x, size_t n) { return largest_of(magnitudes(x, n)); }
 
-// What takes magnitudes up to `largest` to integers up to `limit`. Next to nothing becomes 0.
+// The factor that scales `largest` to `limit`. It is 0 if `largest` is too small to divide by.
 inline F32 rounding_factor(float largest, float limit) {
   return splat(largest > 1e-30F ? limit / largest : 0);
 }

@@ -18,7 +18,7 @@ struct Widths {
   std::string origin;
 };
 
-// Generation 3's trainer records no width, because it knows only one.
+// Generation 3's trainer records no width, because it always trains for 4 bits.
 std::optional<BitsMap> adapter_bits(const Source& source) {
   const std::optional<Adapter>& adapter = source.adapter();
   if (!adapter) return std::nullopt;
@@ -50,7 +50,8 @@ void warn_of_conflict(const Source& source, const BitsMap& given, std::span<cons
                     trained->text(), given.text()));
 }
 
-// What is known: generation 2's engine loads all but 1 bit, and generation 3's the published file.
+// The vendor's generation 2 engine is known to load every width but 1 bit. Of generation 3's, only
+// that it loads the published file, which has 2 and 4 bits.
 void warn_of_vendor_limits(const Archive& archive, Warnings& warnings) {
   constexpr std::size_t kPublishedGroup = 128;
   const Geometry& geometry = archive.geometry();

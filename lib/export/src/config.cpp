@@ -104,7 +104,7 @@ void read_engram(const Fields& fields, Config& config) {
 }  // namespace
 
 Config read_config(const Json& json, std::size_t generation) {
-  // A string is here either from a pickle, or because it is not JSON.
+  // The config is still a string if it came from a pickle, or if it is not valid JSON.
   if (json.is_string()) return read_config(Json::parse(json.as_string()).as_object(), generation);
   if (!json.is_object()) fail("found {}; expected an object", json.type_name());
 

@@ -11,7 +11,8 @@ namespace {
 
 using List = std::vector<std::size_t>;
 
-// Both ends, then again and again the middle of the widest gap, leftmost on a tie.
+// The order in which layers are kept: the first and the last, then repeatedly the middle of the
+// widest gap, leftmost on a tie.
 List bisect(std::size_t layers, std::size_t count) {
   List kept{0, layers - 1};
   while (kept.size() < count) {

@@ -11,8 +11,8 @@
 
 namespace needle {
 
-// Returns what each tensor lost. That, the bytes and any Error are the same for any number of
-// threads; 0 means one for each processor.
+// Returns each tensor's quantisation error. The result, the bytes and any Error are the same for
+// any number of threads; 0 means one for each processor.
 std::vector<kernels::Distortion> encode_tensors(const Source& source, const ArchiveWriter& writer,
                                                 std::span<const float> codebooks,
                                                 std::size_t threads, const Progress& progress = {});

@@ -1,4 +1,4 @@
-// The arithmetic of adapter.h, apart because Eigen is slow to compile.
+// The arithmetic of adapter.h, in its own file because Eigen is slow to compile.
 #include <Eigen/Core>
 
 #include "needle/export/adapter.h"
@@ -28,7 +28,7 @@ void merge_into(std::span<float> out, const NdArray& kernel, const Adapter::Fact
     return;
   }
 
-  // Factors of one narrow type give a product of that type.
+  // If both factors have the same 16-bit type, their product is rounded to it.
   const kernels::Precision working =
       factors.a.type() == factors.b.type() ? precision_of(factors.a) : kernels::Precision::f32;
   kernels::round_to(working, {&scale, 1});

@@ -46,8 +46,9 @@ std::size_t character_length(std::string_view text, std::size_t at) {
 
 }  // namespace
 
-// Encodes one text. It is cut at markers, and wherever no piece could span the cut; that changes
-// no result, and keeps the runs, and so the heap, small.
+// Encodes one text. It first splits the text into runs, at markers and between any two bytes that
+// are never neighbours in a piece. No merge could cross such a split, so the result is the same,
+// and the heap of candidate merges stays small.
 class Tokenizer::Encoder {
  public:
   Encoder(const Tokenizer& tokenizer, std::vector<TokenId>& out)

@@ -14,14 +14,16 @@ namespace needle::kernels {
 struct KernelSet {
   const char* name;
 
-  // The integer levels that `multiply` takes: within this of 0, and offset to be unsigned or not.
+  // The largest magnitude of an integer level in `multiply`, and whether the levels must be offset
+  // to be unsigned.
   int level_limit;
   bool unsigned_levels;
 
   // The queries that `attend` takes in one sweep over the pages.
   std::size_t sweep_queries;
 
-  // Makes x, of rows.cols values, the given row. `scratch` holds all of its blocks.
+  // Rotates x, of rows.cols values, and rounds it to int8 as the given row. `scratch` holds the row
+  // with its padding.
   void (*quantize)(const float* x, const QuantizedRows& rows, std::size_t row, float* scratch);
 
   // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count.
@@ -52,7 +54,7 @@ struct KernelSet {
   // x = W x, with W the Hadamard matrix over sqrt(n).
   void (*hadamard)(float* x, std::size_t n);
 
-  // Norms each of `count` heads that lie end to end from x, in every row, and turns each of its
+  // Norms each of `count` heads that lie end to end from x, in every row, and rotates each of its
   // pairs (i, i + dim / 2).
   void (*norm_and_rotate)(float* x, std::size_t count, const float* gain, const HeadRows& rows);
 

@@ -21,7 +21,7 @@ struct PackedMatrix {
   std::size_t bits;         // 2 or 4
   std::uint8_t levels[16];  // by code, as integers plus `offset`
   std::int32_t offset;      // 0 for a set that multiplies signed bytes
-  float step;               // what the integer 1 is worth
+  float step;               // a level is step times its integer
   bool narrow;              // no level is beyond kNarrowLevel
 };
 
@@ -54,7 +54,7 @@ struct HeadRows {
   std::size_t angle_stride;
 };
 
-// A KV cache is made of pages. A position's slot in its page is its remainder by this.
+// A KV cache is made of pages. A position's slot in its page is position % kPageSlots.
 inline constexpr std::size_t kPageSlots = 32;
 
 // Where one KV head's int8 keys and values lie, in bytes from the start of its part of a page.
@@ -90,7 +90,7 @@ struct AttentionTask {
   const CachePage* pages;  // in position order
   std::size_t page_count;
   std::size_t head_offset;  // of the KV head's part, in each page
-  std::size_t next_offset;  // of the part that will be read next, which is fetched meanwhile
+  std::size_t next_offset;  // of the part that will be read next, to prefetch
   float* scores;            // scratch: [kMostQueries, page_count * kPageSlots]
   std::int16_t* integers;   // scratch: [kMostQueries, the larger of that and 2 * key_pairs]
 };

@@ -35,7 +35,7 @@ struct Quantizer {
 Distortion quantize(const Quantizer& quantizer, const StoredRows& rows, std::uint8_t* codes,
                     std::uint8_t* norms);
 
-// That function as compiled for each instruction set that this processor has, fastest first.
+// quantize(), as compiled for each instruction set that this processor has, fastest first.
 using Quantize = decltype(&quantize);
 std::vector<Quantize> supported_quantizers();
 

@@ -23,7 +23,7 @@ class BitsMap {
   // For a CQ tensor. The longest key that starts its name wins. A head's matrices always get 4.
   std::size_t width_of(const TensorSpec& spec) const;
 
-  // An Error if a key starts the name of no matrix among these.
+  // An Error if some key matches none of these matrices.
   void check_keys(std::span<const Tensor> tensors) const;
 
   const std::string& text() const { return text_; }

@@ -1,4 +1,4 @@
-// An archive's size, and what it lost, by kind of tensor.
+// An archive's size, and its quantisation error, by kind of tensor.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace needle {
 
-// What one value takes, without a group's norm: 1.58 for ternary, and 16 for f16.
+// The bits that one value takes, without a group's norm: 1.58 for ternary, and 16 for f16.
 double nominal_bits(const Tensor& tensor);
 
 // The length of the error over the length of the weights; 0 if they are all 0.

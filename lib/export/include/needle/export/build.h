@@ -40,7 +40,7 @@ struct Build {
   std::vector<kernels::Distortion> distortions;  // for each of its tensors
   std::string bits;                              // the width or the map that was used
   std::string bits_origin;                       // "as given", "from the adapter", ...
-  std::vector<std::string> warnings;             // the source's too
+  std::vector<std::string> warnings;             // including the source's
   std::vector<std::string> notes;                // about the model, which no option would change
 
   // The file appears whole or not at all.

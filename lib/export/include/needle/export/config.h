@@ -11,11 +11,11 @@
 namespace needle {
 
 struct Config {
-  // Valid. Its kv_window is the one asked for, which the memory budget has yet to cap.
+  // Already validated. Its kv_window is the config's own; Source::geometry() caps it.
   Geometry geometry;
 
-  // For each site of the geometry, the S of its engrams_S. A site past the last layer never runs,
-  // and is left out.
+  // For each site of the geometry, the number S in the checkpoint's name for it, engrams_S. A site
+  // past the last layer never runs, and is left out.
   std::vector<std::size_t> site_numbers;
 
   std::vector<std::size_t> ladder_order;  // as given, so perhaps empty or invalid

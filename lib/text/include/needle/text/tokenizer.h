@@ -19,7 +19,8 @@ namespace needle {
 struct EncodeOptions {
   // Put a space in front, if the tokenizer has a dummy prefix. Off for text that continues another.
   bool dummy_prefix = true;
-  // Off, a marker's text is ordinary characters, and no marker's id can come out.
+  // Markers are special tokens, such as <tool_call>. If this is off, their text is encoded as
+  // ordinary characters, and never gives a marker's id.
   bool markers = true;
 };
 

@@ -18,6 +18,7 @@ needle_library(
     src/match/json_char.cpp
     src/match/masker.cpp
     src/matcher.cpp
+    src/rules.cpp
     src/sampler.cpp
     src/schema/char_set.cpp
     src/schema/decimal.cpp

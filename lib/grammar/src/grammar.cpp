@@ -1,12 +1,35 @@
 #include "needle/grammar/grammar.h"
 
+#include <set>
+
 #include "compile/compiler.h"
+#include "heap_bytes.h"
 #include "needle/formats/error.h"
 #include "needle/grammar/schema/document.h"
 
 namespace needle {
 
 using grammar::RuleId;
+
+namespace {
+
+grammar::CallList call_list(std::vector<grammar::Literal> names, CallLimits limits) {
+  if (names.empty()) limits = {0, 0};
+  return {grammar::Strings(std::move(names)), {std::min(limits.least, limits.most), limits.most}};
+}
+
+// The rule for a tool's arguments, or kNone if there is no such tool.
+RuleId arguments_of(const grammar::CallList& calls, std::string_view tool) {
+  if (calls.names.is_empty()) return grammar::kNone;
+  grammar::StateId state = 0;
+  for (const char32_t c : schema::code_points(tool)) {
+    state = calls.names.dfa().next(state, c);
+    if (state == grammar::kNone) return grammar::kNone;
+  }
+  return calls.names.dfa().label(state);
+}
+
+}  // namespace
 
 class Grammar::Builder {
  public:
@@ -59,18 +82,19 @@ class Grammar::Builder {
     if (names.empty() && !tools.empty())
       fail("{}: no arguments can satisfy its schema{}, so there is no tool to call{}",
            place_of(tools[0].name), tools.size() > 1 ? ", or any other tool's" : "", hint());
-    if (names.empty()) limits = {0, 0};
-    return finish(grammar::CallList{grammar::Strings(std::move(names)),
-                                    {std::min(limits.least, limits.most), limits.most}});
+    return finish(call_list(std::move(names), limits));
   }
 
   void warn(const std::string& tool, const std::string& text) {
     grammar_.warnings_.push_back(tool.empty() ? text : place_of(tool) + ": " + text);
+    grammar_.warned_tools_.push_back(tool);
   }
 
-  Grammar finish(std::variant<RuleId, grammar::CallList> root) {
-    workspace_.rules.root = std::move(root);
-    grammar_.rules_ = std::make_shared<const grammar::Rules>(std::move(workspace_.rules));
+  Grammar finish(std::variant<RuleId, grammar::CallList> start) {
+    workspace_.rules.shapes.shrink_to_fit();
+    const auto rules = std::make_shared<const grammar::Rules>(std::move(workspace_.rules));
+    grammar_.root_ = std::make_shared<const grammar::Root>(
+        grammar::Root{rules, rules->count_bytes(), std::move(start)});
     return std::move(grammar_);
   }
 
@@ -107,9 +131,52 @@ Grammar Grammar::for_schema(const Json& schema) {
   return builder.finish(root);
 }
 
+Grammar Grammar::only(std::span<const std::string> tools, CallLimits limits) const {
+  const auto* calls = std::get_if<grammar::CallList>(&root_->start);
+  std::set<std::string_view> kept;
+  std::vector<grammar::Literal> names;
+  for (const std::string& tool : tools) {
+    const RuleId arguments = calls != nullptr ? arguments_of(*calls, tool) : grammar::kNone;
+    if (arguments != grammar::kNone && kept.insert(tool).second) names.push_back({tool, arguments});
+  }
+
+  Grammar subset;
+  subset.root_ = std::make_shared<const grammar::Root>(
+      grammar::Root{root_->rules, root_->rule_bytes, call_list(std::move(names), limits)});
+  for (const Unenforced& keyword : unenforced_)
+    if (kept.contains(keyword.tool)) subset.unenforced_.push_back(keyword);
+  for (std::size_t i = 0; i < warnings_.size(); ++i) {
+    if (!kept.contains(warned_tools_[i])) continue;
+    subset.warnings_.push_back(warnings_[i]);
+    subset.warned_tools_.push_back(warned_tools_[i]);
+  }
+  return subset;
+}
+
+std::size_t Grammar::bytes() const {
+  using grammar::heap_bytes;
+  std::size_t total = grammar::shared_block_bytes<grammar::Root>() +
+                      grammar::shared_block_bytes<grammar::Rules>() + root_->rule_bytes;
+  if (const auto* calls = std::get_if<grammar::CallList>(&root_->start))
+    total += calls->names.table_bytes() + calls->names.dfa().bytes();
+
+  total += heap_bytes(unenforced_);
+  for (const auto& [tool, pointer, keyword] : unenforced_)
+    total += heap_bytes(tool) + heap_bytes(pointer) + heap_bytes(keyword);
+  for (const auto* texts : {&left_out_, &warnings_, &warned_tools_}) {
+    total += heap_bytes(*texts);
+    for (const std::string& text : *texts) total += heap_bytes(text);
+  }
+  constexpr std::size_t kMapNode =
+      grammar::block_bytes(4 * sizeof(void*) + 2 * sizeof(std::string));
+  for (const auto& [tool, reason] : reasons_)
+    total += kMapNode + heap_bytes(tool) + heap_bytes(reason);
+  return total;
+}
+
 bool Grammar::is_empty() const {
-  const auto* root = std::get_if<RuleId>(&rules_->root);
-  return root != nullptr && *root == grammar::kNone;
+  const auto* rule = std::get_if<RuleId>(&root_->start);
+  return rule != nullptr && *rule == grammar::kNone;
 }
 
 }  // namespace needle

@@ -9,15 +9,15 @@
 namespace needle {
 
 struct Matcher::State {
-  std::shared_ptr<const grammar::Rules> rules;
-  grammar::Cursor cursor{*rules};
+  std::shared_ptr<const grammar::Root> root;
+  grammar::Cursor cursor{*root};
   grammar::Cursor trial = cursor;
   std::optional<grammar::Masker> masker;
   std::string text;
   std::vector<std::size_t> call_ends;
 };
 
-Matcher::Matcher(const Grammar& grammar) : state_(std::make_unique<State>(State{grammar.rules_})) {}
+Matcher::Matcher(const Grammar& grammar) : state_(std::make_unique<State>(State{grammar.root_})) {}
 Matcher::Matcher(Matcher&& other) noexcept = default;
 Matcher& Matcher::operator=(Matcher&& other) noexcept = default;
 Matcher::~Matcher() = default;
@@ -25,7 +25,7 @@ Matcher::~Matcher() = default;
 void Matcher::fill_allowed(const TokenTrie& tokens, TokenMask& mask) {
   std::optional<grammar::Masker>& masker = state_->masker;
   if (!masker || &masker->index() != tokens.index_.get())
-    masker.emplace(tokens.index_, grammar::Cursor(*state_->rules));
+    masker.emplace(tokens.index_, grammar::Cursor(*state_->root));
   masker->fill(state_->cursor, mask);
 }
 

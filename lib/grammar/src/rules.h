@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -74,7 +75,16 @@ struct CallList {
 struct Rules {
   std::vector<Shape> shapes;
   std::vector<Rule> rules;
-  std::variant<RuleId, CallList> root;
+
+  // The heap memory that they hold. An automaton that several shapes use is counted once.
+  std::size_t count_bytes() const;
+};
+
+// Where a grammar starts. Grammars for different subsets of one tool list share their rules.
+struct Root {
+  std::shared_ptr<const Rules> rules;
+  std::size_t rule_bytes;  // rules->count_bytes(), which is too slow to repeat for each subset
+  std::variant<RuleId, CallList> start;
 };
 
 }  // namespace needle::grammar

@@ -38,8 +38,8 @@ grammar::ByteSet signposts(const grammar::Cursor& cursor) {
 
 class Walk {
  public:
-  Walk(const grammar::Rules& rules, std::mt19937_64& random)
-      : cursor_(rules), trial_(rules), random_(random) {}
+  Walk(const grammar::Root& root, std::mt19937_64& random)
+      : cursor_(root), trial_(root), random_(random) {}
 
   std::string run() {
     const std::size_t leisure = 50 + random_() % 500;  // bytes, before it only heads for the end
@@ -97,7 +97,7 @@ class Walk {
 
 std::string Sampler::next() {
   if (grammar_.is_empty()) fail("no value can satisfy the schema, so there is nothing to sample");
-  return Walk(*grammar_.rules_, random_).run();
+  return Walk(*grammar_.root_, random_).run();
 }
 
 }  // namespace needle

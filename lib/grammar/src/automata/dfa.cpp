@@ -1,6 +1,7 @@
 #include "automata/dfa.h"
 
 #include "automata/state_table.h"
+#include "heap_bytes.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle::grammar {
@@ -21,6 +22,10 @@ void Dfa::add_edge(CharRange chars, StateId to) {
   if (chars.without_surrogate_ends().is_empty()) return;
   edges_.push_back({chars.without_surrogate_ends(), to});
   ++starts_.back();
+}
+
+std::size_t Dfa::bytes() const {
+  return shared_block_bytes<Dfa>() + heap_bytes(edges_) + heap_bytes(starts_) + heap_bytes(labels_);
 }
 
 std::vector<std::vector<StateId>> Dfa::predecessors() const {

@@ -47,6 +47,8 @@ class Dfa {
 
   StateId size() const { return static_cast<StateId>(labels_.size()); }
   std::size_t edge_count() const { return edges_.size(); }
+  // The heap memory of an automaton that a shared_ptr owns.
+  std::size_t bytes() const;
   Label label(StateId state) const { return labels_[state]; }
 
   std::span<const Edge> edges(StateId state) const {

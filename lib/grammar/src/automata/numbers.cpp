@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "heap_bytes.h"
+
 namespace needle::grammar {
 namespace {
 
@@ -166,6 +168,13 @@ std::optional<Decimal> Numbers::only_value() const {
   const Magnitudes& range = positive_ ? *positive_ : *negative_;
   if (range.low != range.high) return std::nullopt;
   return positive_ ? range.low : -range.low;
+}
+
+std::size_t Numbers::bytes() const {
+  std::size_t total = 0;
+  for (const auto* range : {&positive_, &negative_})
+    if (*range) total += heap_bytes((*range)->low.digits) + heap_bytes((*range)->high.digits);
+  return total;
 }
 
 bool Numbers::can_end(const NumberText& text) const { return text.is_complete() && contains(text); }

@@ -55,6 +55,8 @@ class Numbers {
   // The number of values, or `enough` if that is fewer.
   std::size_t count(std::size_t enough) const;
   std::optional<Decimal> only_value() const;
+  // The heap memory that it holds.
+  std::size_t bytes() const;
 
   bool can_end(const NumberText& text) const;
   // A digit must lead to a value that is written plainly, or with one digit before the point. So

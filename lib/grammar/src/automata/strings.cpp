@@ -3,6 +3,7 @@
 #include <map>
 
 #include "automata/state_table.h"
+#include "heap_bytes.h"
 
 namespace needle::grammar {
 namespace {
@@ -85,6 +86,12 @@ std::optional<Strings> Strings::restricted(const std::function<bool(Label)>& kee
   literals.dfa_ = std::move(dfa);
   literals.count_endings();
   return literals;
+}
+
+std::size_t Strings::table_bytes() const {
+  std::size_t total = heap_bytes(excess_) + heap_bytes(takes_anything_) + heap_bytes(endings_);
+  for (const std::vector<std::uint32_t>& row : excess_) total += heap_bytes(row);
+  return total;
 }
 
 std::size_t Strings::count(std::size_t enough) const {

@@ -32,7 +32,10 @@ class Strings {
 
   bool is_empty() const { return !dfa_ || dfa_->size() == 0 || !can_finish({}); }
   bool is_literal() const { return excess_.empty(); }
+  bool has_dfa() const { return dfa_ != nullptr; }
   const Dfa& dfa() const { return *dfa_; }
+  // The heap memory that it holds apart from the automaton, which others may share.
+  std::size_t table_bytes() const;
   Counts lengths() const { return lengths_; }
   // The number of strings, or `enough` if that is fewer.
   std::size_t count(std::size_t enough) const;

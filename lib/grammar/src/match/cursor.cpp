@@ -15,9 +15,10 @@ bool retain(std::vector<Item>& items, const Keep& keep) {
 
 }  // namespace
 
-Cursor::Cursor(const Rules& rules) : rules_(&rules) {
-  if (const auto* root = std::get_if<RuleId>(&rules.root)) {
-    if (*root != kNone) open_.members.push_back({kNone, *root});
+Cursor::Cursor(const Root& root)
+    : rules_(root.rules.get()), calls_(std::get_if<CallList>(&root.start)) {
+  if (const auto* rule = std::get_if<RuleId>(&root.start)) {
+    if (*rule != kNone) open_.members.push_back({kNone, *rule});
   } else {
     open_.kind = Kind::calls;
     expect("[", Phase::first_call);
@@ -225,17 +226,16 @@ bool Cursor::end_key() {
 }
 
 bool Cursor::prepare_call(bool hurry) {
-  const auto& calls = std::get<CallList>(rules_->root);
-  if (open_.count >= (hurry ? calls.count.least : calls.count.most)) return false;
+  if (open_.count >= (hurry ? calls_->count.least : calls_->count.most)) return false;
   records_ = false;
   begin_string();
-  readings_ = {{&calls.names, 0, 0, false}};
+  readings_ = {{&calls_->names, 0, 0, false}};
   return expect(R"({"name":")", Phase::tool_name);
 }
 
 bool Cursor::end_calls() {
   phase_ = Phase::done;
-  return open_.count >= std::get<CallList>(rules_->root).count.least;
+  return open_.count >= calls_->count.least;
 }
 
 }  // namespace needle::grammar

@@ -29,8 +29,8 @@ class Cursor {
     bool fresh;  // it must differ from all that the container has seen
   };
 
-  // `rules` must outlive the cursor.
-  explicit Cursor(const Rules& rules);
+  // `root` must outlive the cursor.
+  explicit Cursor(const Root& root);
 
   // True if the text can still be finished. After false the cursor is of no further use, so try a
   // byte on a copy. In a hurry, only bytes that bring the end nearer are taken.
@@ -121,6 +121,7 @@ class Cursor {
   static std::u32string name_of(std::string_view scalar);
 
   const Rules* rules_;
+  const CallList* calls_;  // null in the grammar of one schema
   Phase phase_ = Phase::value;
   Phase after_fixed_ = Phase::done;
   std::string_view fixed_;

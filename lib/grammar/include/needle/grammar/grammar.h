@@ -15,7 +15,7 @@
 namespace needle {
 
 namespace grammar {
-struct Rules;
+struct Root;
 }
 
 // How many calls a list may hold.
@@ -45,6 +45,14 @@ class Grammar {
   // One instance of the schema. If there can be none, the grammar is empty.
   static Grammar for_schema(const Json& schema);
 
+  // The grammar of calls to some of this grammar's tools. It shares the compiled rules, so it is
+  // cheap to make. Its unenforced() and warnings() are those of `tools`, and nothing is left_out().
+  // A name that this grammar cannot call is ignored; if none remains, the only text is [].
+  Grammar only(std::span<const std::string> tools, CallLimits limits) const;
+
+  // The heap memory that it keeps alive. A grammar from only() counts the shared rules in full.
+  std::size_t bytes() const;
+
   bool is_empty() const;
   const std::vector<Unenforced>& unenforced() const { return unenforced_; }
   const std::vector<std::string>& left_out() const { return left_out_; }  // names of tools
@@ -58,11 +66,12 @@ class Grammar {
   class Builder;
   Grammar() = default;
 
-  std::shared_ptr<const grammar::Rules> rules_;
+  std::shared_ptr<const grammar::Root> root_;
   std::vector<Unenforced> unenforced_;
   std::vector<std::string> left_out_;
   std::map<std::string, std::string> reasons_;  // for leaving out, by tool
   std::vector<std::string> warnings_;
+  std::vector<std::string> warned_tools_;  // the tool that each warning is about
 };
 
 }  // namespace needle

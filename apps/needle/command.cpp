@@ -99,7 +99,14 @@ Command Command::subcommand(const std::string& name, const std::string& summary,
                             const std::string& example) {
   CLI::App* command = app_->add_subcommand(name, summary);
   command->footer("Example:\n  " + CLI::detail::find_and_replace(example, "\n", "\n  "));
+  command->group(heading_);
+  command->option_defaults()->group("Options");
   return {*command, *chosen_};
+}
+
+void Command::group(const std::string& heading) {
+  heading_ = heading;
+  app_->option_defaults()->group(heading);
 }
 
 template <typename T>

@@ -56,6 +56,9 @@ class Command {
   Command subcommand(const std::string& name, const std::string& summary,
                      const std::string& example);
 
+  // The options or subcommands that are added next are listed under this heading.
+  void group(const std::string& heading);
+
   // A name without dashes is positional. T is std::string, std::size_t or double, an optional of
   // one, or a vector of strings. Numbers are decimal, and a count is never negative.
   template <typename T>
@@ -79,6 +82,7 @@ class Command {
 
   CLI::App* app_;
   std::function<Exit()>* chosen_;
+  std::string heading_;
 };
 
 }  // namespace needle::cli

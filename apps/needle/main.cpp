@@ -13,23 +13,26 @@ namespace needle::cli {
 namespace {
 
 void add_subcommands(Command& needle) {
+  needle.group("Main commands");
   add_build(needle);
   add_inspect(needle);
-
   add_generate(needle);
-  add_tokenize(needle);
-  add_score(needle);
-  add_eval(needle);
-  add_embed(needle);
-  add_bench(needle);
 
-  add_check(needle);
-
+  needle.group("Fetching and serving");
   add_pull(needle);
   add_serve(needle);
+
+  needle.group("Testing and measuring");
+  add_eval(needle);
+  add_check(needle);
+  add_bench(needle);
+  add_tokenize(needle);
+  add_score(needle);
+  add_embed(needle);
 }
 
 void add_verbosity(CLI::App& app) {
+  app.option_defaults()->group("Options");
   app.add_flag_callback(
       "-q,--quiet", [] { spdlog::set_level(spdlog::level::err); }, "Log errors only");
   app.add_flag_callback(

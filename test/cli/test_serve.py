@@ -1,7 +1,6 @@
 """The vendor's routes, and the server's limits, guards and life."""
 
 import json
-import shutil
 import signal
 import time
 from contextlib import ExitStack, closing

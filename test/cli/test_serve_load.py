@@ -132,12 +132,12 @@ def test_counted_patterns_take_little_memory(needle, data, sanitized):
 def test_a_short_request_overtakes_a_long_one(needle, data):
     """The long one has 300 tools to embed, which the short one must not wait for."""
     tools = [{"name": f"t{i}", "description": f"{i} " * 60} for i in range(300)]
-    with serving(needle, "--model", data / "cases/gen3-plain.cact", "--threads", 1) as server:
-        with closing(server.socket()) as slow:
-            slow.sendall(raw_post({"query": "a", "tools": tools, "max_new_tokens": 2}))
-            for _ in range(3):
-                server.post("/complete", {"query": "a", "max_new_tokens": 2}).ok()
-            assert not select.select([slow], [], [], 0)[0]
+    flags = "--model", data / "cases/gen3-plain.cact", "--threads", 1
+    with serving(needle, *flags) as server, closing(server.socket()) as slow:
+        slow.sendall(raw_post({"query": "a", "tools": tools, "max_new_tokens": 2}))
+        for _ in range(3):
+            server.post("/complete", {"query": "a", "max_new_tokens": 2}).ok()
+        assert not select.select([slow], [], [], 0)[0]
 
 
 def test_the_old_model_answers_after_its_file_is_overwritten(needle, demo, tmp_path):

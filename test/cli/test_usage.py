@@ -9,3 +9,11 @@ def test_other_mistakes_point_to_the_help(needle):
     needle().assert_error(2, "needle --help")
     needle("--colour").assert_error(2, "--colour", "needle --help")
     needle("generate", "hi").assert_error(2, "hi", "needle generate --help")
+
+
+def test_help_puts_the_main_things_first(needle):
+    main = needle("--help").ok().split("Main commands:\n")[1].split("\n\n")[0]
+    assert [line.split()[0] for line in main.splitlines()] == ["build", "inspect", "generate"]
+    text = needle("generate", "--help").ok()
+    order = ["--prompt", "--tools", "--json", "Tools and guard:", "--guard", "Decoding:", "Engine:"]
+    assert sorted(order, key=lambda word: text.index(word, text.index("Options:"))) == order

@@ -4,11 +4,14 @@
 #include "commands/subcommands.h"
 #include "needle/chat/reply.h"
 #include "needle/model/softmax.h"
+#include "needle/model/forward.h"
 #include "options/engine_options.h"
 #include "output/console.h"
 
 namespace needle::cli {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 struct BenchOptions {
   ModelOptions model;

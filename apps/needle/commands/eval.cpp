@@ -143,9 +143,9 @@ void add_eval(Command& needle) {
   command.option("--min", flags.min, "Exit with 3 if a smaller fraction is correct")
       .value_name("0.9")
       .range(0, 1e6);
+  command.flag("--json", flags.json, "Print JSON");
   add_decode_options(command, flags.decoding);
   add_prefix_cache_option(command, flags.engine);
-  command.flag("--json", flags.json, "Print JSON");
   add_engine_options(command, flags.engine);
 }
 

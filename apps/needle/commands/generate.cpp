@@ -211,15 +211,15 @@ void add_generate(Command& needle) {
   command.option("--system", options.system, "Text that comes before the tools, such as the date")
       .value_name("TEXT");
   add_model_options(command, options.model);
-  add_decode_options(command, options.decoding);
-  add_sampling_options(command, options.decoding);
-  add_prefix_cache_option(command, options.engine);
   command.flag(
       "--explain", options.explain,
       "Show each argument's probability and runners-up, and where the grammar overruled the model");
   command.flag("--show-prompt", options.show_prompt, "Print the exact prompt, and stop")
       .excludes(batch);
   command.flag("--json", options.json, "Print the whole envelope, for a failure too");
+  add_decode_options(command, options.decoding);
+  add_sampling_options(command, options.decoding);
+  add_prefix_cache_option(command, options.engine);
   add_engine_options(command, options.engine);
 }
 

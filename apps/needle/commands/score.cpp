@@ -109,7 +109,7 @@ Exit score(const ScoreOptions& options) {
   const Geometry& g = opened.archive.geometry();
   const std::vector<TokenId> ids =
       options.ids ? as_token_ids("--ids", numbers, g.vocab)
-                  : plain_prompt(within(opened.name, [&] { return tokenizer_of(opened.archive); }),
+                  : chat::plain_prompt(within(opened.name, [&] { return tokenizer_of(opened.archive); }),
                                  g.max_seq_len, input, true)
                         .ids;
   if (ids.size() > g.max_seq_len)

@@ -28,6 +28,7 @@ std::optional<fs::path> find_tokenizer(const fs::path& checkpoint, int generatio
 }  // namespace
 
 void add_checkpoint_options(Command& command, CheckpointOptions& options) {
+  command.group("Checkpoints");
   command
       .option("--tokenizer", options.tokenizer,
               "A checkpoint's SentencePiece model, or an archive to lift one from. By default, "
@@ -37,6 +38,7 @@ void add_checkpoint_options(Command& command, CheckpointOptions& options) {
       .value_name("FILE");
   command.option("--layers", options.layers, "Keep so many of a generation 3 checkpoint's layers")
       .range(2, Geometry::kMaxGlobalLayers);
+  command.group("Options");
 }
 
 Source open_source(const std::string& path, const Blob& content, const CheckpointOptions& options,

@@ -24,6 +24,7 @@ EngineOptions EngineFlags::options() const {
 }
 
 void add_engine_options(Command& command, EngineFlags& flags) {
+  command.group("Engine");
   command.option("--threads", flags.threads, "By default, one for each usable processor, up to 4")
       .range(1, kernels::ThreadTeam::kMaxThreads);
   command.option("--kernels", flags.kernels, "One of the kernel sets that --version lists")
@@ -38,6 +39,7 @@ void add_engine_options(Command& command, EngineFlags& flags) {
 }
 
 void add_prefix_cache_option(Command& command, EngineFlags& flags) {
+  command.group("Engine");
   command
       .option("--prefix-cache", flags.prefix_cache,
               "Keep the state after the system text and tools here, for later runs")

@@ -51,22 +51,25 @@ Option add_local_times_option(Command& command, bool& local_times) {
 }
 
 void add_decode_options(Command& command, DecodeFlags& flags) {
+  command.group("Tools and guard");
   add_guard_option(command, flags.guard);
   add_tool_style_option(command, flags.tool_style);
   add_local_times_option(command, flags.local_times);
+  command
+      .option("--max-tools", flags.max_tools,
+              "Offer only so many tools, those that best match the request")
+      .range(1, kMaxTools);
+  command.group("Decoding");
   command.flag("--no-grammar", flags.no_grammar,
                "Mask and force nothing, so that a call may be invalid");
   command.option("--max-new-tokens", flags.max_new_tokens, "The most tokens in an answer")
       .range(1, INT32_MAX);
   command.option("--think", flags.think, "Whether reasoning comes before the call")
       .one_of({"auto", "on", "off"});
-  command
-      .option("--max-tools", flags.max_tools,
-              "Offer only so many tools, those that best match the request")
-      .range(1, kMaxTools);
 }
 
 void add_sampling_options(Command& command, DecodeFlags& flags) {
+  command.group("Decoding");
   command.option("--temperature", flags.temperature, "0 takes the likeliest token")
       .value_name("T")
       .range(0, 1e6);
@@ -77,6 +80,7 @@ void add_sampling_options(Command& command, DecodeFlags& flags) {
       .value_name("P")
       .range(0, 1);
   command.option("--seed", flags.seed, "Make sampling repeatable");
+  command.group("Tools and guard");
   command
       .option("--min-confidence", flags.min_confidence, "Suppress calls whose confidence is lower")
       .value_name("P")

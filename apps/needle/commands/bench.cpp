@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <random>
 
 #include "commands/subcommands.h"
@@ -11,8 +12,6 @@
 namespace needle::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 struct BenchOptions {
   ModelOptions model;
   std::size_t prompt_tokens = 400;
@@ -23,8 +22,8 @@ struct BenchOptions {
   EngineFlags engine;
 };
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 double median(std::vector<double> values) {
@@ -47,7 +46,7 @@ class Bench {
   double prefill() {
     const std::vector<TokenId> tokens = random_tokens(options_.prompt_tokens);
     prompt_.reset();
-    const Clock::time_point start = Clock::now();
+    const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
     prompt_ = std::make_shared<model::Sequence>(model_, window_);
     const std::size_t last = pass_.run(*prompt_, tokens);
     normalize_logits({&last, 1});
@@ -56,7 +55,7 @@ class Bench {
 
   double decode() {
     const std::vector<TokenId> tokens = random_tokens(options_.batch * options_.new_tokens);
-    const Clock::time_point start = Clock::now();
+    const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
     // A lone sequence goes on from the prompt, and those of a batch borrow it.
     std::vector<std::shared_ptr<model::Sequence>> sequences(options_.batch, prompt_);
     for (std::shared_ptr<model::Sequence>& sequence : sequences) {
@@ -108,7 +107,7 @@ class Bench {
 Exit bench(const BenchOptions& options) {
   const EngineOptions engine = options.engine.options();
   const std::string name = model_name(options.model, false);
-  const Clock::time_point start = Clock::now();
+  const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   const OpenedModel opened = open_model(name, options.model.checkpoint, TokenizerNeed::optional);
   const Model model = within(opened.name, [&] { return Model(opened.archive, engine.arithmetic); });
   Bench runs(model, engine, options);

@@ -14,11 +14,6 @@ add_executable(
   commands/score.cpp
   commands/serve.cpp
   commands/tokenize.cpp
-  hub/checksum.cpp
-  hub/client.cpp
-  hub/download.cpp
-  hub/http.cpp
-  hub/partial_file.cpp
   main.cpp
   options/checkpoint_options.cpp
   options/engine_options.cpp
@@ -40,11 +35,6 @@ target_link_libraries(
           needle::needle
           needle_demo
           spdlog::spdlog_header_only)
-
-# `needle pull` takes only the header from libcurl, and loads the library when it runs.
-find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
-target_include_directories(needle SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
-target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(completion)
 add_subdirectory(serve)

@@ -1,5 +1,17 @@
 needle_library(
   hub
   SOURCES
-    src/model_store.cpp)
-target_link_libraries(needle_hub PUBLIC needle::formats)
+    src/checksum.cpp
+    src/client.cpp
+    src/download.cpp
+    src/http.cpp
+    src/model_names.cpp
+    src/model_store.cpp
+    src/partial_file.cpp)
+target_compile_definitions(needle_hub PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(needle_hub PUBLIC needle::formats PRIVATE ${CMAKE_DL_LIBS})
+needle_link_packaged(needle_hub md sha2.h)
+
+# Only libcurl's header is needed here. The library is loaded when a download starts.
+find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
+target_include_directories(needle_hub SYSTEM PRIVATE ${CURL_INCLUDE_DIR})

@@ -269,6 +269,22 @@ def test_https_is_verified_and_never_left(needle, hub, tmp_path):
     needle("pull", NAME).assert_error(1, "not encrypted")
 
 
+@pytest.mark.parametrize("redirects", [10, 11])
+def test_ten_redirects_are_followed(needle, hub, redirects):
+    def answer(request, path):
+        done = int(path) if path.isdigit() else 0
+        if done < redirects:
+            request.reply(302, {"Location": f"/{done + 1}"})
+        else:
+            request.reply(200, {"ETag": blob_id(b"abc")}, b"abc")
+
+    hub.front.answer = answer
+    if redirects == 10:
+        needle("pull", NAME).ok()
+    else:
+        needle("pull", NAME).assert_error(1, "more than 10 times")
+
+
 @pytest.mark.parametrize(
     ("status", "headers", "mention"),
     [

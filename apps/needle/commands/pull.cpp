@@ -1,9 +1,13 @@
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include <spdlog/spdlog.h>
+
 #include "commands/subcommands.h"
-#include "hub/download.h"
+#include "needle/hub/download.h"
+#include "needle/hub/model_names.h"
 #include "output/console.h"
 
 namespace needle::cli {
@@ -35,17 +39,33 @@ HubFile parse_hub_file(const std::string& name) {
 
 // An archive comes last, so that a model which counts as pulled has its tokenizer too.
 std::vector<HubFile> files_named(const std::string& name) {
-  for (const int generation : {2, 3})
-    if (name == fmt::format("needle{}", generation))
-      return {published_tokenizer(generation), published_archive(generation)};
+  if (const std::optional<int> generation = published_generation(name))
+    return {published_tokenizer(*generation), published_archive(*generation)};
   return {parse_hub_file(name)};
+}
+
+std::filesystem::path download_and_report(const HubFile& file) {
+  std::optional<ProgressBar> bar;
+  const auto show_progress = [&](double fraction) {
+    if (!bar) bar.emplace(printable(file.path));
+    bar->show(fraction);
+  };
+  const auto log_at = [&bar](spdlog::level::level_enum level) {
+    return [&bar, level](const std::string& text) {
+      bar.reset();  // erases the bar, so that the message gets a line of its own
+      spdlog::log(level, "{}", text);
+    };
+  };
+  return hub::download(file, {.progress = show_progress,
+                              .detail = log_at(spdlog::level::debug),
+                              .status = log_at(spdlog::level::info),
+                              .warning = log_at(spdlog::level::warn)});
 }
 
 Exit pull(const PullOptions& options) {
   const std::vector<HubFile> files = files_named(options.name);
-  const hub::Client client;
   std::filesystem::path last;
-  for (const HubFile& file : files) last = hub::download(client, file);
+  for (const HubFile& file : files) last = download_and_report(file);
   print_line(last.string());
   return Exit::done;
 }

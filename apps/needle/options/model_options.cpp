@@ -1,7 +1,6 @@
 #include "options/model_options.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <spdlog/spdlog.h>
 
@@ -9,7 +8,7 @@
 #include "needle/formats/cact/trailer.h"
 #include "needle/formats/io/file.h"
 #include "needle/formats/io/identify.h"
-#include "needle/hub/model_store.h"
+#include "needle/hub/model_names.h"
 
 namespace needle::cli {
 namespace {
@@ -42,28 +41,26 @@ void add_model_options(Command& command, ModelOptions& options) {
 
 Blob model_bytes(const std::string& name) {
   if (name == kDemo) return demo_bytes();
-  if (name != "needle2" && name != "needle3") return map_file(name);
-  const std::optional<std::filesystem::path> pulled = pulled_archive(name.back() - '0');
-  if (!pulled)
+  const std::optional<std::filesystem::path> path = find_model(name);
+  if (!path)
     fail("{0} has not been pulled; run `needle pull {0}`, or write ./{0} for a file of that name",
          name);
-  return map_file(*pulled);
+  return map_file(*path);
 }
 
 std::string model_name(const ModelOptions& options, bool has_tools) {
   if (options.model) return *options.model;
-  if (const char* named = std::getenv("NEEDLE_MODEL"); named != nullptr && *named != '\0')
-    return named;
+  if (const std::optional<std::string> named = model_name_from_environment()) return *named;
   if (!has_tools) {
     spdlog::info("no --model given, so this is the built-in demo, a toy that knows five tools");
     return std::string(kDemo);
   }
-  const std::optional<int> generation = newest_pulled_generation();
-  if (!generation)
+  const std::optional<std::string> newest = newest_pulled_name();
+  if (!newest)
     fail(
         "no model for these tools; fetch one with `needle pull`, name one with --model, or try "
         "`--model demo`, a toy that knows five tools");
-  return fmt::format("needle{}", *generation);
+  return *newest;
 }
 
 std::vector<OpenedModel> open_models(std::span<const std::string> names,

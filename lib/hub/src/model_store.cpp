@@ -52,10 +52,4 @@ std::optional<fs::path> pulled_tokenizer(int generation) {
   return if_pulled(published_tokenizer(generation));
 }
 
-std::optional<int> newest_pulled_generation() {
-  for (const int generation : {3, 2})
-    if (pulled_archive(generation)) return generation;
-  return std::nullopt;
-}
-
 }  // namespace needle

@@ -25,7 +25,4 @@ std::filesystem::path store_path(const HubFile& file);
 std::optional<std::filesystem::path> pulled_archive(int generation);
 std::optional<std::filesystem::path> pulled_tokenizer(int generation);
 
-// The highest generation whose archive has been pulled.
-std::optional<int> newest_pulled_generation();
-
 }  // namespace needle

@@ -8,7 +8,7 @@
 
 #include "needle/formats/bytes.h"
 
-namespace needle::cli::hub {
+namespace needle::hub {
 
 class Checksum {
  public:
@@ -27,4 +27,4 @@ class Checksum {
   std::string hex_;
 };
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

@@ -2,18 +2,20 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 #include "needle/formats/bytes.h"
 
-namespace needle::cli::hub {
+namespace needle::hub {
 
 // A download in progress, beside its target. Unlike an AtomicFile it outlasts a failure, so that a
 // later run can go on from it. It is also the lock that makes pulls of one file take turns.
 class PartialFile {
  public:
-  // Makes the target's folder, and waits for any other process that holds the file.
-  explicit PartialFile(std::filesystem::path target);
+  // Makes the target's folder, and waits for any other process that holds the file. It calls
+  // `on_wait` before waiting.
+  PartialFile(std::filesystem::path target, const std::function<void()>& on_wait);
   PartialFile(const PartialFile&) = delete;
   PartialFile& operator=(const PartialFile&) = delete;
   ~PartialFile();
@@ -28,7 +30,7 @@ class PartialFile {
   void commit();
 
  private:
-  bool open_and_lock();
+  bool open_and_lock(const std::function<void()>& on_wait);
   [[noreturn]] void fail_to(std::string_view action) const;
 
   std::filesystem::path target_;
@@ -38,4 +40,4 @@ class PartialFile {
   bool committed_ = false;
 };
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

@@ -1,4 +1,4 @@
-#include "hub/http.h"
+#include "http.h"
 
 #include <array>
 #include <charconv>
@@ -13,7 +13,7 @@
 #include "needle/formats/text/lower_case.h"
 #include "needle/formats/text/trim.h"
 
-namespace needle::cli::hub {
+namespace needle::hub {
 namespace {
 
 constexpr long kPatienceSeconds = 30;  // for a connection, and for each next byte
@@ -142,4 +142,4 @@ Response exchange(const Url& url, const std::vector<std::string>& headers, const
   return std::move(reception.response);
 }
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

@@ -1,14 +1,12 @@
-#include "hub/client.h"
+#include "client.h"
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
 
-#include <spdlog/spdlog.h>
-
 #include "needle/formats/text/trim.h"
 
-namespace needle::cli::hub {
+namespace needle::hub {
 namespace {
 
 constexpr int kMaxRedirects = 10;
@@ -57,7 +55,8 @@ Url redirect_target(const Url& from, const Response& response) {
 
 }  // namespace
 
-Client::Client() : endpoint_(read_endpoint()), token_(read_token()) {}
+Client::Client(const DownloadEvents& events)
+    : events_(events), endpoint_(read_endpoint()), token_(read_token()) {}
 
 FileFacts Client::describe(const HubFile& file) const {
   const Response response = follow(file, 0, nullptr);
@@ -83,7 +82,7 @@ Response Client::follow(const HubFile& file, std::uint64_t offset, const BodySin
       headers.push_back("Authorization: Bearer " + token_);
 
     Response response = exchange(url, headers, sink);
-    spdlog::debug("{} {}: {}", sink ? "GET" : "HEAD", url.origin, response.status);
+    events_.detail(fmt::format("{} {}: {}", sink ? "GET" : "HEAD", url.origin, response.status));
     if (response.is_success() || (offset > 0 && response.status == kRangeNotSatisfiable))
       return response;
     if (response.status / 100 != 3 || response.header("location").empty()) refuse(url, response);
@@ -106,4 +105,4 @@ void Client::refuse(const Url& url, const Response& response) const {
   throw Error(message);
 }
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

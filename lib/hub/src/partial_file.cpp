@@ -1,23 +1,22 @@
-#include "hub/partial_file.h"
+#include "partial_file.h"
 
 #include <cerrno>
 #include <system_error>
 
 #include <fcntl.h>
-#include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace needle::cli::hub {
+namespace needle::hub {
 
-PartialFile::PartialFile(std::filesystem::path target)
+PartialFile::PartialFile(std::filesystem::path target, const std::function<void()>& on_wait)
     : target_(std::move(target)), path_(target_.string() + ".partial") {
   std::error_code error;
   std::filesystem::create_directories(target_.parent_path(), error);
   if (error)
     fail("{}: cannot make the folder: {}", target_.parent_path().string(), error.message());
-  while (!open_and_lock()) ::close(descriptor_);
+  while (!open_and_lock(on_wait)) ::close(descriptor_);
 }
 
 PartialFile::~PartialFile() {
@@ -26,11 +25,11 @@ PartialFile::~PartialFile() {
 }
 
 // Returns false if the process that held the lock has since moved or removed the file.
-bool PartialFile::open_and_lock() {
+bool PartialFile::open_and_lock(const std::function<void()>& on_wait) {
   descriptor_ = ::open(path_.c_str(), O_CREAT | O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_to("write");
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
-    spdlog::info("waiting for another pull of {}", target_.string());
+    on_wait();
     if (::flock(descriptor_, LOCK_EX) != 0) fail_to("lock");
   }
   struct stat held {};
@@ -65,4 +64,4 @@ void PartialFile::fail_to(std::string_view action) const {
   fail("{}: cannot {}: {}", path_.string(), action, reason);
 }
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

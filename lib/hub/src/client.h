@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
-#include "hub/checksum.h"
-#include "hub/http.h"
-#include "needle/hub/model_store.h"
+#include "checksum.h"
+#include "http.h"
+#include "needle/hub/download.h"
 
-namespace needle::cli::hub {
+namespace needle::hub {
 
 struct FileFacts {
   std::optional<Checksum> checksum;  // a mirror's ETag may be anything
@@ -19,7 +19,8 @@ struct FileFacts {
 class Client {
  public:
   // Reads HF_ENDPOINT and HF_TOKEN. The token goes only to the endpoint's scheme, host and port.
-  Client();
+  // `events` must outlive the client.
+  explicit Client(const DownloadEvents& events);
 
   FileFacts describe(const HubFile& file) const;
 
@@ -31,8 +32,9 @@ class Client {
   Response follow(const HubFile& file, std::uint64_t offset, const BodySink& sink) const;
   [[noreturn]] void refuse(const Url& url, const Response& response) const;
 
+  const DownloadEvents& events_;
   Url endpoint_;
   std::string token_;
 };
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

@@ -11,7 +11,7 @@
 
 #include "needle/formats/bytes.h"
 
-namespace needle::cli::hub {
+namespace needle::hub {
 
 struct Url {
   std::string text;
@@ -44,4 +44,4 @@ using BodySink = std::function<void(const Response&, ByteSpan)>;
 // Redirects are not followed. Proxies and certificates are set by curl's usual variables.
 Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink);
 
-}  // namespace needle::cli::hub
+}  // namespace needle::hub

@@ -1,0 +1,117 @@
+#include "needle/hub/download.h"
+
+#include <utility>
+
+#include "client.h"
+#include "needle/formats/io/file.h"
+#include "partial_file.h"
+
+namespace needle::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxConnections = 5;
+constexpr long kPartialContent = 206;
+
+bool holds(const fs::path& path, const std::optional<Checksum>& expected) {
+  std::error_code absent;
+  return expected && fs::is_regular_file(path, absent) &&
+         expected->of(map_file(path).bytes) == expected;
+}
+
+// What every step of one file's download needs.
+struct Transfer {
+  const Client& client;
+  const HubFile& file;
+  const FileFacts& facts;
+  const DownloadEvents& events;
+};
+
+// Appends what one connection brings.
+void receive(const Transfer& transfer, PartialFile& partial) {
+  std::optional<std::uint64_t> size = transfer.facts.size;
+  bool is_first_piece = true;
+  transfer.client.fetch(
+      transfer.file, partial.size(), [&](const Response& response, ByteSpan piece) {
+        if (std::exchange(is_first_piece, false)) {
+          if (response.status != kPartialContent) partial.clear();
+          if (const auto length = response.number("content-length"); length && !size)
+            size = partial.size() + *length;
+        }
+        if (size && partial.size() + piece.size() > *size) {
+          partial.clear();
+          fail("the server sends more than the {} bytes that it announced", *size);
+        }
+        partial.append(piece);
+        if (size)
+          transfer.events.progress(static_cast<double>(partial.size()) /
+                                   static_cast<double>(*size));
+      });
+}
+
+// Reconnects if a connection breaks, as long as each one brings some new bytes.
+void receive_rest(const Transfer& transfer, PartialFile& partial) {
+  for (int connection = 1;; ++connection) {
+    const std::uint64_t before = partial.size();
+    try {
+      return receive(transfer, partial);
+    } catch (const ConnectionError& error) {
+      if (partial.size() <= before || connection == kMaxConnections) {
+        if (!transfer.facts.checksum) partial.clear();
+        if (partial.size() == 0) throw;
+        fail("{}; pull again to go on from byte {}", error.what(), partial.size());
+      }
+      transfer.events.detail(
+          fmt::format("{}; going on from byte {}", error.what(), partial.size()));
+    }
+  }
+}
+
+// Starts from byte 0: with no checksum, a partial file of an older version could not be detected.
+void receive_unchecked(const Transfer& transfer, PartialFile& partial) {
+  partial.clear();
+  receive_rest(transfer, partial);
+  if (const std::uint64_t found = partial.size(); found != transfer.facts.size.value_or(found)) {
+    partial.clear();
+    fail("the download has {} bytes; expected {}", found, *transfer.facts.size);
+  }
+  transfer.events.warning(fmt::format(
+      "{} is not verified: the server's ETag is no SHA-256 or Git blob id", transfer.file.path));
+}
+
+void complete(const Transfer& transfer, PartialFile& partial) {
+  if (!transfer.facts.checksum) return receive_unchecked(transfer, partial);
+  if (partial.size() > 0) {
+    transfer.events.detail(fmt::format("going on from byte {}", partial.size()));
+    receive_rest(transfer, partial);
+    if (holds(partial.path(), transfer.facts.checksum)) return;
+    partial.clear();  // it was the start of an older version, or damaged
+  }
+  receive_rest(transfer, partial);
+  const Checksum found = transfer.facts.checksum->of(map_file(partial.path()).bytes);
+  if (found == transfer.facts.checksum) return;
+  partial.clear();
+  fail("the download has checksum {}; expected {}", found.hex(), transfer.facts.checksum->hex());
+}
+
+}  // namespace
+
+fs::path download(const HubFile& file, const DownloadEvents& events) {
+  const Client client(events);
+  const std::string name = file.repository + "/" + file.path;
+  fs::path target = store_path(file);
+  within(name, [&] {
+    const FileFacts facts = client.describe(file);
+    if (holds(target, facts.checksum)) return events.status(name + " is up to date");
+    PartialFile partial(target,
+                        [&] { events.status("waiting for another pull of " + target.string()); });
+    if (holds(target, facts.checksum)) return;  // another pull held the lock, and finished
+    complete({client, file, facts, events}, partial);
+    partial.commit();
+    events.status(fmt::format("pulled {} ({} bytes)", name, partial.size()));
+  });
+  return target;
+}
+
+}  // namespace needle::hub

@@ -21,7 +21,7 @@ needle_library(
     src/io/crc32.cpp
     src/io/file.cpp
     src/io/identify.cpp
-    src/text/case_fold.cpp
+    src/text/encodings.cpp
     src/text/json.cpp
     src/text/json_parse.cpp
     src/text/json_stream.cpp
@@ -45,3 +45,8 @@ needle_library(
     text/vocabulary.h)
 target_link_libraries(needle_formats PUBLIC fmt::fmt-header-only PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 needle_link_packaged(needle_formats utf8proc utf8proc.h)
+needle_link_packaged(needle_formats z zlib.h)
+
+# RapidJSON is header-only, and is used just for its text encodings.
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
+target_include_directories(needle_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})

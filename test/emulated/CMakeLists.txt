@@ -1,5 +1,5 @@
-# The kernels and the forward pass with their tests, for a cross compiler. They need only headers
-# from other projects, so the host's packages will do. See scripts/test-emulated.
+# The kernels and the forward pass with their tests, for a cross compiler. They link the AArch64
+# packages of utf8proc and zlib, and take all headers from the host's. See scripts/test-emulated.
 cmake_minimum_required(VERSION 3.25)
 project(needle_emulated CXX)
 
@@ -15,7 +15,6 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 add_library(fmt::fmt-header-only INTERFACE IMPORTED)
 target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY)
-set(utf8proc_LIBRARY "") # nothing here folds case
 
 add_subdirectory(${top}/formats formats)
 add_subdirectory(${top}/kernels kernels)

@@ -86,17 +86,17 @@ std::size_t Geometry::budget_window() const {
 
   // The cost of one position, in the parts that grow with the window and those that do not.
   std::size_t growing = layers * per_layer + sites.size() * cached_bytes(d);
-  std::size_t room = kBudget;
+  std::size_t available = kBudget;
   if (sliding_window != 0) {
     const std::size_t span = std::min(sliding_window, max_seq_len);
     const std::size_t filled = growing * span;
     // Like upstream, this counts a global layer past the last one too.
     growing = static_cast<std::size_t>(std::popcount(global_mask)) * per_layer;
     if (growing == 0) return filled <= kBudget ? max_seq_len : std::max(kLeastWindow, span);
-    room += growing * span;
-    room -= std::min(filled, room);
+    available += growing * span;
+    available -= std::min(filled, available);
   }
-  return std::max(kLeastWindow, std::min(room / growing / 32 * 32, max_seq_len));
+  return std::max(kLeastWindow, std::min(available / growing / 32 * 32, max_seq_len));
 }
 
 }  // namespace needle

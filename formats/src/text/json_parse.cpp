@@ -75,6 +75,9 @@ class Builder final : public nlohmann::json::json_sax_t {
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
+    constexpr int kNumberOverflow = 406;
+    if (error.id == kNumberOverflow)
+      refuse("number overflow: the limit is about 1.8e308, the largest double");
     // The message is "[id] where - reason; last read: '<any amount of input>'; expected X".
     std::string_view reason = error.what();
     const std::size_t dash = reason.find(" - ");

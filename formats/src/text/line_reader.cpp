@@ -76,7 +76,8 @@ bool LineReader::read_more(bool wait) {
   return true;
 }
 
-// Four bytes tell the encoding. A whole line of UTF-8 in fewer cannot wait for them.
+// Returns whether the encoding is known. That takes four bytes, but a complete UTF-8 line that is
+// shorter must not wait for more input.
 bool LineReader::settle_encoding() {
   if (encoding_) return true;
   const bool is_short_line = buffer_.find('\n') != std::string::npos &&

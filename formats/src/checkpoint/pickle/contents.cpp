@@ -29,12 +29,11 @@ class Sorter {
 
  private:
   static constexpr std::size_t kMaxDepth = 64;
-  static constexpr std::size_t kVisitCost = 64;
   static constexpr std::size_t kMaxListedElements = 1024;  // of an array among the metadata
 
   void visit(std::size_t depth, std::size_t bytes = 0) {
     if (depth > kMaxDepth) fail("is nested more than {} deep, or holds itself", kMaxDepth);
-    heap_.charge(kVisitCost + bytes);
+    heap_.charge(Heap::kVisitCost + bytes);
   }
 
   // A tuple is a path, as flax.traverse_util.flatten_dict makes them.
@@ -83,7 +82,7 @@ class Sorter {
   Json array_to_json(const NdArray& array, std::size_t depth) {
     if (!array.type().is_number() || array.shape().size() > 1 || array.size() > kMaxListedElements)
       return fmt::format("{} {}", to_string(array.type()), to_string(array.shape()));
-    visit(depth, array.size() * kVisitCost);
+    visit(depth, array.size() * Heap::kVisitCost);
     Json::Array items;
     for (std::size_t i = 0; i < array.size(); ++i) {
       const bool is_flag = array.type().kind == ElementType::Kind::boolean;

@@ -102,9 +102,9 @@ class Machine {
       case Op::pop:             pop(1); break;
       case Op::pop_mark:        pop_to_mark(); break;
       case Op::dup:             stack_.push_back(&top()); break;
-      case Op::memoize:         remember(memo_.size()); break;
-      case Op::binput:          remember(operand<std::uint8_t>()); break;
-      case Op::long_binput:     remember(operand<std::uint32_t>()); break;
+      case Op::memoize:         memoize(memo_.size()); break;
+      case Op::binput:          memoize(operand<std::uint8_t>()); break;
+      case Op::long_binput:     memoize(operand<std::uint32_t>()); break;
       case Op::binget:          recall(operand<std::uint8_t>()); break;
       case Op::long_binget:     recall(operand<std::uint32_t>()); break;
       default:                  return false;
@@ -227,7 +227,7 @@ class Machine {
     return true;
   }
 
-  void remember(std::size_t index) {
+  void memoize(std::size_t index) {
     check_range("a memo index", index, 0, Heap::kMaxValues);
     if (index >= memo_.size()) memo_.resize(index + 1);
     memo_[index] = &top();

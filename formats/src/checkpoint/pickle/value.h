@@ -85,12 +85,14 @@ struct Value {
 class Heap {
  public:
   static constexpr std::size_t kMaxValues = 2'000'000;
+  static constexpr std::size_t kVisitCost = 64;  // the bytes that a copy of one value takes
 
   explicit Heap(std::size_t file_bytes);
 
   template <typename T>
   Value* make(T content) {
     if (values_.size() == kMaxValues) fail("holds more than {} values", kMaxValues);
+    allowance_ += kVisitCost;  // only repeated visits to a value use up the allowance
     return &values_.emplace_back(Value{std::move(content)});
   }
 

@@ -12,6 +12,7 @@ needle_library(
     src/compile/scalars.cpp
     src/compile/settle.cpp
     src/compile/terms.cpp
+    src/example_generator.cpp
     src/grammar.cpp
     src/match/cursor.cpp
     src/match/cursor_scalars.cpp
@@ -19,7 +20,6 @@ needle_library(
     src/match/masker.cpp
     src/matcher.cpp
     src/rules.cpp
-    src/sampler.cpp
     src/schema/char_set.cpp
     src/schema/decimal.cpp
     src/schema/document.cpp

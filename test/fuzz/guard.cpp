@@ -2,7 +2,7 @@
 #include "fuzz/target.h"
 #include "needle/chat/toolbox.h"
 #include "needle/formats/text/unicode.h"
-#include "needle/grammar/sampler.h"
+#include "needle/grammar/example_generator.h"
 #include "needle/grammar/validator.h"
 #include "needle/guard/replay.h"
 
@@ -44,9 +44,9 @@ void run_styles(const Blob& input) {
   for (const ToolStyle style : {ToolStyle::tidy, ToolStyle::vendor}) {
     const Toolbox toolbox(tools, {.calls = {1, 1}, .style = style});
     const Offer& offer = *toolbox.everything();
-    Sampler sampler(offer.grammar, 1);
+    ExampleGenerator examples(offer.grammar, 1);
     for (int i = 0; i < 3 && offer.grammar.unenforced().empty(); ++i) {
-      Json calls = Json::parse(sampler.next());
+      Json calls = Json::parse(examples.next());
       offer.restore(calls);
       if (const auto violation = validate_calls(calls, tools))
         require(false, violation->message, calls.dump());

@@ -4,6 +4,6 @@ target_compile_options(needle_test_grammar PRIVATE -O1)
 
 needle_test(
   grammar
-  SOURCES grammar_test.cpp matcher_test.cpp reports_test.cpp tool_list_test.cpp validator_test.cpp
+  SOURCES grammar_test.cpp limits_test.cpp matcher_test.cpp memory_test.cpp reports_test.cpp tool_list_test.cpp validator_test.cpp
   LIBRARIES needle_test_grammar)
 needle_test(grammar_corpora SOURCES corpora_test.cpp LIBRARIES needle_test_grammar)

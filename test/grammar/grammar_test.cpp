@@ -185,7 +185,7 @@ TEST_CASE("a schema beyond a limit is refused") {
   CHECK_THROWS_WITH(compile(R"({"anyOf":[)" + numbered("{}", 10'001) + "]}"),
                     mentions("/anyOf: found 10001 branches"));
   CHECK_THROWS_WITH(compile(R"({"allOf":[)" + numbered(R"({"anyOf":[{},{}]})", 10'000) + "]}"),
-                    mentions("limit of 40000000 steps"));
+                    mentions("limit of 60000000 steps"));
   CHECK_THROWS_WITH(compile(R"({"pattern":"((a{999}){999}){999}"})"), mentions("limit of 1000000"));
   CHECK_THROWS_WITH(compile(R"({"pattern":")" + repeated("(", 101) + "\"}"),
                     mentions("limit of 100"));

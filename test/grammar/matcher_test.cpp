@@ -1,7 +1,7 @@
 // Properties of masks and samples, on the table of schemas and on random ones.
 #include "grammar/schemas.h"
 #include "grammar/support.h"
-#include "needle/grammar/sampler.h"
+#include "needle/grammar/example_generator.h"
 #include "needle/grammar/validator.h"
 #include "support/catch.h"
 
@@ -53,10 +53,10 @@ TEST_CASE("the mask holds exactly the tokens that are accepted") {
 void check_random_texts(const Json& schema, const Grammar& grammar, std::mt19937& random,
                         int count) {
   const Validator validator(schema);
-  Sampler sampler(grammar, random());
+  ExampleGenerator examples(grammar, random());
   for (int i = 0; i < count; ++i) {
     const Walk walk = random_walk(grammar, awkward_tokens(), random, 60);
-    const std::string sample = sampler.next();
+    const std::string sample = examples.next();
     CAPTURE(walk.text, sample);
     REQUIRE_FALSE(walk.is_stuck);
     REQUIRE(writes(grammar, sample));

@@ -10,8 +10,8 @@
 #include "commands/subcommands.h"
 #include "needle/formats/error.h"
 #include "needle/formats/text/line_reader.h"
+#include "needle/grammar/example_generator.h"
 #include "needle/grammar/matcher.h"
-#include "needle/grammar/sampler.h"
 #include "needle/grammar/validator.h"
 #include "needle/guard/triggers.h"
 #include "options/request_options.h"
@@ -145,9 +145,9 @@ Exit check_candidates(const Subject& subject, const std::string& path, Results& 
 }
 
 void print_samples(const Subject& subject, const CheckOptions& options, Results& results) {
-  Sampler sampler(subject.grammar, options.seed.value_or(0));
+  ExampleGenerator examples(subject.grammar, options.seed.value_or(0));
   for (std::size_t i = 0; i < options.sample.value_or(0); ++i)
-    results.add(within(subject.place, [&] { return sampler.next(); }));
+    results.add(within(subject.place, [&] { return examples.next(); }));
   results.finish("samples");
 }
 

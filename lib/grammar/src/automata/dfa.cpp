@@ -1,39 +1,47 @@
 #include "automata/dfa.h"
 
+#include <map>
+#include <utility>
+
 #include "automata/state_table.h"
 #include "heap_bytes.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle::grammar {
 
-void Dfa::add_state(Label label) {
-  labels_.push_back(label);
-  starts_.push_back(starts_.back());
+Dfa::Row Dfa::add_row(std::span<const Edge> edges) {
+  Row row{static_cast<std::uint32_t>(edges_.size()), 0};
+  for (const Edge& edge : edges) {
+    const CharRange chars = edge.chars.without_surrogate_ends();
+    if (chars.is_empty()) continue;
+    if (row.count > 0 && edges_.back().branch == edge.branch) {
+      CharRange& previous = edges_.back().chars;
+      if (CharRange{previous.last + 1, chars.first - 1}.without_surrogate_ends().is_empty()) {
+        previous.last = chars.last;
+        continue;
+      }
+    }
+    edges_.push_back({chars, edge.branch});
+    ++row.count;
+  }
+  return row;
 }
 
-void Dfa::add_edge(CharRange chars, StateId to) {
-  if (!edges(size() - 1).empty() && edges_.back().to == to) {
-    CharRange& last = edges_.back().chars;
-    if (CharRange{last.last + 1, chars.first - 1}.without_surrogate_ends().is_empty()) {
-      last = CharRange{last.first, chars.last}.without_surrogate_ends();
-      return;
-    }
-  }
-  if (chars.without_surrogate_ends().is_empty()) return;
-  edges_.push_back({chars.without_surrogate_ends(), to});
-  ++starts_.back();
+void Dfa::add_state(Label label, Row row, std::span<const StateId> targets) {
+  states_.push_back({row, static_cast<std::uint32_t>(targets_.size()),
+                     static_cast<std::uint32_t>(targets.size()), label});
+  targets_.insert(targets_.end(), targets.begin(), targets.end());
 }
 
 std::size_t Dfa::bytes() const {
-  return shared_block_bytes<Dfa>() + heap_bytes(edges_) + heap_bytes(starts_) + heap_bytes(labels_);
+  return shared_block_bytes<Dfa>() + heap_bytes(states_) + heap_bytes(edges_) +
+         heap_bytes(targets_);
 }
 
 std::vector<std::vector<StateId>> Dfa::predecessors() const {
   std::vector<std::vector<StateId>> sources(size());
   for (StateId state = 0; state < size(); ++state)
-    for (const Edge& edge : edges(state))
-      if (sources[edge.to].empty() || sources[edge.to].back() != state)
-        sources[edge.to].push_back(state);
+    for (const StateId target : targets(state)) sources[target].push_back(state);
   return sources;
 }
 
@@ -41,7 +49,7 @@ std::vector<std::uint32_t> Dfa::distances(const std::function<bool(Label)>& coun
   std::vector<std::uint32_t> distance(size(), kNone);
   std::vector<StateId> reached;
   for (StateId state = 0; state < size(); ++state) {
-    if (labels_[state] == kNone || !counts(labels_[state])) continue;
+    if (label(state) == kNone || !counts(label(state))) continue;
     distance[state] = 0;
     reached.push_back(state);
   }
@@ -64,11 +72,28 @@ Dfa Dfa::trimmed(const std::function<bool(Label)>& keep) const {
     if (distance[state] != kNone) renamed[state] = count++;
 
   Dfa out;
+  // The new row for an old row and the new numbers of its branches, kNone for those that go.
+  std::map<std::pair<Row, std::vector<std::uint32_t>>, Row> rows;
+  std::vector<std::uint32_t> branches;
+  std::vector<StateId> kept_targets;
+  std::vector<Edge> kept_edges;
   for (StateId state = 0; state < size(); ++state) {
     if (renamed[state] == kNone) continue;
-    out.add_state(distance[state] == 0 ? labels_[state] : kNone);
-    for (const Edge& edge : edges(state))
-      if (renamed[edge.to] != kNone) out.add_edge(edge.chars, renamed[edge.to]);
+    branches.clear();
+    kept_targets.clear();
+    for (const StateId target : targets(state)) {
+      const bool stays = renamed[target] != kNone;
+      branches.push_back(stays ? static_cast<std::uint32_t>(kept_targets.size()) : kNone);
+      if (stays) kept_targets.push_back(renamed[target]);
+    }
+    const auto [entry, is_new] = rows.try_emplace({row(state), branches});
+    if (is_new) {
+      kept_edges.clear();
+      for (const auto& [chars, branch] : edges(state))
+        if (branches[branch] != kNone) kept_edges.push_back({chars, branches[branch]});
+      entry->second = out.add_row(kept_edges);
+    }
+    out.add_state(distance[state] == 0 ? label(state) : kNone, entry->second, kept_targets);
   }
   return out;
 }
@@ -78,10 +103,14 @@ Dfa trie_of(std::vector<Literal> literals) {
   Dfa trie;
   // Each state is the run of literals that pass through it, less the characters already read.
   std::vector<std::span<Literal>> runs;
+  std::vector<Dfa::Edge> edges;
+  std::vector<StateId> targets;
   if (!literals.empty()) runs.emplace_back(literals);
   for (std::size_t state = 0; state < runs.size(); ++state) {
     std::span<Literal> rest = runs[state];
-    trie.add_state(rest[0].text.empty() ? rest[0].label : kNone);
+    const Label label = rest[0].text.empty() ? rest[0].label : kNone;
+    edges.clear();
+    targets.clear();
     while (!rest.empty() && rest[0].text.empty()) rest = rest.subspan(1);
     while (!rest.empty()) {
       const CodePoint c = first_code_point(rest[0].text);
@@ -89,28 +118,52 @@ Dfa trie_of(std::vector<Literal> literals) {
       std::size_t count = 0;
       for (; count < rest.size() && rest[count].text.starts_with(bytes); ++count)
         rest[count].text.remove_prefix(bytes.size());
-      trie.add_edge({c.value, c.value}, static_cast<StateId>(runs.size()));
+      edges.push_back({{c.value, c.value}, static_cast<std::uint32_t>(targets.size())});
+      targets.push_back(static_cast<StateId>(runs.size()));
       runs.push_back(rest.first(count));
       rest = rest.subspan(count);
     }
+    trie.add_state(label, trie.add_row(edges), targets);
   }
   return trie;
 }
 
 namespace {
 
-// Moves each of `states` by `first`, and returns the last character that would move them alike.
-char32_t step_together(std::span<const Dfa* const> parts, StateTable::Key& states, char32_t first) {
+// The row of a state of a product. It depends only on the rows of the parts' states.
+struct JointRow {
+  Dfa::Row row;
+  StateTable branches;  // for each of its branches, the branch in each part, or kNone
+};
+
+// Sets `branches` to the one that each of `states` takes for `first`. Returns the last character
+// up to which they all take the same.
+char32_t find_branches(std::span<const Dfa* const> parts, const StateTable::Key& states,
+                       char32_t first, StateTable::Key& branches) {
   char32_t last = schema::kLastChar;
+  branches.assign(parts.size(), kNone);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (states[i] == kNone) continue;
     const std::span<const Dfa::Edge> rest = parts[i]->edges_from(states[i], first);
-    const bool moves = !rest.empty() && rest[0].chars.first <= first;
-    states[i] = moves ? rest[0].to : kNone;
-    if (!rest.empty())
-      last = std::min<char32_t>(last, moves ? rest[0].chars.last : rest[0].chars.first - 1);
+    if (rest.empty()) continue;
+    const bool moves = rest[0].chars.first <= first;
+    if (moves) branches[i] = rest[0].branch;
+    last = std::min<char32_t>(last, moves ? rest[0].chars.last : rest[0].chars.first - 1);
   }
   return last;
+}
+
+// The edges of the product's state `states`. Their branches are numbered in `branches`.
+std::vector<Dfa::Edge> joint_edges(std::span<const Dfa* const> parts, const StateTable::Key& states,
+                                   StateTable& branches) {
+  std::vector<Dfa::Edge> edges;
+  StateTable::Key taken;
+  for (char32_t first = 0, last = 0; first <= schema::kLastChar; first = last + 1) {
+    last = find_branches(parts, states, first, taken);
+    if (!CharRange{first, last}.without_surrogate_ends().is_empty())
+      edges.push_back({{first, last}, branches.number_of(taken)});
+  }
+  return edges;
 }
 
 }  // namespace
@@ -119,23 +172,39 @@ std::optional<Dfa> product(std::span<const Dfa* const> parts,
                            const std::function<Label(std::span<const Label>)>& label_of,
                            Budget budget) {
   StateTable table;
-  StateTable::Key states;
-  for (const Dfa* part : parts) states.push_back(part->size() > 0 ? 0 : kNone);
-  table.number_of(states);
+  StateTable::Key next;
+  for (const Dfa* part : parts) next.push_back(part->size() > 0 ? 0 : kNone);
+  table.number_of(next);
 
   Dfa out;
+  std::map<std::vector<Dfa::Row>, JointRow> joint_rows;
+  std::vector<Dfa::Row> rows(parts.size());
   std::vector<Label> labels(parts.size());
+  std::vector<StateId> targets;
   for (StateId state = 0; state < table.size(); ++state) {
-    for (std::size_t i = 0; i < parts.size(); ++i)
-      labels[i] = table[state][i] == kNone ? kNone : parts[i]->label(table[state][i]);
-    out.add_state(label_of(labels));
-    for (char32_t first = 0, last = 0; first <= schema::kLastChar; first = last + 1) {
-      if (!budget.spend(4 + parts.size())) return std::nullopt;
-      states = table[state];
-      last = step_together(parts, states, first);
-      if (!CharRange{first, last}.without_surrogate_ends().is_empty())
-        out.add_edge({first, last}, table.number_of(states));
+    const StateTable::Key& states = table[state];
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      labels[i] = states[i] == kNone ? kNone : parts[i]->label(states[i]);
+      rows[i] = states[i] == kNone ? Dfa::Row{} : parts[i]->row(states[i]);
     }
+    const auto [entry, is_new] = joint_rows.try_emplace(rows);
+    JointRow& joint = entry->second;
+    std::size_t steps = joint.branches.size();
+    if (is_new) {
+      const std::vector<Dfa::Edge> edges = joint_edges(parts, states, joint.branches);
+      joint.row = out.add_row(edges);
+      steps = edges.size();
+    }
+    if (!budget.spend(steps * (4 + parts.size()))) return std::nullopt;
+
+    targets.clear();
+    for (std::uint32_t branch = 0; branch < joint.branches.size(); ++branch) {
+      next = joint.branches[branch];
+      for (std::size_t i = 0; i < parts.size(); ++i)
+        if (next[i] != kNone) next[i] = parts[i]->targets(states[i])[next[i]];
+      targets.push_back(table.number_of(next));
+    }
+    out.add_state(label_of(labels), joint.row, targets);
   }
   return out.trimmed(any_label);
 }

@@ -19,7 +19,7 @@ using StateId = std::uint32_t;
 using Label = std::uint32_t;
 inline constexpr std::uint32_t kNone = UINT32_MAX;
 
-// Steps to build one automaton.
+// The most steps of work for building one automaton.
 inline constexpr std::size_t kMaxAutomatonSteps = 4'000'000;
 
 // The steps of work that a construction may still take. They also come out of `shared`.
@@ -34,48 +34,75 @@ struct Budget {
 };
 
 // State 0 is the start, and a state accepts if it has a label. With no states, nothing is accepted.
+//
+// A state's transitions are stored in two parts. Its row divides the characters into numbered
+// branches, and its targets give the next state for each branch. States share rows, so the 200
+// states of \p{L}{1,200} hold the hundreds of ranges of \p{L} only once.
 class Dfa {
  public:
   struct Edge {
     CharRange chars;
-    StateId to;
+    std::uint32_t branch;  // an index into the state's targets
   };
 
-  // An edge leaves the latest state. Each state's edges are added in rising order.
-  void add_state(Label label);
-  void add_edge(CharRange chars, StateId to);
+  // A run of edges in this automaton. Two states with equal rows divide the characters alike.
+  struct Row {
+    std::uint32_t first = 0;
+    std::uint32_t count = 0;
+    auto operator<=>(const Row&) const = default;  // NOLINT(modernize-use-nullptr)
+  };
 
-  StateId size() const { return static_cast<StateId>(labels_.size()); }
-  std::size_t edge_count() const { return edges_.size(); }
+  // `edges` are in rising order. Neighbours of the same branch are merged.
+  Row add_row(std::span<const Edge> edges);
+  // `targets` has a different state for each branch of the row.
+  void add_state(Label label, Row row, std::span<const StateId> targets);
+
+  StateId size() const { return static_cast<StateId>(states_.size()); }
+  // The number of distinct pairs of a state and a next state.
+  std::size_t transition_count() const { return targets_.size(); }
   // The heap memory of an automaton that a shared_ptr owns.
   std::size_t bytes() const;
-  Label label(StateId state) const { return labels_[state]; }
 
-  std::span<const Edge> edges(StateId state) const {
-    return {edges_.data() + starts_[state], edges_.data() + starts_[state + 1]};
+  Label label(StateId state) const { return states_[state].label; }
+  Row row(StateId state) const { return states_[state].row; }
+
+  std::span<const StateId> targets(StateId state) const {
+    return {targets_.data() + states_[state].first_target, states_[state].target_count};
   }
-  // Without those that lie wholly below `c`.
+  std::span<const Edge> edges(StateId state) const {
+    return {edges_.data() + row(state).first, row(state).count};
+  }
+  // The same, without those that lie wholly below `c`.
   std::span<const Edge> edges_from(StateId state, char32_t c) const {
     const std::span<const Edge> all = edges(state);
     return {std::ranges::partition_point(all, [c](const Edge& e) { return e.chars.last < c; }),
             all.end()};
   }
+  // kNone if the state does not take `c`.
   StateId next(StateId state, char32_t c) const {
     const std::span<const Edge> rest = edges_from(state, c);
-    return !rest.empty() && rest[0].chars.first <= c ? rest[0].to : kNone;
+    return !rest.empty() && rest[0].chars.first <= c ? targets(state)[rest[0].branch] : kNone;
   }
 
   // For each state, the states with an edge to it.
   std::vector<std::vector<StateId>> predecessors() const;
-  // For each state, the fewest characters that lead to a label which `counts`; or kNone.
+  // For each state, the fewest characters that lead to a label for which `counts` is true; or
+  // kNone.
   std::vector<std::uint32_t> distances(const std::function<bool(Label)>& counts) const;
   // With only the labels to `keep`, and only the states that lead to one.
   Dfa trimmed(const std::function<bool(Label)>& keep) const;
 
  private:
+  struct State {
+    Row row;
+    std::uint32_t first_target;  // in targets_
+    std::uint32_t target_count;
+    Label label;
+  };
+
+  std::vector<State> states_;
   std::vector<Edge> edges_;
-  std::vector<std::uint32_t> starts_{0};  // [size() + 1], into edges_
-  std::vector<Label> labels_;
+  std::vector<StateId> targets_;
 };
 
 inline bool any_label(Label /*label*/) { return true; }
@@ -85,7 +112,7 @@ struct Literal {
   Label label;
 };
 
-// Accepts just these. Like every automaton made below, it has no state that leads nowhere.
+// Accepts exactly these texts. Here and in product(), every state can reach an accepting one.
 Dfa trie_of(std::vector<Literal> literals);
 
 // Runs `parts` side by side. A text's label is label_of(its label in each part), and may be kNone.

@@ -43,7 +43,8 @@ Decimal least_admitted(const Decimal& bound, bool exclusive, bool whole) {
   return Decimal::parse(std::isfinite(next) ? fmt::format("{}", next) : "1e309");
 }
 
-// The points at which 0.digits lies between the bounds, or, unless `exact`, could with more digits.
+// The powers p for which 0.digits x 10^p lies between the bounds. Unless `exact`, also those for
+// which more digits could put it there.
 Interval points_for(std::string_view digits, bool exact, const Decimal& low, const Decimal& high) {
   const std::string_view trimmed = digits.substr(0, digits.find_last_not_of('0') + 1);
   const std::string_view least = low.digits;
@@ -152,7 +153,7 @@ std::optional<Numbers::Magnitudes> Numbers::magnitudes(Decimal low, Decimal high
 std::size_t Numbers::count(std::size_t enough) const {
   if (only_value()) return std::min<std::size_t>(1, enough);
   if (!whole_) return enough;
-  // Zero is on both sides, if it is on the negative one.
+  // If the negative range holds zero, the positive one does too. Start at -1 to count it once.
   std::size_t total = negative_ && negative_->low.is_zero() ? SIZE_MAX : 0;
   for (const auto* range : {&positive_, &negative_}) {
     if (!*range) continue;

@@ -47,7 +47,7 @@ class Numbers {
     std::span<const schema::Bound> lower;
     std::span<const schema::Bound> upper;
     Spelling spelling;
-    std::uint64_t step = 1;  // of whole numbers, which are then below 10^18 as it is
+    std::uint64_t step = 1;  // whole numbers must be multiples of it; over 1, they stay below 10^18
   };
   explicit Numbers(const Demands& demands);
 
@@ -59,8 +59,8 @@ class Numbers {
   std::size_t bytes() const;
 
   bool can_end(const NumberText& text) const;
-  // A digit must lead to a value that is written plainly, or with one digit before the point. So
-  // under a maximum of 100, nothing goes on from 15 to 150e-1.
+  // Whether more bytes can bring the text within the bounds. An exponent is counted on only after a
+  // single digit before the point: under a maximum of 100, 1.5e1 can be written and 150e-1 cannot.
   bool can_finish(const NumberText& text) const;
 
  private:

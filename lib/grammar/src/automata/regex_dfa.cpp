@@ -154,13 +154,16 @@ class Determiniser {
     if (!has_matched(start)) start.push_back(kNone);
     table_.number_of(start);
     for (StateId state = 0; state < table_.size(); ++state) {
-      if (!budget_.spend(alphabet_.pieces.size())) return std::nullopt;
+      if (!budget_.spend(kStepsForState + alphabet_.class_count)) return std::nullopt;
       add_state(table_[state], state);
     }
     return dfa_.trimmed(any_label);
   }
 
  private:
+  // Together with the number of classes, so that the limit on steps also bounds the memory.
+  static constexpr std::size_t kStepsForState = 3;
+
   using Op = Nfa::Op;
   struct Place {
     bool at_start = false;
@@ -192,8 +195,11 @@ class Determiniser {
   }
 
   void add_state(const StateTable::Key& states, StateId self) {
-    dfa_.add_state(has_matched(closure(states, {self == 0, true})) ? 0 : kNone);
-    if (has_matched(states)) return dfa_.add_edge(schema::kEveryChar, self);
+    const Label label = has_matched(closure(states, {self == 0, true})) ? 0 : kNone;
+    if (has_matched(states)) {
+      std::ranges::fill(targets_, self);
+      return store_state(label);
+    }
 
     for (StateTable::Key& move : moves_) move.clear();
     for (const StateId id : states) {
@@ -202,7 +208,7 @@ class Determiniser {
         moves_[c].push_back(nfa_.states[id].next);
     }
     for (std::size_t c = 0; c < moves_.size(); ++c) {
-      // Most classes do as a recent one did.
+      // Most classes move like one just before them, which saves computing the closure again.
       const auto here = moves_.begin() + static_cast<std::ptrdiff_t>(c);
       const auto same =
           std::find(here - std::min<std::ptrdiff_t>(here - moves_.begin(), 32), here, *here);
@@ -211,9 +217,35 @@ class Determiniser {
       else if (budget_.spend(8 + std::exchange(steps_, 0)))
         targets_[c] = table_.number_of(closure(moves_[c], {}));
       else
-        targets_[c] = table_.number_of({kNone, kNone});  // a state more, at which run() gives up
+        targets_[c] = table_.number_of({kNone, kNone});  // run() gives up on reaching it
     }
-    for (const auto& [chars, c] : alphabet_.pieces) dfa_.add_edge(chars, targets_[c]);
+    store_state(label);
+  }
+
+  // Adds the state whose moves are in targets_. Classes with the same target form one branch, and
+  // states that group the classes in the same way share a row.
+  void store_state(Label label) {
+    std::vector<StateId> targets;
+    StateTable::Key branch_of_class;
+    branch_of_target_.resize(table_.size(), kNone);
+    for (const StateId target : targets_) {
+      if (branch_of_target_[target] == kNone) {
+        branch_of_target_[target] = static_cast<std::uint32_t>(targets.size());
+        targets.push_back(target);
+      }
+      branch_of_class.push_back(branch_of_target_[target]);
+    }
+    for (const StateId target : targets) branch_of_target_[target] = kNone;
+
+    const std::uint32_t grouping = groupings_.number_of(branch_of_class);
+    if (grouping == rows_.size()) {
+      std::vector<Dfa::Edge> edges;
+      edges.reserve(alphabet_.pieces.size());
+      for (const auto& [chars, c] : alphabet_.pieces) edges.push_back({chars, branch_of_class[c]});
+      rows_.push_back(dfa_.add_row(edges));
+      steps_ += edges.size();
+    }
+    dfa_.add_state(label, rows_[grouping], targets);
   }
 
   Budget budget_;
@@ -221,12 +253,15 @@ class Determiniser {
   Alphabet alphabet_;
   StateTable table_;
   Dfa dfa_;
+  StateTable groupings_;        // each is the branch of every class
+  std::vector<Dfa::Row> rows_;  // by grouping
 
   std::vector<std::uint32_t> visited_;  // the latest round in which each NFA state was seen
   std::uint32_t round_ = 0;
-  std::size_t steps_ = 0;               // not yet paid for
-  std::vector<StateTable::Key> moves_;  // by class
-  std::vector<StateId> targets_;        // by class
+  std::size_t steps_ = 0;                        // done, but not yet taken from the budget
+  std::vector<StateTable::Key> moves_;           // by class
+  std::vector<StateId> targets_;                 // by class
+  std::vector<std::uint32_t> branch_of_target_;  // scratch for store_state(); otherwise all kNone
 };
 
 }  // namespace

@@ -31,7 +31,7 @@ void Strings::count_endings() {
   endings_.resize(dfa_->size());
   for (StateId state = dfa_->size(); state-- > 0;) {
     endings_[state] = dfa_->label(state) != kNone ? 1 : 0;
-    for (const Dfa::Edge& edge : dfa_->edges(state)) endings_[state] += endings_[edge.to];
+    for (const StateId target : dfa_->targets(state)) endings_[state] += endings_[target];
   }
 }
 
@@ -50,11 +50,11 @@ bool Strings::tabulate_excess(Budget budget) {
   excess_ = {dfa_->distances(any_label)};
   rows.number_of(excess_[0]);
   while (excess_.size() <= lengths_.least) {
-    if (!budget.spend(dfa_->size() + dfa_->edge_count())) return false;
+    if (!budget.spend(dfa_->size() + dfa_->transition_count())) return false;
     std::vector<std::uint32_t> row(dfa_->size(), kNone);
     for (StateId state = 0; state < dfa_->size(); ++state)
-      for (const Dfa::Edge& edge : dfa_->edges(state))
-        row[state] = std::min(row[state], excess_.back()[edge.to]);
+      for (const StateId target : dfa_->targets(state))
+        row[state] = std::min(row[state], excess_.back()[target]);
     cycle_start_ = rows.number_of(row);
     if (cycle_start_ < excess_.size()) break;
     excess_.push_back(std::move(row));
@@ -64,8 +64,11 @@ bool Strings::tabulate_excess(Budget budget) {
 
 void Strings::find_states_that_take_anything() {
   std::vector<StateId> refusing;
+  std::map<Dfa::Row, bool> is_total;  // whether a row has an edge for every character
   for (StateId state = 0; state < dfa_->size(); ++state) {
-    takes_anything_.push_back(has_every_edge(*dfa_, state));
+    const auto [entry, is_new] = is_total.try_emplace(dfa_->row(state));
+    if (is_new) entry->second = has_every_edge(*dfa_, state);
+    takes_anything_.push_back(entry->second);
     if (!takes_anything_.back()) refusing.push_back(state);
   }
   if (refusing.empty() || refusing.size() == dfa_->size()) return;
@@ -106,9 +109,10 @@ std::size_t Strings::count(std::size_t enough) const {
     for (const auto& [state, number] : prefixes) {
       if (can_end({state, length})) whole += number;
       for (const Dfa::Edge& edge : dfa_->edges(state)) {
-        if (!can_finish({edge.to, length + 1})) continue;
+        const StateId target = dfa_->targets(state)[edge.branch];
+        if (!can_finish({target, length + 1})) continue;
         const double ways = number * static_cast<double>(size_of(edge.chars));
-        longer[edge.to] += ways;
+        longer[target] += ways;
         open += ways;
       }
     }
@@ -121,7 +125,7 @@ std::size_t Strings::count(std::size_t enough) const {
 
 bool Strings::only_length_matters(StateId state) const {
   return !is_literal() && takes_anything_[state] && dfa_->label(state) != kNone &&
-         dfa_->edges(state).size() == 1 && dfa_->edges(state)[0].to == state;
+         dfa_->edges(state).size() == 1 && dfa_->targets(state)[0] == state;
 }
 
 bool Strings::can_finish(Place at, Seen::Run taken) const {
@@ -131,17 +135,17 @@ bool Strings::can_finish(Place at, Seen::Run taken) const {
          can_continue(at, schema::kEveryChar, taken, false);
 }
 
-// A search that follows the taken texts, and succeeds as soon as it can leave them or the literals
-// outnumber them.
-bool Strings::can_continue(Place at, CharRange chars, Seen::Run taken, bool hurry) const {
+// A depth-first search along the strings in `taken`. It succeeds on reaching a prefix that none of
+// them has, or one that more literals share than are taken.
+bool Strings::can_continue(Place at, CharRange chars, Seen::Run taken, bool shortest) const {
   std::vector<std::pair<Place, Seen::Run>> open;
-  hurry = hurry && !is_literal();
-  for (;; chars = schema::kEveryChar, hurry = false) {
+  shortest = shortest && !is_literal();
+  for (;; chars = schema::kEveryChar, shortest = false) {
     for (const Dfa::Edge& edge : dfa_->edges_from(at.state, chars.first)) {
       if (edge.chars.first > chars.last) break;
-      const Place next{edge.to, at.length + 1};
+      const Place next{dfa_->targets(at.state)[edge.branch], at.length + 1};
       if (!can_finish(next)) continue;
-      if (hurry && excess(next) + (at.length >= lengths_.least ? 1 : 0) > excess(at)) continue;
+      if (shortest && excess(next) + (at.length >= lengths_.least ? 1 : 0) > excess(at)) continue;
       const CharRange shared = edge.chars.overlap(chars);
       for (char32_t c = shared.first; c <= shared.last; ++c) {
         if (schema::is_surrogate(c)) continue;

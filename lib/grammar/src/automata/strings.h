@@ -51,9 +51,9 @@ class Strings {
   }
   // The same, as a string that is not in `taken`: the texts that start as this one does.
   bool can_finish(Place at, Seen::Run taken) const;
-  // The same, when the next character is one of `chars`. In a hurry, it must also be on a shortest
-  // way to the end.
-  bool can_continue(Place at, CharRange chars, Seen::Run taken, bool hurry) const;
+  // The same, when the next character is one of `chars`. With `shortest`, it must also be on a
+  // shortest way to the end.
+  bool can_continue(Place at, CharRange chars, Seen::Run taken, bool shortest) const;
 
   // Whether any text at all may come next, of any length.
   bool is_unbounded(StateId state) const {
@@ -61,7 +61,7 @@ class Strings {
   }
   // Whether only the length is left to check.
   bool only_length_matters(StateId state) const;
-  // Whether the bounds on length have no say over the next `ahead` characters.
+  // Whether the bounds on length cannot affect the next `ahead` characters.
   bool is_far_from_bounds(std::size_t length, std::size_t ahead) const {
     return length >= lengths_.least && lengths_.most - length > ahead + dfa_->size();
   }
@@ -71,7 +71,8 @@ class Strings {
   bool tabulate_excess(Budget budget);
   void find_states_that_take_anything();
 
-  // The shortest way to finish is this much longer than the least length demands; or kNone.
+  // How many characters the shortest ending adds beyond those that the minimum length still
+  // requires; kNone if there is no ending.
   std::uint32_t excess(Place at) const {
     std::size_t owed = lengths_.least - std::min(lengths_.least, at.length);
     if (owed >= excess_.size())
@@ -81,7 +82,8 @@ class Strings {
 
   std::shared_ptr<const Dfa> dfa_;
   Counts lengths_;
-  // [characters owed to the least length][state]. The rows from cycle_start_ repeat for ever.
+  // excess(), as [characters short of the minimum length][state]. Rows past the last repeat those
+  // from cycle_start_ on.
   std::vector<std::vector<std::uint32_t>> excess_;
   std::size_t cycle_start_ = 0;
   std::vector<bool> takes_anything_;    // by state

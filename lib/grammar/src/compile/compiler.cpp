@@ -7,10 +7,10 @@
 namespace needle::grammar {
 namespace {
 
-// So that the limit on steps is also one on memory.
+// A rule is charged this many steps, so that the limit on steps also bounds the memory.
 constexpr std::size_t kStepsForRule = 100;
 
-// The part of a term that speaks of one type.
+// The part of a term that constrains one type.
 Demand part_for(const Term& term, Types type) {
   const auto is_silent = [&](const Node* node) { return (node->constrained & type) == 0; };
   Demand part{term.schemas, {}, static_cast<Types>(term.types & type)};
@@ -70,7 +70,8 @@ RuleId Compiler::rule_for_value(const Json& value) {
 void Compiler::spend(std::size_t steps) {
   if (steps_.spend(steps)) return;
   fail(
-      "combining the schemas takes more than the limit of {} steps; expected fewer anyOf and allOf",
+      "combining the schemas takes more than the limit of {} steps; expected fewer subschemas, or "
+      "fewer combinations of them",
       steps_.left == 0 ? kMaxSchemaSteps : kMaxTotalSchemaSteps);
 }
 

@@ -17,7 +17,8 @@
 namespace needle::grammar {
 
 // Steps to combine the parts of one schema, and of all those in a grammar; more is an Error.
-inline constexpr std::size_t kMaxSchemaSteps = 40'000'000;
+// A plain subschema takes about 220, so the first leaves room for schema::kMaxSchemas of them.
+inline constexpr std::size_t kMaxSchemaSteps = 60'000'000;
 inline constexpr std::size_t kMaxTotalSchemaSteps = 120'000'000;
 // Steps to build all the automata of a grammar; beyond them a keyword is not enforced.
 inline constexpr std::size_t kMaxTotalAutomatonSteps = 30'000'000;

@@ -12,7 +12,7 @@ namespace needle::grammar {
 namespace {
 
 // Comparing every pair of branches is worth its time up to this many.
-constexpr std::size_t kMostLendingBranches = 64;
+constexpr std::size_t kMaxComparedBranches = 64;
 
 bool is_false(const Node* node) { return node != nullptr && node->types == 0; }
 bool admits_some(const Node* node) { return node != nullptr && node->types != 0; }
@@ -51,9 +51,9 @@ Nodes hints_for_value(const Nodes& hints, std::optional<std::string_view> key) {
 }  // namespace
 
 struct Compiler::ObjectPlan {
-  ObjectPlan(const Demand& demand, const std::vector<std::string_view>& borrowed)
+  ObjectPlan(const Demand& demand, const std::vector<std::string_view>& other_keys)
       : schemas(demand.schemas), hints(demand.hints) {
-    for (const std::string_view key : borrowed) names.emplace(key, false);
+    for (const std::string_view key : other_keys) names.emplace(key, false);
     bool lists_keys = false;
     bool invites_others = false;
     for (const Node* node : schemas) {
@@ -91,15 +91,16 @@ ShapeId Compiler::object_shape(const Term& term, const Demand& demand) {
   return objects_[std::move(key)] = shape;
 }
 
-// An object may fit several branches of an anyOf, and have the keys of each. Branches that exclude
-// each other lend nothing, and a oneOf's does not lend what would make it fit as well.
+// An object may fit several branches of an anyOf, so it may also have the keys that the others
+// name. That leaves out branches which it cannot fit, and the required keys of a oneOf's other
+// branches, since with those it would fit two.
 std::vector<std::string_view> Compiler::keys_of_other_branches(const Term& term) {
   if (term.choices.empty() || std::ranges::any_of(term.schemas, forbids_other_keys)) return {};
   Term object{{.schemas = term.schemas, .types = schema::kObject}};
   Budget steps = budget();
   std::set<std::string_view> keys;
   for (const Term::Choice& choice : term.choices) {
-    if (choice.taken == nullptr || choice.branches->size() > kMostLendingBranches) continue;
+    if (choice.taken == nullptr || choice.branches->size() > kMaxComparedBranches) continue;
     for (const Node* branch : *choice.branches) {
       if (branch == choice.taken || excludes(object, *branch, steps)) continue;
       for (const Node* node : with_all_in_place({branch})) {

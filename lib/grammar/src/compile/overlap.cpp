@@ -43,7 +43,7 @@ bool is_impossible(const Term& term, int depth, Budget& budget) {
   return false;
 }
 
-// A long oneOf is as a rule an enum with titles, and needs no comparing of pairs.
+// A long oneOf is usually an enum with titles, which can be checked without comparing each pair.
 bool lists_distinct_values(const Nodes& branches) {
   std::set<std::string_view> values;
   return std::ranges::all_of(branches, [&](const Node* branch) {

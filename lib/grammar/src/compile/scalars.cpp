@@ -87,14 +87,15 @@ std::shared_ptr<const Dfa> Compiler::pattern_dfa(const schema::Pattern& pattern)
   return entry->second;
 }
 
-// The validator's test has the last word. The one before it keeps the work within the budget.
+// Whether no text fits both the node's pattern and its format. The answer comes from the function
+// that the validator uses. A check within this grammar's budget goes first, to bound the work.
 bool Compiler::has_void_format(const Node& node) {
   if (node.pattern == nullptr || !node.format) return false;
   if (void_formats_.contains(node.pointer)) return true;
   const std::shared_ptr<const Dfa> pattern = pattern_dfa(*node.pattern);
   const auto both = pattern ? intersection(pattern, format_dfa(*node.format), budget()) : nullptr;
   if (!both || both->size() > 0) return false;
-  spend(pattern->edge_count());
+  spend(pattern->transition_count());
   if (!schema::pattern_contradicts_format(node)) return false;
   void_formats_.insert(node.pointer);
   return true;
@@ -122,7 +123,7 @@ ShapeId Compiler::string_shape(const Demand& demand) {
   if (!strings) {
     for (const Node* node : demand.schemas)
       if (node->length.least > 0) note(*node, "minLength");
-    strings = Strings::make(dfa, {0, lengths.most}, budget());  // which takes no steps
+    strings = Strings::make(dfa, {0, lengths.most}, budget());  // cannot run out of steps
   }
   return strings.value().is_empty() ? kNone : add_shape({std::move(*strings)});
 }

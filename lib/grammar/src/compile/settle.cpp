@@ -1,5 +1,5 @@
 // Finds the shapes that have a value, from the shallowest up, and removes every way into the rest.
-// After this, whatever a rule lets begin can be finished.
+// After this, every value that a rule allows to begin can also be finished.
 #include "compile/compiler.h"
 #include "needle/formats/error.h"
 
@@ -39,7 +39,7 @@ void Compiler::settle_uniqueness(ArrayShape& array, const Nodes& schemas) {
   const bool scalars_only = std::ranges::none_of(
       item.shapes, [&](ShapeId id) { return rules_.shapes[id].is_container(); });
 
-  // Forbidding repeats must not use up the values before the array is long enough.
+  // Enforces uniqueItems only if there are enough distinct values to reach the minimum length.
   const std::size_t needed = std::min<std::size_t>(array.count.least, UINT32_MAX);
   const Counts values = needed > 1 ? count_scalars(rules_, item, needed) : Counts{1};
   array.unique = array.prefix.empty() && values.least >= needed;

@@ -25,30 +25,30 @@ Cursor::Cursor(const Root& root)
   }
 }
 
-bool Cursor::step(std::uint8_t byte, bool hurry) {
+bool Cursor::step(std::uint8_t byte, bool shortest) {
   switch (phase_) {
     case Phase::string:
     case Phase::key:
     case Phase::tool_name:
-      return step_string(byte, hurry);
+      return step_string(byte, shortest);
     case Phase::number:
-      return step_number(byte, hurry);
+      return step_number(byte, shortest);
     case Phase::fixed:
       return step_fixed(byte);
     case Phase::value:
-      return begin_value(byte, hurry);
+      return begin_value(byte, shortest);
     case Phase::first_item:
-      return byte == ']' ? close() : prepare_item(hurry) && begin_value(byte, hurry);
+      return byte == ']' ? close() : prepare_item(shortest) && begin_value(byte, shortest);
     case Phase::after_item:
-      return byte == ']' ? close() : byte == ',' && prepare_item(hurry);
+      return byte == ']' ? close() : byte == ',' && prepare_item(shortest);
     case Phase::first_key:
-      return byte == '}' ? close() : byte == '"' && prepare_key(hurry) && step_fixed(byte);
+      return byte == '}' ? close() : byte == '"' && prepare_key(shortest) && step_fixed(byte);
     case Phase::after_member:
-      return byte == '}' ? close() : byte == ',' && prepare_key(hurry);
+      return byte == '}' ? close() : byte == ',' && prepare_key(shortest);
     case Phase::first_call:
-      return byte == ']' ? end_calls() : prepare_call(hurry) && step_fixed(byte);
+      return byte == ']' ? end_calls() : prepare_call(shortest) && step_fixed(byte);
     case Phase::after_call:
-      return byte == ']' ? end_calls() : byte == ',' && prepare_call(hurry);
+      return byte == ']' ? end_calls() : byte == ',' && prepare_call(shortest);
     case Phase::word_end:
     case Phase::done:
       break;
@@ -76,7 +76,7 @@ bool Cursor::step_fixed(std::uint8_t byte) {
   return phase_ != Phase::word_end || end_value();
 }
 
-// Makes the readings those shapes of one form that some member awaits, and that `fits`.
+// Sets the readings to the shapes of type Form that a member allows next and that pass `fits`.
 template <typename Form, typename Fits>
 bool Cursor::gather(const Fits& fits) {
   readings_.clear();
@@ -103,10 +103,10 @@ bool Cursor::gather(const Fits& fits) {
   return !readings_.empty();
 }
 
-bool Cursor::begin_value(std::uint8_t byte, bool hurry) {
+bool Cursor::begin_value(std::uint8_t byte, bool shortest) {
   const auto any = [](const Shape& /*shape*/, const Rule& /*rule*/) { return true; };
-  if (byte == '{') return open<ObjectShape>(Kind::object, hurry);
-  if (byte == '[') return open<ArrayShape>(Kind::array, hurry);
+  if (byte == '{') return open<ObjectShape>(Kind::object, shortest);
+  if (byte == '[') return open<ArrayShape>(Kind::array, shortest);
   if (byte == '"') {
     if (!gather<Strings>(any)) return false;
     begin_string();
@@ -116,7 +116,7 @@ bool Cursor::begin_value(std::uint8_t byte, bool hurry) {
   if (byte == '-' || (byte >= '0' && byte <= '9')) {
     number_ = {};
     phase_ = Phase::number;
-    return gather<Numbers>(any) && step_number(byte, hurry);
+    return gather<Numbers>(any) && step_number(byte, shortest);
   }
   const auto starts_so = [byte](const Shape& shape, const Rule& /*rule*/) {
     return shape.as<Word>()->text.starts_with(static_cast<char>(byte));
@@ -128,10 +128,10 @@ bool Cursor::begin_value(std::uint8_t byte, bool hurry) {
 }
 
 template <typename Form>
-bool Cursor::open(Kind kind, bool hurry) {
-  const bool brief = is_brief(hurry);
-  if (!gather<Form>([brief](const Shape& shape, const Rule& rule) {
-        return !brief || shape.depth == rule.depth;
+bool Cursor::open(Kind kind, bool shortest) {
+  const bool minimal = only_required(shortest);
+  if (!gather<Form>([minimal](const Shape& shape, const Rule& rule) {
+        return !minimal || shape.depth == rule.depth;
       }))
     return false;
   const std::uint32_t depth = open_.depth + 1;
@@ -165,7 +165,7 @@ bool Cursor::close() {
 // The readings are now the shapes that the finished value has, in rising order.
 bool Cursor::end_value() {
   const bool repeats = records_ && has_seen(text_);
-  if (records_ && !repeats) remember(text_);
+  if (records_ && !repeats) mark_seen(text_);
   if (open_.members.size() > 1) {
     retain(open_.members, [&](const Member& member) {
       const auto is_read = [&](ShapeId shape) {
@@ -183,18 +183,19 @@ bool Cursor::end_value() {
   return true;
 }
 
-bool Cursor::prepare_item(bool hurry) {
+bool Cursor::prepare_item(bool shortest) {
   phase_ = Phase::value;
   return retain(open_.members, [&](Member& member) {
     const auto& array = form<ArrayShape>(member.shape);
-    if (open_.count >= (is_brief(hurry) ? array.count.least : array.count.most)) return false;
+    if (open_.count >= (only_required(shortest) ? array.count.least : array.count.most))
+      return false;
     member.next = array.item(open_.count);
     return std::ranges::any_of(rules_->rules[member.next].shapes,
                                [&](ShapeId id) { return !member.unique || has_unseen_value(id); });
   });
 }
 
-bool Cursor::prepare_key(bool hurry) {
+bool Cursor::prepare_key(bool shortest) {
   records_ = true;
   begin_string();
   readings_.clear();
@@ -202,9 +203,9 @@ bool Cursor::prepare_key(bool hurry) {
     const Member& member = open_.members[i];
     const auto& object = form<ObjectShape>(member.shape);
     const Strings* keys = &object.keys;
-    if (is_brief(hurry) && member.missing == 0 && open_.count < object.count.least)
+    if (only_required(shortest) && member.missing == 0 && open_.count < object.count.least)
       keys = &object.shallow_keys;
-    else if (is_brief(hurry) || open_.count + member.missing == object.count.most)
+    else if (only_required(shortest) || open_.count + member.missing == object.count.most)
       keys = &object.required_keys;
     if (!keys->is_empty() && keys->can_finish({}, taken_)) readings_.push_back({keys, i, 0, true});
   }
@@ -221,12 +222,12 @@ bool Cursor::end_key() {
     if (field.required) --member.missing;
   }
   open_.members.resize(readings_.size());
-  remember(text_);
+  mark_seen(text_);
   return expect(":", Phase::value);
 }
 
-bool Cursor::prepare_call(bool hurry) {
-  if (open_.count >= (hurry ? calls_->count.least : calls_->count.most)) return false;
+bool Cursor::prepare_call(bool shortest) {
+  if (open_.count >= (shortest ? calls_->count.least : calls_->count.most)) return false;
   records_ = false;
   begin_string();
   readings_ = {{&calls_->names, 0, 0, false}};

@@ -33,10 +33,10 @@ class Cursor {
   explicit Cursor(const Root& root);
 
   // True if the text can still be finished. After false the cursor is of no further use, so try a
-  // byte on a copy. In a hurry, only bytes that bring the end nearer are taken.
-  [[nodiscard]] bool step(std::uint8_t byte, bool hurry = false);
+  // byte on a copy. With `shortest`, only bytes on a shortest way to the end are taken.
+  [[nodiscard]] bool step(std::uint8_t byte, bool shortest = false);
 
-  // At least the bytes that step() would take.
+  // A superset of the bytes that step() would take, which is quick to find.
   ByteSet likely_bytes() const;
 
   bool is_complete() const;
@@ -88,36 +88,37 @@ class Cursor {
   const Form& form(ShapeId shape) const {
     return *rules_->shapes[shape].as<Form>();
   }
-  bool is_brief(bool hurry) const { return hurry || open_.depth >= kMaxFreeDepth; }
+  // Whether only what the schema requires may be written here.
+  bool only_required(bool shortest) const { return shortest || open_.depth >= kMaxFreeDepth; }
   bool is_in_string() const {
     return phase_ == Phase::string || phase_ == Phase::key || phase_ == Phase::tool_name;
   }
 
   bool expect(std::string_view text, Phase then);
   bool step_fixed(std::uint8_t byte);
-  bool begin_value(std::uint8_t byte, bool hurry);
+  bool begin_value(std::uint8_t byte, bool shortest);
   template <typename Form, typename Fits>
   bool gather(const Fits& fits);
   template <typename Form>
-  bool open(Kind kind, bool hurry);
+  bool open(Kind kind, bool shortest);
   bool close();
   bool end_value();
-  bool prepare_item(bool hurry);
-  bool prepare_key(bool hurry);
+  bool prepare_item(bool shortest);
+  bool prepare_key(bool shortest);
   bool end_key();
-  bool prepare_call(bool hurry);
+  bool prepare_call(bool shortest);
   bool end_calls();
 
   void begin_string();
-  bool step_string(std::uint8_t byte, bool hurry);
-  bool can_take(const Reading& reading, bool hurry) const;
+  bool step_string(std::uint8_t byte, bool shortest);
+  bool can_take(const Reading& reading, bool shortest) const;
   bool end_string();
-  bool step_number(std::uint8_t byte, bool hurry);
+  bool step_number(std::uint8_t byte, bool shortest);
   bool can_end_number(const Reading& reading) const;
   bool has_unseen_value(ShapeId id) const;
   bool has_unseen_number(const Numbers& numbers, const NumberText& start) const;
   bool has_seen(std::u32string_view text) const { return open_.seen && open_.seen->contains(text); }
-  void remember(std::u32string_view text);
+  void mark_seen(std::u32string_view text);
   static std::u32string name_of(std::string_view scalar);
 
   const Rules* rules_;
@@ -129,7 +130,7 @@ class Cursor {
   std::vector<Reading> readings_;
 
   // The scalar being read.
-  bool records_ = false;  // whether the container will need to remember it
+  bool records_ = false;  // whether the container will need it to detect repeats
   std::u32string text_;   // if so
   Seen::Run taken_;
   JsonChar char_;

@@ -25,24 +25,24 @@ void Cursor::begin_string() {
   taken_ = Seen::Run(records_ ? open_.seen.get() : nullptr);
 }
 
-bool Cursor::can_take(const Reading& reading, bool hurry) const {
+bool Cursor::can_take(const Reading& reading, bool shortest) const {
   const auto can_be = [&](CharRange chars) {
     return !chars.is_empty() &&
            reading.strings->can_continue({reading.state, length_}, chars,
-                                         reading.fresh ? taken_ : Seen::Run(), hurry);
+                                         reading.fresh ? taken_ : Seen::Run(), shortest);
   };
-  const bool sparing = char_.is_escaped() && reading.strings->is_literal();
+  const bool restricts_escapes = char_.is_escaped() && reading.strings->is_literal();
   return std::ranges::any_of(char_.possible(), [&](CharRange chars) {
-    if (!sparing) return can_be(chars);
+    if (!restricts_escapes) return can_be(chars);
     return std::ranges::any_of(kWorthEscaping,
                                [&](CharRange worthy) { return can_be(chars.overlap(worthy)); });
   });
 }
 
-bool Cursor::step_string(std::uint8_t byte, bool hurry) {
+bool Cursor::step_string(std::uint8_t byte, bool shortest) {
   if (byte == '"' && char_.is_whole()) return end_string();
   if (!char_.push(byte)) return false;
-  std::erase_if(readings_, [&](const Reading& reading) { return !can_take(reading, hurry); });
+  std::erase_if(readings_, [&](const Reading& reading) { return !can_take(reading, shortest); });
   if (readings_.empty() || !char_.is_whole()) return !readings_.empty();
 
   const char32_t c = char_.value();
@@ -73,15 +73,15 @@ bool Cursor::can_end_number(const Reading& reading) const {
          !(reading.fresh && has_seen(name_of(number_.value().canonical())));
 }
 
-bool Cursor::step_number(std::uint8_t byte, bool hurry) {
+bool Cursor::step_number(std::uint8_t byte, bool shortest) {
   const auto can_end = [&](const Reading& reading) { return can_end_number(reading); };
   if (byte == ',' || byte == ']' || byte == '}') {
     std::erase_if(readings_, std::not_fn(can_end));
     if (readings_.empty()) return false;
     if (records_) text_ = name_of(number_.value().canonical());
-    return end_value() && step(byte, hurry);
+    return end_value() && step(byte, shortest);
   }
-  if (hurry && std::ranges::any_of(readings_, can_end)) return false;
+  if (shortest && std::ranges::any_of(readings_, can_end)) return false;
   if (!number_.push(static_cast<char>(byte))) return false;
   std::erase_if(readings_, [&](const Reading& reading) {
     const auto& numbers = form<Numbers>(reading.owner);
@@ -99,7 +99,8 @@ bool Cursor::has_unseen_value(ShapeId id) const {
   return true;
 }
 
-// Every text that the search enters leads to a value, so it visits few but those of seen values.
+// A depth-first search. It enters only prefixes that can be finished, so it backtracks only over
+// values that were already seen.
 bool Cursor::has_unseen_number(const Numbers& numbers, const NumberText& start) const {
   if (!numbers.can_finish(start)) return false;
   if (numbers.can_end(start) && !has_seen(name_of(start.value().canonical()))) return true;
@@ -111,13 +112,14 @@ bool Cursor::has_unseen_number(const Numbers& numbers, const NumberText& start) 
   });
 }
 
-// How a number or a word is kept among the strings that were seen: after a mark that no string has.
+// Numbers and words share the set of seen values with strings. A first character outside Unicode
+// keeps them apart.
 std::u32string Cursor::name_of(std::string_view scalar) {
   std::u32string name(1, schema::kLastChar + 1);
   return name.append(scalar.begin(), scalar.end());
 }
 
-void Cursor::remember(std::u32string_view text) {
+void Cursor::mark_seen(std::u32string_view text) {
   if (open_.seen.use_count() != 1)
     open_.seen = open_.seen ? std::make_shared<Seen>(*open_.seen) : std::make_shared<Seen>();
   open_.seen->insert(text);

@@ -11,13 +11,15 @@ class PlainWalk {
 
   void visit_children(const ByteTrie::Node& node, Strings::Place at, JsonChar partial = {}) {
     const std::span<const Dfa::Edge> edges = strings_.dfa().edges(at.state);
+    const std::span<const StateId> targets = strings_.dfa().targets(at.state);
     auto edge = edges.begin();
     for (std::uint32_t i = node.first_child; i < node.first_child + node.child_count; ++i) {
       const std::uint8_t byte = trie_.bytes[i];
       while (edge != edges.end() && edge->chars.last < std::min<char32_t>(byte, 0x80)) ++edge;
       if (edge == edges.end()) return;
       if (byte < 0x80) {
-        if (edge->chars.first <= byte) visit(trie_.nodes[i], {edge->to, at.length + 1});
+        if (edge->chars.first <= byte)
+          visit(trie_.nodes[i], {targets[edge->branch], at.length + 1});
       } else if (JsonChar longer = partial; longer.push(byte) && !longer.is_whole()) {
         visit_children(trie_.nodes[i], at, longer);
       } else if (const StateId to = strings_.dfa().next(at.state, longer.value()); to != kNone) {
@@ -95,10 +97,10 @@ void Masker::add_plain(const Strings& strings, Strings::Place at, TokenMask& mas
   const ByteTrie& trie = index_->plain;
   if (strings.is_literal()) return PlainWalk(trie, strings, mask).visit_children(trie.nodes[0], at);
 
-  if (remembered_.size() == kMostRemembered) remembered_.clear();
+  if (mask_cache_.size() == kMaxCachedMasks) mask_cache_.clear();
   const bool far = strings.is_far_from_bounds(at.length, kLongest);
   const auto [entry, is_new] =
-      remembered_.try_emplace({&strings, at.state, far ? 0 : at.length, far});
+      mask_cache_.try_emplace({&strings, at.state, far ? 0 : at.length, far});
   if (is_new) {
     entry->second.clear(index_->size);
     PlainWalk(trie, strings, entry->second).visit_children(trie.nodes[0], at);

@@ -20,7 +20,7 @@ class Masker {
   void fill(const Cursor& cursor, TokenMask& mask);
 
  private:
-  static constexpr std::size_t kMostRemembered = 256;
+  static constexpr std::size_t kMaxCachedMasks = 256;
 
   void walk(const ByteTrie& trie, const ByteTrie::Node& node, const Cursor& cursor,
             std::size_t depth, TokenMask& mask);
@@ -28,8 +28,9 @@ class Masker {
 
   std::shared_ptr<const TokenIndex> index_;
   std::vector<Cursor> path_;  // by depth in the trie; they keep their memory between uses
-  // The plain tokens at places that were met before. The length is 0 where it has no say.
-  std::map<std::tuple<const Strings*, StateId, std::size_t, bool>, TokenMask> remembered_;
+  // The allowed plain tokens, by string, state, length and whether the length is far from its
+  // bounds. If it is far, the length cannot matter and is stored as 0.
+  std::map<std::tuple<const Strings*, StateId, std::size_t, bool>, TokenMask> mask_cache_;
 };
 
 }  // namespace needle::grammar

@@ -14,7 +14,7 @@ std::int64_t read_exponent(std::string_view text) {
   return text.starts_with('-') ? -value : value;
 }
 
-// The two hold the same number of digits, and `from` is no less.
+// Both have the same number of digits, and `from` is at least as large.
 void subtract(std::string& from, std::string_view amount) {
   int borrow = 0;
   for (std::size_t i = from.size(); i-- > 0;) {
@@ -60,7 +60,8 @@ bool Decimal::is_multiple_of(const Decimal& divisor) const {
   const std::int64_t zeros =
       (point - std::ssize(digits)) - (divisor.point - std::ssize(divisor.digits));
   if (zeros < 0) return false;
-  // Zeros bring only twos and fives, and the divisor has fewer than four of either for each digit.
+  // Trailing zeros add only factors of 2 and 5. The divisor has fewer than four of those for each
+  // of its digits, so any more zeros cannot change the answer.
   const std::int64_t useful = std::min<std::int64_t>(zeros, 4 * std::ssize(divisor.digits));
   return divides(divisor.digits, digits + std::string(useful, '0'));
 }

@@ -63,7 +63,8 @@ std::size_t Document::measure_chain(const Node& node, std::size_t above,
   if (length == kInProgress)
     fail("#{}: a $ref leads back here for the same value; expected a property or an item between",
          node.pointer);
-  if (above + length > kMaxChain)
+  // `length` counts schemas, or is 0 if not yet measured. The limit counts the links between them.
+  if (above + std::max<std::size_t>(length, 1) - 1 > kMaxChain)
     fail("#{}: $ref and combinations are chained beyond the limit of {}", node.pointer, kMaxChain);
   if (length > 0) return length;
 

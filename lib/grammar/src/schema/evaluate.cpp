@@ -54,8 +54,8 @@ class Evaluator {
     }
   };
 
-  // Most values need few steps. Beyond this many, verdicts are remembered, or references that part
-  // and meet again would take exponential time.
+  // After this many steps, verdicts are cached. Most values need fewer. Without the cache, schemas
+  // that reach one definition by many paths would take exponential time.
   static constexpr std::size_t kStepsBeforeRemembering = 10'000;
 
   bool reject(const Visit& at, std::string_view keyword, std::optional<std::string_view> key = {}) {
@@ -197,7 +197,7 @@ class Evaluator {
                        "maxProperties");
   }
 
-  // By another evaluator, since this one remembers values by address, and the name's is fleeting.
+  // Uses a new evaluator: this one caches verdicts by a value's address, and the name is temporary.
   bool check_name(const Node& schema, const std::string& key) {
     Evaluator inner(nullptr);
     inner.scope_ = scope_;

@@ -266,7 +266,7 @@ class KeywordReader {
   }
 
   void required(const Json& value) {
-    if (value.is_bool()) return;  // speaks to the object around this schema
+    if (value.is_bool()) return;  // draft 3: it constrains the enclosing object
     for (const std::string_view name : read_names(value)) node_.required.push_back(name);
   }
 

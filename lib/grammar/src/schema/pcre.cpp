@@ -172,7 +172,7 @@ std::optional<bool> Pattern::search(std::string_view text) const {
 
   int result = pcre2_match(code, units.data(), units.size() - 1, 0, 0, data.get(), limits.get());
   if (result < PCRE2_ERROR_NOMATCH) {
-    // The other algorithm is slower as a rule, but never backtracks: (a+)+$ is easy for it.
+    // PCRE2's DFA matcher is usually slower, but never backtracks, so it copes with (a+)+$.
     std::vector<int> workspace(4096);
     result = pcre2_dfa_match(code, units.data(), units.size() - 1, 0, PCRE2_DFA_SHORTEST,
                              data.get(), limits.get(), workspace.data(), workspace.size());

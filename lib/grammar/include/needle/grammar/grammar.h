@@ -62,7 +62,7 @@ class Grammar {
 
  private:
   friend class Matcher;
-  friend class Sampler;
+  friend class ExampleGenerator;
   class Builder;
   Grammar() = default;
 

@@ -11,7 +11,7 @@
 
 namespace needle {
 
-// One generation's place in a grammar. It keeps the grammar alive.
+// The position in a grammar of a text that is being decoded. It keeps the grammar alive.
 class Matcher {
  public:
   explicit Matcher(const Grammar& grammar);

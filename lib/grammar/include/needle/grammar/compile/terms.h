@@ -22,7 +22,7 @@ inline constexpr std::size_t kMaxProduct = 1'024;
 // What is asked of one value.
 struct Demand {
   Nodes schemas;  // all of which hold
-  // Schemas that hold only at times, such as a "then". They are not enforced, but they name keys
+  // Schemas that apply conditionally, such as a "then". They are not enforced, but they name keys
   // that an object may have.
   Nodes hints;
   Types types = schema::kAnyType;
@@ -51,7 +51,7 @@ struct Term : Demand {
 // told of the steps of work, and may throw.
 std::vector<Term> terms_of(const Demand& demand, const std::function<void(std::size_t)>& spend);
 
-// Sorted, without repeats, and without schemas that say nothing or only pass on to another.
+// Sorted, without repeats, and without schemas that allow everything or are only a reference.
 Nodes normalised(Nodes nodes);
 
 // These and every schema that may apply to the same value through them.

@@ -14,11 +14,11 @@
 namespace needle::schema {
 
 inline constexpr std::size_t kMaxSchemas = 200'000;
-// Of references and combinations, one inside the next, that all apply to one value.
+// The longest chain of nested references and combinations that all apply to one value.
 inline constexpr std::size_t kMaxChain = 200;
-// In a bound, a multipleOf or a listed number.
+// The most significant digits in a bound, a multipleOf or a listed number.
 inline constexpr std::size_t kMaxSchemaDigits = 400;
-// In all the patterns together.
+// The most items in all of a schema's patterns together.
 inline constexpr std::uint64_t kMaxTotalPatternItems = 5 * kMaxPatternItems;
 
 // A schema and all that it reaches. Definitions that nothing refers to are not read.
@@ -28,7 +28,7 @@ class Document {
   explicit Document(const Json& root);
 
   const Node& root() const { return nodes_.front(); }
-  // On keywords that have no effect, though they seem meant to.
+  // Warnings about keywords that have no effect, though they seem meant to.
   const std::vector<std::string>& remarks() const { return remarks_; }
 
  private:

@@ -1,4 +1,4 @@
-// One schema, read: its keywords checked, its drafts' spellings made one, its references followed.
+// A parsed schema. Its keywords are checked and normalised across drafts, and its $refs resolved.
 #pragma once
 
 #include <algorithm>
@@ -58,7 +58,7 @@ struct Dependency {
   const Node* schema = nullptr;
 };
 
-// A reference whose target depends on the way that validation came.
+// A reference whose target depends on which schemas validation passed through to reach it.
 struct DynamicReference {
   std::string_view keyword;
   const Node* fallback;
@@ -95,7 +95,7 @@ struct Node {
   const Node* unevaluated_items = nullptr;
 
   bool has_properties = false;  // an empty "properties" counts only for the document's root value
-  bool hides_keys = false;      // beside a $ref that hides them are keywords that may name keys
+  bool hides_keys = false;      // keywords ignored beside a $ref (drafts up to 7) may name keys
   std::map<std::string_view, const Node*> properties;
   std::vector<PatternProperty> pattern_properties;
   const Node* additional_properties = nullptr;

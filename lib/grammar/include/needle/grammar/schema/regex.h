@@ -12,7 +12,7 @@
 namespace needle::schema {
 
 inline constexpr std::size_t kMaxRegexDepth = 100;
-// Of operators and ranges of characters, once the repeats of groups are written out.
+// An item is an operator or a range of characters. A repeated group counts once for each copy.
 inline constexpr std::uint64_t kMaxPatternItems = 1'000'000;
 
 struct Regex {

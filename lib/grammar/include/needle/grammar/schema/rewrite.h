@@ -14,7 +14,7 @@ void for_each_subschema(Json& schema, const std::function<void(std::string_view,
 void for_each_schema(Json& root, const std::function<void(Json&)>& visit);
 
 // Columnar formats such as Arrow give every object the keys of all the others, with null values.
-// This tells by a property whose schema is null, which has no other meaning.
+// This detects that padding by a property whose schema is null, which has no other meaning.
 bool has_null_padding(Json schema);
 
 // Removes the properties and keywords that are null, even "const" and "default".

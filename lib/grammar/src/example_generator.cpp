@@ -1,4 +1,4 @@
-#include "needle/grammar/sampler.h"
+#include "needle/grammar/example_generator.h"
 
 #include <utility>
 #include <vector>
@@ -22,15 +22,17 @@ bool ends_line(std::string_view text, unsigned byte) {
          ((byte == 0xA8 || byte == 0xA9) && text.ends_with("\xE2\x80"));
 }
 
-// Where any text may follow, the bytes that keep to a declared key or a pattern's own text. By
-// chance alone, an object that takes other keys would never get one of its own.
-grammar::ByteSet signposts(const grammar::Cursor& cursor) {
+// In a string that may go on with any text, the bytes that continue a declared key or the literal
+// text of a pattern. Without more weight for these, an object that also allows undeclared keys
+// would almost never get a declared one.
+grammar::ByteSet favoured_bytes(const grammar::Cursor& cursor) {
   grammar::ByteSet bytes;
   for (const grammar::Cursor::Reading& reading : cursor.string_readings()) {
     if (!reading.strings->is_unbounded(reading.state)) continue;
     const auto edges = reading.strings->dfa().edges(reading.state);
-    if (edges.size() == 1 && edges[0].to != reading.state) bytes.insert('"');
-    for (const auto& [chars, to] : edges)
+    if (edges.size() == 1 && reading.strings->dfa().targets(reading.state)[0] != reading.state)
+      bytes.insert('"');
+    for (const auto& [chars, branch] : edges)
       if (chars.first == chars.last && chars.first < 0x7F) bytes.insert(chars.first);
   }
   return bytes;
@@ -42,14 +44,15 @@ class Walk {
       : cursor_(root), trial_(root), random_(random) {}
 
   std::string run() {
-    const std::size_t leisure = 50 + random_() % 500;  // bytes, before it only heads for the end
+    const std::size_t free_bytes = 50 + random_() % 500;  // after these it only heads for the end
     for (;;) {
-      const bool hurry = text_.size() > leisure || random_() % 10 == 0;
-      if (hurry && cursor_.is_complete()) break;
-      // A hurried step may be impossible, where the shortest ending would repeat a key.
-      if (!(hurry && add_byte(true)) && !add_byte(false)) break;
-      if (text_.size() > Sampler::kMaxBytes)
-        fail("the schema demands more than the limit of {} bytes for a sample", Sampler::kMaxBytes);
+      const bool shortest = text_.size() > free_bytes || random_() % 10 == 0;
+      if (shortest && cursor_.is_complete()) break;
+      // No byte may lead to the shortest ending, if that ending would repeat a key.
+      if (!(shortest && add_byte(true)) && !add_byte(false)) break;
+      if (text_.size() > ExampleGenerator::kMaxBytes)
+        fail("the schema demands more than the limit of {} bytes for a sample",
+             ExampleGenerator::kMaxBytes);
     }
     return std::move(text_);
   }
@@ -60,9 +63,9 @@ class Walk {
     std::uint64_t weight;
   };
 
-  bool add_byte(bool hurry) {
+  bool add_byte(bool shortest) {
     const grammar::ByteSet likely = cursor_.likely_bytes();
-    const grammar::ByteSet favoured = signposts(cursor_);
+    const grammar::ByteSet favoured = favoured_bytes(cursor_);
     std::uint64_t total = 0;
     options_.clear();
     for (unsigned byte = 0; byte < 256; ++byte) {
@@ -76,7 +79,7 @@ class Walk {
       for (std::uint64_t draw = random_() % total; draw >= chosen->weight; ++chosen)
         draw -= chosen->weight;
       trial_ = cursor_;
-      if (trial_.step(static_cast<std::uint8_t>(chosen->byte), hurry)) {
+      if (trial_.step(static_cast<std::uint8_t>(chosen->byte), shortest)) {
         std::swap(cursor_, trial_);
         text_ += static_cast<char>(chosen->byte);
         return true;
@@ -95,7 +98,7 @@ class Walk {
 
 }  // namespace
 
-std::string Sampler::next() {
+std::string ExampleGenerator::next() {
   if (grammar_.is_empty()) fail("no value can satisfy the schema, so there is nothing to sample");
   return Walk(*grammar_.root_, random_).run();
 }

@@ -9,12 +9,13 @@
 
 namespace needle {
 
-// Random texts of a grammar, the same on every platform for one seed.
-class Sampler {
+// Writes random texts that a grammar accepts. A seed gives the same texts on every platform.
+class ExampleGenerator {
  public:
   static constexpr std::size_t kMaxBytes = 4 << 20;
 
-  Sampler(Grammar grammar, std::uint64_t seed) : grammar_(std::move(grammar)), random_(seed) {}
+  ExampleGenerator(Grammar grammar, std::uint64_t seed)
+      : grammar_(std::move(grammar)), random_(seed) {}
 
   // It is an Error if the grammar is empty, or demands more than kMaxBytes.
   std::string next();

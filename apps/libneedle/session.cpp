@@ -4,30 +4,23 @@
 #include <cstring>
 
 #include "needle/chat/language_model.h"
-#include "needle/hub/model_store.h"
+#include "needle/hub/model_names.h"
 
 namespace needle::c_interface {
 namespace {
 
-Archive open_pulled(int generation) {
-  const std::optional<std::filesystem::path> path = pulled_archive(generation);
-  if (!path)
-    fail(
-        "no model; call needle_load, name an archive in NEEDLE_MODEL, or run `needle pull "
-        "needle{}`",
-        generation);
-  return Archive::open(*path);
-}
-
 Archive default_archive(int generation) {
-  const char* variable = std::getenv("NEEDLE_MODEL");
-  const std::string_view name = variable != nullptr ? variable : "";
-  if (name.empty()) return open_pulled(generation);
-  if (name == "needle2" || name == "needle3") return open_pulled(name.back() - '0');
-  if (name == "demo" || name == "-")
+  const std::optional<std::string> named = model_name_from_environment();
+  if (named == "demo" || named == "-")
     fail("NEEDLE_MODEL: found '{}', which only the needle program takes; expected an archive",
+         *named);
+  const std::string name = named.value_or(published_name(generation));
+  const std::optional<std::filesystem::path> path = find_model(name);
+  if (!path)
+    fail("no model; call needle_load, name an archive in NEEDLE_MODEL, or run `needle pull {}`",
          name);
-  return within("NEEDLE_MODEL", [&] { return Archive::open(name); });
+  if (published_generation(name)) return Archive::open(*path);
+  return within("NEEDLE_MODEL", [&] { return Archive::open(*path); });
 }
 
 // The vendor's engine may have left a file at the path. It stays, and the folder goes beside it.

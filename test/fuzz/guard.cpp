@@ -1,7 +1,7 @@
 // The guard on any request, and the tool styles on any list.
 #include "fuzz/target.h"
 #include "needle/formats/text/unicode.h"
-#include "needle/grammar/sampler.h"
+#include "needle/grammar/example_generator.h"
 #include "needle/grammar/validator.h"
 #include "needle/guard/replay.h"
 #include "tools/catalog.h"
@@ -44,9 +44,9 @@ void run_styles(const Blob& input) {
   for (const ToolStyle style : {ToolStyle::tidy, ToolStyle::vendor}) {
     const chat::Catalog catalog({tools}, {.calls = {1, 1}, .style = style});
     const chat::Offer& offer = catalog.everything();
-    Sampler sampler(offer.grammar, 1);
+    ExampleGenerator examples(offer.grammar, 1);
     for (int i = 0; i < 3 && offer.grammar.unenforced().empty(); ++i) {
-      Json calls = Json::parse(sampler.next());
+      Json calls = Json::parse(examples.next());
       offer.restore(calls);
       if (const auto violation = validate_calls(calls, tools))
         require(false, violation->message, calls.dump());

@@ -4,8 +4,8 @@
 
 #include "commands/subcommands.h"
 #include "needle/chat/reply.h"
-#include "needle/model/softmax.h"
 #include "needle/model/forward.h"
+#include "needle/model/softmax.h"
 #include "options/engine_options.h"
 #include "output/console.h"
 

@@ -108,10 +108,11 @@ Exit score(const ScoreOptions& options) {
                  options.text ? TokenizerNeed::required : TokenizerNeed::optional);
   const Geometry& g = opened.archive.geometry();
   const std::vector<TokenId> ids =
-      options.ids ? as_token_ids("--ids", numbers, g.vocab)
-                  : chat::plain_prompt(within(opened.name, [&] { return tokenizer_of(opened.archive); }),
-                                 g.max_seq_len, input, true)
-                        .ids;
+      options.ids
+          ? as_token_ids("--ids", numbers, g.vocab)
+          : chat::plain_prompt(within(opened.name, [&] { return tokenizer_of(opened.archive); }),
+                               g.max_seq_len, input, true)
+                .ids;
   if (ids.size() > g.max_seq_len)
     fail("there are {} tokens, and the model has {} positions", ids.size(), g.max_seq_len);
 

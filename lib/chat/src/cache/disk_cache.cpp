@@ -57,7 +57,7 @@ std::optional<Blob> DiskCache::find(const Digest& key) const {
   if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) > most_bytes_)
     return std::nullopt;
   try {
-    const Blob file = map_file(path);
+    const Blob file = copy_if_mapped(map_file(path));  // so that what is checked stays so
     const std::optional<ByteSpan> content = cache_entry_content(file.bytes, key);
     if (!content) return std::nullopt;
     fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);

@@ -29,7 +29,6 @@ class DiskCache {
 
   explicit DiskCache(std::filesystem::path folder, std::size_t most_bytes = kUsualBytes);
 
-  // Mapped, not copied.
   std::optional<Blob> find(const Digest& key) const;
 
   // Writes atomically, then removes the least recently used entries while the folder's are over

@@ -18,6 +18,7 @@ Geometry smallest_geometry() {
   g.vocab = g.d = g.hada_n = g.heads = g.kv_heads = g.layers = g.v_dim = g.max_seq_len = g.lanes =
       1;
   g.qk_dim = 2;
+  g.rope_theta = 1;
   g.engram_slots = g.engram_sub_dim = g.engram_tables = g.engram_taps = g.engram_dilation = 1;
   g.orders = {1};
   g.sites = {0};

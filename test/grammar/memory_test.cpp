@@ -5,6 +5,7 @@
 #include "grammar/support.h"
 #include "needle/formats/text/line_reader.h"
 #include "support/catch.h"
+#include "support/files.h"
 
 namespace needle {
 namespace {
@@ -42,7 +43,7 @@ TEST_CASE("a subset of a grammar calls only its own tools") {
 }
 
 TEST_CASE("the reported lists of counted patterns compile to little memory") {
-  LineReader requests(NEEDLE_SOURCE_DIR "/test/data/reports/requests/counted-patterns.jsonl");
+  LineReader requests(test::project_path("test/data/reports/requests/counted-patterns.jsonl"));
   std::size_t count = 0;
   while (const std::optional<Line> line = requests.next()) {
     const Json request = Json::parse(line->text);

@@ -73,11 +73,11 @@ class Builder final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(std::size_t /*position*/, const std::string& token,
                    const nlohmann::json::exception& error) override {
     constexpr int kNumberOverflow = 406;
     if (error.id == kNumberOverflow)
-      refuse("number overflow: the limit is about 1.8e308, the largest double");
+      refuse(fmt::format("number overflow in {:.40}; the limit is about 1.8e308", token));
     // The message is "[id] where - reason; last read: '<any amount of input>'; expected X".
     std::string_view reason = error.what();
     const std::size_t dash = reason.find(" - ");

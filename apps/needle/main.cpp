@@ -13,22 +13,20 @@ namespace needle::cli {
 namespace {
 
 void add_subcommands(Command& needle) {
-  needle.group("Main commands");
+  needle.group("Subcommands");
   add_build(needle);
   add_inspect(needle);
   add_generate(needle);
 
-  needle.group("Fetching and serving");
-  add_pull(needle);
-  add_serve(needle);
-
-  needle.group("Testing and measuring");
-  add_eval(needle);
-  add_check(needle);
-  add_bench(needle);
+  needle.group("Helpers");
   add_tokenize(needle);
   add_score(needle);
+  add_eval(needle);
   add_embed(needle);
+  add_bench(needle);
+  add_check(needle);
+  add_pull(needle);
+  add_serve(needle);
 }
 
 void add_verbosity(CLI::App& app) {

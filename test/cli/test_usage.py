@@ -12,7 +12,7 @@ def test_other_mistakes_point_to_the_help(needle):
 
 
 def test_help_puts_the_main_things_first(needle):
-    main = needle("--help").ok().split("Main commands:\n")[1].split("\n\n")[0]
+    main = needle("--help").ok().split("Subcommands:\n")[1].split("\n\n")[0]
     assert [line.split()[0] for line in main.splitlines()] == ["build", "inspect", "generate"]
     text = needle("generate", "--help").ok()
     order = ["--prompt", "--tools", "--json", "Tools and guard:", "--guard", "Decoding:", "Engine:"]

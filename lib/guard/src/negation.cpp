@@ -165,6 +165,7 @@ bool Clauses::starts_clause(std::size_t word) const {
   const std::string_view text = words[word].text;
   const std::string_view before = words[word - 1].text;
   if (is_one_of(text, "and et und y")) return true;
+  if (text == "so" && word + 2 >= words.size()) return false;  // "so bright"
   if (is_one_of(text, kConjunctions)) return !is_one_of(before, "dont not never it");
   // "Alexa don't open it", and not "shops that don't open".
   if (const std::size_t length = negation_length(Span(words).subspan(word)); length > 0)

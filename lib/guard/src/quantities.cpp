@@ -127,10 +127,11 @@ class QuantityReader {
                       !(after != nullptr && !after->is_spaced && eat("st nd rd th"));
     if (after != nullptr && after->is_numeral()) add_joined_reading(*after);
     if (after != nullptr && !after->is_spaced && after->text == "k") {
-      if (next_.readings[0] < 1000)
+      if (next_.readings[0] < 100)
         scale(1000);
       else
-        next_.unit = unit_named("kelvin");
+        next_.readings.push_back(1000 * next_.readings[0]);  // or the K is for kelvin
+      if (next_.readings[0] >= 1000 && next_.readings.size() > 1) next_.unit = unit_named("kelvin");
       ++at_;
     }
     for (; const auto factor = multiplier_named(peek()); ++at_) scale(*factor);

@@ -52,12 +52,13 @@ void Connection::close() {
 bool Connection::is_idle() const {
   ErrorCode ignored;
   return state_ == State::lingering || (state_ == State::reading_head && has_answered_ &&
-                                        input_.empty() && socket_.available(ignored) == 0);
+                                        !parser_->got_some() && socket_.available(ignored) == 0);
 }
 
 void Connection::await_request() {
   state_ = State::reading_head;
   exchange_.reset();
+  head_bytes_ = 0;
   parser_.emplace();
   parser_->header_limit(kMaxHeadBytes);
   parser_->body_limit(UINT64_MAX);  // until the request is admitted
@@ -84,7 +85,7 @@ void Connection::on_read(const ErrorCode& error) {
   input_has_ended_ = failure && failure != asio::error::would_block;
   if (state_ == State::lingering) return input_has_ended_ ? close() : read();
 
-  if (state_ == State::reading_head && input_.empty() && count > 0) set_timer(kRequestTime);
+  if (state_ == State::reading_head && !parser_->got_some() && count > 0) set_timer(kRequestTime);
   input_.append(block.data(), count);
   if (state_ != State::answering) return parse();
   if (input_has_ended_ && !is_writing_) set_timer(kHalfClosedTime);
@@ -95,7 +96,11 @@ void Connection::parse() {
   std::size_t used = 0;
   ErrorCode error;
   while (!error && used < input_.size() && !parser_->is_done()) {
-    used += parser_->put(asio::buffer(input_) + used, error);
+    const std::size_t count = parser_->put(asio::buffer(input_) + used, error);
+    used += count;
+    // Beast's own limit is on what it is given at once.
+    if (state_ == State::reading_head && (head_bytes_ += count) > kMaxHeadBytes)
+      return refuse(Refusal::not_http);
     if (!error && state_ == State::reading_head && parser_->is_header_done() && !on_head()) return;
   }
   input_.erase(0, used);
@@ -209,7 +214,7 @@ void Connection::set_timer(std::chrono::milliseconds time) {
 void Connection::on_timer() {
   if (state_ == State::answering && !is_writing_) {
     if (input_has_ended_) exchange_->abandon();
-  } else if (state_ == State::reading_body || (state_ == State::reading_head && !input_.empty())) {
+  } else if (state_ == State::reading_body || (state_ == State::reading_head && parser_->got_some())) {
     refuse(Refusal::not_http);
   } else {
     close();

@@ -81,6 +81,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool is_reading_ = false;
   bool input_has_ended_ = false;
   std::optional<RequestParser> parser_;
+  std::size_t head_bytes_ = 0;
   std::size_t large_body_bytes_ = 0;
   std::shared_ptr<ClientExchange> exchange_;
 

@@ -79,12 +79,12 @@ def test_console_examples(needle, tmp_path, page):
 
 
 def test_the_embedding_page_shows_the_examples_as_they_are():
-    sources = [path.read_text() for path in (PROJECT / "examples").glob("*.cpp")]
+    sources = [path.read_text() for path in (PROJECT / "docs/examples").glob("*.cpp")]
     assert sorted(blocks(PROJECT / "docs/embedding.md", "cpp")) == sorted(sources)
 
 
 def test_every_command_is_listed_here(needle):
-    listed = needle("--help").ok().lower().partition("subcommands:")[2].partition("\n\n")[0]
+    listed = needle("--help").ok().lower().partition("subcommands:")[2].partition("\nexample")[0]
     assert re.findall(r"^  (\w+)", listed, re.M) == COMMANDS
 
 

@@ -38,10 +38,8 @@ constexpr std::string_view kLeadIns =
 // After these a negation forbids no action: "don't forget", "don't leave it on", "don't you think".
 constexpr std::string_view kHarmless =
     "forget forgetting worry worries hesitate hesitating mind disturb let leave keep wait care "
-    "know "
-    "think miss be have fail you i we they like understand remember oublie oubliez olvides vergiss "
-    ""
-    "dimenticare esqueça déranger sé sais";
+    "know think miss be have fail you i we they like understand remember oublie oubliez olvides "
+    "vergiss dimenticare esqueça déranger sé sais";
 
 constexpr std::string_view kGenericVerbs = "set get control do make change update handle hass";
 constexpr std::string_view kOn = "on enable enabled open start";
@@ -186,7 +184,8 @@ void Clauses::read_mood(Clause& clause) const {
 
   const std::size_t length = negation_length(all.subspan(at));
   if (length == 0 && !is_german_prohibition(all.subspan(at))) {
-    if (is_one_of(all[at].text, kStatements) && clauses_.size() > 1) clause.mood = Mood::tells;
+    const bool states = has_any(all.subspan(clause.first, at + 1 - clause.first), kStatements);
+    if (states && !is_command(at) && clauses_.size() > 1) clause.mood = Mood::tells;
     return;
   }
   std::size_t verb = std::min(at + length, all.size() - 1);  // a bare "don't" has none

@@ -1,123 +1,44 @@
 // AVX2 with FMA and F16C: Intel's Haswell, AMD's Zen, and later.
-#include <cstddef>
-#include <cstdint>
-
-#include <immintrin.h>
+#include "sets/avx_vectors-inl.h"
 
 namespace needle::kernels {
 namespace {
 
-constexpr std::size_t kWidth = 8;
-constexpr std::size_t kFloatRows = 4;
-constexpr std::size_t kPanelVectors = 1;
-constexpr std::size_t kPanelTokens = 8;
-constexpr std::size_t kSweepSums = 12;
+constexpr std::size_t kPanelVectors = 2;
+constexpr std::size_t kPanelTokens = 4;
 
 // vpmaddubsw saturates at 16 bits. Offset to be unsigned, two such levels times 127 just fit.
 constexpr int kLevelLimit = 64;
 
-using F32 = float __attribute__((vector_size(32)));
-using I32 = std::int32_t __attribute__((vector_size(32)));
-
-__m256i raw(I32 vector) { return reinterpret_cast<__m256i>(vector); }
-I32 lanes(__m256i vector) { return reinterpret_cast<I32>(vector); }
-__m128i load16(const void* from) { return _mm_loadu_si128(static_cast<const __m128i*>(from)); }
-__m256i repeat4(const void* from) { return _mm256_broadcastd_epi32(_mm_loadu_si32(from)); }
-
-__m256i first_lanes(std::size_t count) {
-  return raw(I32{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int>(count));
+// With narrow levels, a lane holds two 16-bit sums until the block ends, which saves a second
+// multiplication for each product. `quantize` sees to it that they cannot overflow.
+template <bool Narrow>
+I32 add_sums(I32 a, I32 b) {
+  return Narrow ? lanes(_mm256_add_epi16(raw(a), raw(b))) : a + b;
 }
 
-// The lanes as int16, which they must fit.
-__m128i narrowed(I32 vector) {
-  return _mm_packs_epi32(_mm256_castsi256_si128(raw(vector)),
-                         _mm256_extracti128_si256(raw(vector), 1));
-}
+I32 add_halves(I32 pairs) { return lanes(_mm256_madd_epi16(raw(pairs), _mm256_set1_epi16(1))); }
 
-F32 fused(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
-
-F32 load_part(const float* from, std::size_t count) {
-  return _mm256_maskload_ps(from, first_lanes(count));
-}
-
-// A masked store takes tens of cycles on Zen 2 and 3.
-void store_part(float* to, F32 vector, std::size_t count) {
-  if (count == kWidth) return _mm256_storeu_ps(to, vector);
-  if (count == kWidth / 2) return _mm_storeu_ps(to, _mm256_castps256_ps128(vector));
-  _mm256_maskstore_ps(to, first_lanes(count), vector);
-}
-
-F32 load_halves(const std::uint16_t* from) { return _mm256_cvtph_ps(load16(from)); }
-
-void store_transposed(std::int8_t* to, const I32 (&run)[2]) {
-  // Packing works within each half, which leaves values 0-3, 8-11, 4-7 and 12-15.
-  const __m256i words = _mm256_packs_epi32(raw(run[0]), raw(run[1]));
-  const __m128i bytes =
-      _mm_packs_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
-  const __m128i order = _mm_setr_epi8(0, 8, 4, 12, 1, 9, 5, 13, 2, 10, 6, 14, 3, 11, 7, 15);
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi8(bytes, order));
-}
-
-I32 repeat16(const std::uint8_t* from) { return lanes(_mm256_broadcastsi128_si256(load16(from))); }
-
-struct Halves {
-  I32 first;
-  I32 second;
-};
-
-Halves load_rows(const std::uint8_t* from, std::size_t stride) {
-  const std::uint8_t* other = from + 4 * stride;
-  return {lanes(_mm256_set_m128i(load16(other), load16(from))),
-          lanes(_mm256_set_m128i(load16(other + 16), load16(from + 16)))};
-}
-
-I32 lookup(I32 table, I32 indices) { return lanes(_mm256_shuffle_epi8(raw(table), raw(indices))); }
-
-using Inputs = const std::int8_t*;
-
-Inputs load_inputs(const std::int8_t* from) { return from; }
-
-// In each lane, the sum of the 16-bit pairs of products(k), for k below Count.
-template <bool Narrow, std::size_t Count, typename Products>
-[[gnu::always_inline]] inline I32 add_products(Products products) {
-  const auto widened = [](__m256i pairs) {
-    return lanes(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
-  };
-  if constexpr (Narrow && Count == 4)
-    return widened(_mm256_add_epi16(_mm256_add_epi16(products(0), products(1)),
-                                    _mm256_add_epi16(products(2), products(3))));
-  I32 sum = widened(products(0));
-  for (std::size_t k = 1; k < Count; ++k) sum += widened(products(k));
-  return sum;
+template <bool Narrow>
+I32 dot4(I32 sums, I32 levels, I32 inputs) {
+  const I32 pairs = lanes(_mm256_maddubs_epi16(raw(levels), raw(inputs)));
+  return add_sums<Narrow>(sums, Narrow ? pairs : add_halves(pairs));
 }
 
 template <bool Narrow>
-I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
-  return sum + add_products<Narrow, 4>([&](std::size_t k) {
-           return _mm256_maddubs_epi16(raw(levels[k]), repeat4(inputs + 4 * k));
-         });
+I32 whole_sums(I32 sums) {
+  return Narrow ? add_halves(sums) : sums;
 }
-
-using Pairs = __m256i;
-using PairSums = I32;
-
-Pairs load_pairs(const std::uint8_t* from) { return _mm256_cvtepi8_epi16(load16(from)); }
 
 PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
   return sums + lanes(_mm256_madd_epi16(pairs, repeat4(factors)));
 }
 
-I32 finish(PairSums sums) { return sums; }
-
-void store_int16(std::int16_t* to, I32 vector) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), narrowed(vector));
-}
-
 }  // namespace
 }  // namespace needle::kernels
 
+#include "sets/along_rows-inl.h"
 #include "sets/attention-inl.h"
-#include "sets/matvec_avx2-inl.h"
 #include "sets/table-inl.h"
 
 namespace needle::kernels {
@@ -126,6 +47,7 @@ constinit const KernelSet kAvx2 = with_float_kernels({.name = "avx2",
                                                       .level_limit = kLevelLimit,
                                                       .unsigned_levels = true,
                                                       .sweep_queries = kSweepQueries,
+                                                      .quantize = quantize<Sums::of_16_bits>,
                                                       .multiply = multiply,
                                                       .attend = attend});
 

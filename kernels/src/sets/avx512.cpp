@@ -96,7 +96,7 @@ void store_int16(std::int16_t* to, I32 vector) {
 }  // namespace needle::kernels
 
 #include "sets/attention-inl.h"
-#include "sets/matvec-inl.h"
+#include "sets/across_rows-inl.h"
 #include "sets/table-inl.h"
 
 namespace needle::kernels {

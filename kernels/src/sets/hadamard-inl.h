@@ -1,4 +1,4 @@
-// The Hadamard transform, and the rounding of rotated inputs.
+// The Hadamard transform.
 #pragma once
 
 #include "sets/vector-inl.h"
@@ -71,64 +71,6 @@ inline void hadamard(float* x, size_t n) {
   unscaled_hadamard(x, x, n);
   const float scale = inverse_root(n);
   each_vector(n, [&](auto at) { at.put(x, at.get(x) * scale); });
-}
-
-// Writes a block's int8 values, and returns their sums by lane.
-template <size_t Block>
-inline I32 round_block(const float* x, F32 factor, std::int8_t* out) {
-  I32 sum{};
-  for (size_t i = 0; i < Block; i += 16) {
-    I32 run[16 / kWidth];
-    for (size_t k = 0; k < 16 / kWidth; ++k) {
-      run[k] = round_product(load(x + i + k * kWidth), factor);
-      sum += run[k];
-    }
-    store_transposed(out + i, run);
-  }
-  return sum;
-}
-
-// Each step goes through a few blocks before the next begins. One block alone would be a long chain
-// of dependent instructions.
-template <size_t Block>
-inline void quantize_blocks(const float* x, const QuantizedRows rows, size_t row, float* scratch) {
-  constexpr size_t kAtOnce = 8;
-  const size_t group = rows.group;
-  const size_t padded = group < Block ? Block : group;
-  float* out = scratch;
-  for (size_t first = 0; first < rows.cols; first += group, out += padded) {
-    const size_t present = lesser(group, rows.cols - first);
-    if (present == Block && group == Block) {
-      hadamard_passes(x + first, out, Block);
-    } else {
-      for (size_t i = 0; i < padded; ++i) out[i] = i < present ? x[first + i] : 0;
-      unscaled_hadamard(out, out, group);
-    }
-  }
-
-  const float scale = inverse_root(group) / 127;
-  for (size_t first = 0; first < rows.blocks; first += kAtOnce) {
-    const size_t count = lesser(kAtOnce, rows.blocks - first);
-    const float* values = scratch + first * Block;
-    const auto index = [&](size_t k) { return (first + k) * rows.count + row; };
-    F32 factors[kAtOnce];
-    I32 sums[kAtOnce];
-    for (size_t k = 0; k < count; ++k) factors[k] = magnitudes(values + k * Block, Block);
-    for (size_t k = 0; k < count; ++k) {
-      const float largest = largest_of(factors[k]);
-      rows.scales[index(k)] = largest * scale;
-      factors[k] = rounding_factor(largest, 127);
-    }
-    for (size_t k = 0; k < count; ++k)
-      sums[k] = round_block<Block>(values + k * Block, factors[k], rows.values + index(k) * Block);
-    for (size_t k = 0; k < count; ++k) rows.sums[index(k)] = sum_of(sums[k]);
-  }
-}
-
-inline void quantize(const float* x, const QuantizedRows& rows, size_t row, float* scratch) {
-  if (rows.block == QuantizedRows::kMostBlock)
-    return quantize_blocks<QuantizedRows::kMostBlock>(x, rows, row, scratch);
-  quantize_blocks<QuantizedRows::kLeastBlock>(x, rows, row, scratch);
 }
 
 }  // namespace

@@ -2,10 +2,8 @@
 // order, whether it is alone or in a batch.
 //
 // Beyond what unpack-inl.h lists, the set defines:
-//   Inputs, load_inputs(p)        16 int8 inputs
-//   dot16<Narrow>(sum, w, x)      sum + each lane's 16 levels times those inputs
 //   kPanelVectors, kPanelTokens   the rows and tokens whose sums fit in registers
-// It takes multiply_vector from one of the matvec files.
+// It takes multiply_vector and sum_panel from across_rows-inl.h or along_rows-inl.h.
 #pragma once
 
 #include "sets/unpack-inl.h"
@@ -61,25 +59,17 @@ struct Panel {
   F32 scales[Vectors];
 };
 
+// The integer sums of the panel's rows with Tokens tokens, whose first is at `index` in the input.
+template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
+[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel, size_t index, I32 (&sums)[Tokens][Vectors]);
+
 // Adds the panel's block to the totals of `tokens` tokens, Tokens at a time and then fewer.
-// `index` is the first one's place in the input.
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
 [[gnu::noinline]] void apply_panel(const Product& p, const Panel<Block, Vectors>& panel,
                                    size_t index, size_t tokens, F32 (*__restrict totals)[Vectors]) {
   for (; tokens >= Tokens; tokens -= Tokens, index += Tokens, totals += Tokens) {
-    const std::int8_t* x = p.input.values + index * Block;
     I32 sums[Tokens][Vectors];
-    for (size_t t = 0; t < Tokens; ++t)
-      for (size_t v = 0; v < Vectors; ++v) sums[t][v] = p.empty_sum(index + t);
-#pragma GCC unroll 1
-    for (size_t run = 0; run < Block / 16; ++run) {
-#pragma GCC unroll 16
-      for (size_t t = 0; t < Tokens; ++t) {
-        const Inputs inputs = load_inputs(x + t * Block + 16 * run);
-        for (size_t v = 0; v < Vectors; ++v)
-          sums[t][v] = dot16<Narrow>(sums[t][v], panel.levels[run][v], inputs);
-      }
-    }
+    sum_panel<Narrow>(p, panel, index, sums);
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t)
       for (size_t v = 0; v < Vectors; ++v)

@@ -4,6 +4,7 @@
 #include "sets/hadamard-inl.h"
 #include "sets/lanes-inl.h"
 #include "sets/mlp-inl.h"
+#include "sets/quantize-inl.h"
 #include "sets/rows-inl.h"
 #include "sets/store-inl.h"
 
@@ -13,7 +14,7 @@ namespace {
 // Fills in the kernels that all sets share. The caller sets the name, the limits of the levels,
 // `multiply` and `attend`.
 constexpr KernelSet with_float_kernels(KernelSet set) {
-  set.quantize = quantize;
+  if (set.quantize == nullptr) set.quantize = quantize<Sums::of_32_bits>;
   set.store = store_slot;
   set.widen = widen<std::uint16_t>;
   set.dot = dot;

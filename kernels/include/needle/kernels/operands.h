@@ -26,7 +26,7 @@ struct PackedMatrix {
 };
 
 // Several products of such a level and an input can be summed in 16 bits.
-inline constexpr int kNarrowLevel = 16;
+inline constexpr int kNarrowLevel = 10;
 
 // Rows of inputs to a packed product: rotated a group at a time, then rounded to int8 a block at a
 // time. Each run of 16 values is stored as its 4 x 4 transpose, the order in which codes unpack.

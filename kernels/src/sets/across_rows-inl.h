@@ -1,7 +1,9 @@
-// Packed weights times one token, with a row in each lane.
+// The packed products of AVX-512 and NEON, which keep a row in each lane even for one token.
 //
 // Beyond what product-inl.h lists, the set defines:
-//   kSumChains   how many dot16 must overlap to hide its latency
+//   Inputs, load_inputs(p)        16 int8 inputs
+//   dot16<Narrow>(sum, w, x)      sum + each lane's 16 levels times those inputs
+//   kSumChains                    how many dot16 must overlap to hide its latency
 #pragma once
 
 #include "sets/product-inl.h"
@@ -40,6 +42,22 @@ template <size_t Bits, bool Narrow, size_t Block>
     }
     store_lanes(out + done, total, first + done - row, lesser(kWidth, count - done));
   }
+}
+
+template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
+[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel, size_t index, I32 (&sums)[Tokens][Vectors]) {
+    const std::int8_t* x = p.input.values + index * Block;
+    for (size_t t = 0; t < Tokens; ++t)
+      for (size_t v = 0; v < Vectors; ++v) sums[t][v] = p.empty_sum(index + t);
+#pragma GCC unroll 1
+    for (size_t run = 0; run < Block / 16; ++run) {
+#pragma GCC unroll 16
+      for (size_t t = 0; t < Tokens; ++t) {
+        const Inputs inputs = load_inputs(x + t * Block + 16 * run);
+        for (size_t v = 0; v < Vectors; ++v)
+          sums[t][v] = dot16<Narrow>(sums[t][v], panel.levels[run][v], inputs);
+      }
+    }
 }
 
 }  // namespace

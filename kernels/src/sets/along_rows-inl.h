@@ -1,9 +1,15 @@
-// Packed weights times one token on AVX2, with a whole vector along each row.
+// The packed products of the sets with 256-bit vectors, which for one token lay a whole vector along
+// each row.
 //
 // Transposing codes would compete with looking them up for the two shuffle units, and make
 // dependency chains too long for the CPU to overlap. So one short loop leaves a vector of partial
 // sums for each row, and another adds those up eight rows at a time. The integer sums are the same
 // either way.
+//
+// Beyond what product-inl.h lists, the set defines these, on sums in a form of its choice:
+//   dot4<Narrow>(sums, w, x)      sums + each lane's four levels times its four inputs
+//   add_sums<Narrow>(a, b)        a + b
+//   whole_sums<Narrow>(sums)      the sums as 32-bit integers
 #pragma once
 
 #include "sets/product-inl.h"
@@ -40,34 +46,37 @@ class BlockInput {
 
   // Its lanes add up to the block's sum in one row.
   [[gnu::always_inline]] I32 times(const Unpacker<Bits>& unpacker, const std::uint8_t* row) const {
-    return add_products<Narrow, Block / 32>([&](size_t k) {
-      constexpr size_t kInByte = 8 / Bits;
+    constexpr size_t kInByte = 8 / Bits;
+    I32 sums{};
+    for (size_t k = 0; k < Block / 32; ++k) {
       const I32 bytes = load<I32>(row + k / kInByte * sizeof(I32));
-      return _mm256_maddubs_epi16(raw(unpacker.level(bytes, k % kInByte)), raw(x_[k]));
-    });
+      sums = dot4<Narrow>(sums, unpacker.level(bytes, k % kInByte), x_[k]);
+    }
+    return sums;
   }
 
  private:
   I32 x_[Block / 32];
 };
 
-template <typename Element>
+template <bool Narrow, typename Element>
 [[gnu::always_inline]] inline I32 add_interleaved(I32 a, I32 b) {
   interleave<Element>(a, b, a, b);
-  return a + b;
+  return add_sums<Narrow>(a, b);
 }
 
 // Lane r is the sum of the lanes of rows[r].
+template <bool Narrow>
 [[gnu::always_inline]] inline I32 sums_of_rows(const I32* rows) {
   const auto by_part = [&](size_t r) {
-    return raw(
-        add_interleaved<std::int64_t>(add_interleaved<std::int32_t>(rows[r], rows[r + 1]),
-                                      add_interleaved<std::int32_t>(rows[r + 2], rows[r + 3])));
+    return raw(add_interleaved<Narrow, std::int64_t>(
+        add_interleaved<Narrow, std::int32_t>(rows[r], rows[r + 1]),
+        add_interleaved<Narrow, std::int32_t>(rows[r + 2], rows[r + 3])));
   };
   const __m256i first = by_part(0);
   const __m256i second = by_part(4);
-  return lanes(_mm256_blend_epi32(first, second, 0xF0)) +
-         lanes(_mm256_permute2x128_si256(first, second, 0x21));
+  return whole_sums<Narrow>(add_sums<Narrow>(lanes(_mm256_blend_epi32(first, second, 0xF0)),
+         lanes(_mm256_permute2x128_si256(first, second, 0x21))));
 }
 
 // Writes `count` rows from `first`, which lie within Vectors * kWidth rows from `start`.
@@ -99,7 +108,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
     for (size_t v = 0; v < Vectors; ++v) {
       prefetcher.pass_norms();
       auto& [scales, total] = vectors[v];
-      total = p.add_block(total, p.empty_sum(block) + sums_of_rows(partial + v * kWidth),
+      total = p.add_block(total, p.empty_sum(block) + sums_of_rows<Narrow>(partial + v * kWidth),
                           scales.of_group(block >> p.group_shift), block);
     }
   }
@@ -125,6 +134,28 @@ template <size_t Bits, bool Narrow, size_t Block>
     multiply_tile<Bits, Narrow, Block, 1>(p, unpacker, prefetcher,
                                           p.tile_start(first + done, kWidth), first + done,
                                           lesser(kWidth, count - done), out + done);
+}
+
+template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
+[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel, size_t index, I32 (&sums)[Tokens][Vectors]) {
+  const std::int8_t* x = p.input.values + index * Block;
+  I32 partial[Tokens][Vectors] = {};
+#pragma GCC unroll 1
+  for (size_t run = 0; run < Block / 16; ++run) {
+#pragma GCC unroll 4
+    for (size_t k = 0; k < 4; ++k) {
+#pragma GCC unroll 8
+      for (size_t t = 0; t < Tokens; ++t) {
+        const I32 inputs = lanes(repeat4(x + t * Block + 16 * run + 4 * k));
+        for (size_t v = 0; v < Vectors; ++v)
+          partial[t][v] = dot4<Narrow>(partial[t][v], panel.levels[run][v][k], inputs);
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (size_t t = 0; t < Tokens; ++t)
+    for (size_t v = 0; v < Vectors; ++v)
+      sums[t][v] = p.empty_sum(index + t) + whole_sums<Narrow>(partial[t][v]);
 }
 
 }  // namespace

@@ -54,6 +54,26 @@ TEST_CASE("turns that want one prefix share its reading") {
   CHECK(prefill_of(engine, *first)->sequence().length() == 64);
 }
 
+TEST_CASE("a reply's callback may remove another member, and is called once even if it throws") {
+  Engine engine(test::demo_archive(3));
+  Batch batch(engine);
+  const auto first = std::make_shared<Conversation>(engine, test::demo_toolbox());
+  const auto second = std::make_shared<Conversation>(engine, test::demo_toolbox());
+  int replies = 0;
+  const auto finish = [&] {
+    while (batch.size() > 0) batch.step();
+  };
+  batch.add(first, {std::string(kRequest)}, {}, [&](const Reply&) { batch.remove(*second); });
+  batch.add(second, {std::string(kRequest)}, {}, [&](const Reply&) { ++replies; });
+  finish();
+  CHECK(replies == 0);
+
+  batch.add(second, {std::string(kRequest)}, {},
+            [&](const Reply&) { fail("reply {}", ++replies); });
+  CHECK_THROWS_WITH(finish(), "reply 1");
+  CHECK(replies == 1);
+}
+
 TEST_CASE("engines share a loaded model") {
   const std::shared_ptr<const LanguageModel> model = load_model(test::demo_archive(2));
   Engine first(model);

@@ -171,3 +171,55 @@ def test_a_client_may_wait_for_leave_to_send_its_body(needle):
         assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
         client.sendall(body)
         assert read_status(client) == 200
+
+
+CHUNKED_HEAD = b"POST /complete HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+def test_a_huge_trailer_is_refused(needle):
+    with serving(needle) as server:
+        client = server.socket()
+        client.sendall(CHUNKED_HEAD + b"0\r\nX: " + b"a" * 60_000)
+        server.post("/complete", {"query": LIGHT}).ok()  # so that the first part has been read
+        client.sendall(b"a" * 10_000 + b"\r\n\r\n")
+        assert read_status(client) == 400
+        server.post("/complete", {"query": LIGHT}).ok()
+
+
+def test_small_chunked_bodies_take_no_room_from_each_other(needle):
+    body = json.dumps({"query": LIGHT}).encode()
+    with serving(needle) as server:
+        clients = [server.socket() for _ in range(24)]
+        for client in clients:
+            client.sendall(CHUNKED_HEAD + b"%x\r\n%s\r\n" % (len(body), body))
+        for client in reversed(clients):
+            client.sendall(b"0\r\n\r\n")
+            assert read_status(client) == 200
+
+
+@pytest.mark.parametrize("line", [b"\r\nGET /health", b"GET http://localhost:1/health?a=/b"])
+def test_rare_forms_of_the_request_line(needle, line):
+    with serving(needle) as server:
+        client = server.socket()
+        client.sendall(line + b" HTTP/1.1\r\n\r\n")
+        assert read_status(client) == 200
+
+
+def test_known_tools_do_not_wait_while_others_compile(needle, sanitized):
+    def slow_request(number):
+        text = {
+            "type": "string",
+            "pattern": "^[ab]*a[ab]{12}$" if sanitized else "^[ab]*a[ab]{15}$",
+        }
+        tool = {"name": f"t{number}", "parameters": {"type": "object", "properties": {"a": text}}}
+        return raw_post({"query": "a", "tools": [tool], "max_new_tokens": 1})
+
+    with serving(needle, "--threads", 1) as server:
+        server.post("/complete", {"query": LIGHT}).ok()
+        clients = [server.socket() for _ in range(60)]
+        for number, client in enumerate(clients):
+            client.sendall(slow_request(number))
+        server.post("/complete", {"query": LIGHT}).ok()
+        assert len(select.select(clients, [], [], 0)[0]) < len(clients) // 2
+        for client in clients:
+            client.close()

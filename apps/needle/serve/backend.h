@@ -9,6 +9,7 @@
 #include "needle/chat/scheduler.h"
 #include "options/model_options.h"
 #include "serve/responder.h"
+#include "serve/worker_pool.h"
 
 namespace needle::cli::serve {
 
@@ -22,6 +23,12 @@ struct Defaults {
   ToolboxOptions toolbox_options;  // for the tools that a request brings
 };
 
+struct WantedTools {
+  ToolList list;
+  ToolboxOptions options;
+  const char* field = "tools";  // of the request, to blame if they cannot be compiled
+};
+
 // What the routes share. Any thread may use it.
 class Backend {
  public:
@@ -31,7 +38,14 @@ class Backend {
 
   const std::string& model_name() const { return name_; }
   const Defaults& defaults() const { return defaults_; }
-  chat::ToolCache& tool_cache() { return tool_cache_; }
+  // For making conversations. Only the engine's thread may run them.
+  Engine& engine() const { return engine_; }
+
+  // Calls `use` with the compiled tools: at once if they are cached, and otherwise on a thread that
+  // only compiles, so that no request with known tools waits for it. What goes wrong goes to the
+  // client.
+  void with_toolbox(const Respond& respond, WantedTools tools,
+                    std::function<void(const std::shared_ptr<Toolbox>&)> use);
 
   // Has the engine's thread start a job, which is given up if the client leaves. The job responds,
   // unless it fails. `queue` is as for Scheduler::Work.
@@ -46,8 +60,10 @@ class Backend {
   OpenedModel model_;
   std::string name_;
   Defaults defaults_;
+  Engine& engine_;
   chat::ToolCache tool_cache_;
   chat::Scheduler scheduler_;
+  WorkerPool compilers_;  // last, as its threads use the rest
 };
 
 // A request may choose its own "guard".

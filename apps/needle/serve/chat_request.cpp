@@ -131,8 +131,7 @@ void read_streaming(Fields& body, ChatRequest& request) {
 
 }  // namespace
 
-ChatRequest read_chat_request(Backend& backend, const Json& json) {
-  const Defaults& defaults = backend.defaults();
+ChatRequest read_chat_request(const Defaults& defaults, const Json& json) {
   Fields body(json);
   ChatRequest request{.history = chat::read_history(body),
                       .decoding = read_decoding(body, defaults.decoding)};
@@ -155,14 +154,10 @@ ChatRequest read_chat_request(Backend& backend, const Json& json) {
   body.refuse_unread();
 
   request.decoding.expect = task.expect;
-  try {
-    list->tools = task.tools;
-    options.calls = task.limits;
-    request.toolbox = backend.tool_cache().get(*list, options);
-  } catch (const Error& error) {
-    body.refuse(request.format_tool && task.tools.size() == 1 ? "response_format" : "tools",
-                error.what());
-  }
+  const bool is_only_format = request.format_tool && task.tools.size() == 1;
+  list->tools = std::move(task.tools);
+  options.calls = task.limits;
+  request.tools = {std::move(*list), options, is_only_format ? "response_format" : "tools"};
   return request;
 }
 

@@ -13,7 +13,7 @@ namespace needle::cli::serve {
 struct ChatRequest {
   std::string system;
   chat::ChatHistory history;
-  std::shared_ptr<Toolbox> toolbox;
+  WantedTools tools;
   DecodeOptions decoding;
   // The tool that stands for response_format. The arguments of a call to it are the content.
   std::optional<std::string> format_tool;
@@ -22,6 +22,6 @@ struct ChatRequest {
 };
 
 // Whatever cannot be honoured is a FieldError.
-ChatRequest read_chat_request(Backend& backend, const Json& json);
+ChatRequest read_chat_request(const Defaults& defaults, const Json& json);
 
 }  // namespace needle::cli::serve

@@ -57,14 +57,17 @@ void VendorRoutes::lone_query(const Respond& respond, Fields& body, const Decode
   const Defaults& defaults = backend_.defaults();
   const std::string query = request_text(body, "query");
   const std::string system = body.optional_text("system").value_or(defaults.system);
-  const auto compile = [&](const Json& tools) {
-    return backend_.tool_cache().get(read_tool_list(tools), defaults.toolbox_options);
+  std::optional<ToolList> tools = body.read("tools", read_tool_list);
+  const auto answer = [&backend = backend_, respond, query, system, options,
+                       send =
+                           send_envelope(respond, body)](const std::shared_ptr<Toolbox>& toolbox) {
+    backend.submit(respond,
+                   [=, on_reply = backend.on_reply(respond, toolbox, send)](Engine& engine) {
+                     return Conversation(engine, toolbox, system).start({query}, options, on_reply);
+                   });
   };
-  const std::shared_ptr<Toolbox> toolbox = body.read("tools", compile).value_or(defaults.toolbox);
-  const auto on_reply = backend_.on_reply(respond, toolbox, send_envelope(respond, body));
-  backend_.submit(respond, [=](Engine& engine) {
-    return Conversation(engine, toolbox, system).start({query}, options, on_reply);
-  });
+  if (!tools) return answer(defaults.toolbox);
+  backend_.with_toolbox(respond, {std::move(*tools), defaults.toolbox_options}, answer);
 }
 
 void VendorRoutes::reset(const Respond& respond) {

@@ -40,6 +40,14 @@ void Responder::send_events(std::string_view events, bool is_last) {
   exchange_->send_events(events, is_last);
 }
 
+void Responder::fail_with_current_exception() noexcept {
+  try {
+    fail(HttpError::of(std::current_exception()));
+  } catch (...) {
+    // There is no memory even for the error. The server closes a connection that nobody answers.
+  }
+}
+
 void Responder::fail(const HttpError& error) {
   if (has_ended_) return;
   spdlog::debug("{:.200}: {}", exchange_->path(), error.what());

@@ -38,11 +38,12 @@ class Responder {
     try {
       body();
     } catch (...) {
-      fail(HttpError::of(std::current_exception()));
+      fail_with_current_exception();
     }
   }
 
  private:
+  void fail_with_current_exception() noexcept;
   bool end(int status);
   void leave_queue();
 

@@ -10,7 +10,7 @@ namespace needle::cli::serve {
 namespace {
 
 constexpr const char* kHealth = "/health";
-constexpr std::size_t kWorkers = 4;
+constexpr std::size_t kWorkers = 3;
 
 Json json_in(std::string_view body) {
   return within("the body", [&] { return Json::parse(decode_text(bytes_of(body))); });

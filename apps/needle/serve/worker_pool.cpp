@@ -10,7 +10,7 @@ WorkerPool::WorkerPool(std::size_t threads) {
   try {
     while (threads_.size() < threads) threads_.emplace_back([this] { run(); });
   } catch (const std::system_error& error) {
-    spdlog::debug("{} threads will read requests: {}", threads_.size(), error.what());
+    spdlog::debug("only {} of {} workers started: {}", threads_.size(), threads, error.what());
   }
 }
 

@@ -10,8 +10,8 @@
 
 namespace needle::cli::serve {
 
-// Threads that parse requests and compile their tools, which may take long enough to hold up the
-// server's thread or the engine's.
+// Threads for work that may take long enough to hold up the server's thread or the engine's, such
+// as parsing a request or compiling its tools.
 class WorkerPool {
  public:
   // Fewer threads start if the system refuses some. With none, submit() does the work itself.

@@ -23,44 +23,56 @@ void Batch::add_job(const void* owner, std::unique_ptr<chat::Job> job) {
 }
 
 void Batch::remove_job(const void* owner) {
-  members_.remove_if([owner](const Member& member) { return member.owner == owner; });
+  const auto is_owned = [owner](const Member& member) { return member.owner == owner; };
+  members_.remove_if(is_owned);
+  stepped_.remove_if(is_owned);
 }
 
 bool Batch::has_job(const void* owner) const {
   return std::ranges::count(members_, owner, &Member::owner) != 0;
 }
 
-// Asks each job for its next task. Those that have one become members, and the rest have ended.
-void Batch::advance(std::list<Member>& members) {
+// Asks each job for its next task, or has it refuse. Those that have a task become members, and the
+// rest have ended. A job's callback may add and remove others.
+void Batch::advance(std::list<Member>& members, const Error* failure) {
   while (!members.empty()) {
-    Member& member = members.front();
+    std::list<Member> current;
+    current.splice(current.end(), members, members.begin());
+    Member& member = current.front();
+    member.task = nullptr;
+    if (failure != nullptr) {
+      member.job->refuse(*failure);
+      continue;
+    }
     try {
       member.task = member.job->next_task();
     } catch (const Error& error) {
-      member.task = nullptr;
       member.job->refuse(error);
     }
-    if (member.task != nullptr)
-      members_.splice(members_.end(), members, members.begin());
-    else
-      members.pop_front();
+    if (member.task != nullptr) members_.splice(members_.end(), current);
   }
 }
 
 void Batch::step() {
-  // If anything but an Error is thrown, there is no telling whose state it spoilt, and all leave.
-  std::list<Member> stepping;
-  stepping.swap(members_);
+  stepped_.swap(members_);
+  try {
+    run_pass();
+  } catch (...) {
+    stepped_.clear();  // there is no telling whose state it spoilt
+    throw;
+  }
+}
+
+void Batch::run_pass() {
   tasks_.clear();
-  for (const Member& member : stepping)
+  for (const Member& member : stepped_)
     if (std::ranges::count(tasks_, member.task) == 0) tasks_.push_back(member.task);
   try {
     engine_.runtime().executor.step(tasks_, priority_);
   } catch (const Error& error) {
-    for (const Member& member : stepping) member.job->refuse(error);
-    return;
+    return advance(stepped_, &error);
   }
-  advance(stepping);
+  advance(stepped_);
 }
 
 }  // namespace needle

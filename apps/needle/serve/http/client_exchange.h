@@ -13,12 +13,12 @@
 namespace needle::http {
 
 // Turns a response into bytes, and hands them to the connection's thread.
-class ClientExchange final : public Exchange {
+class ClientExchange final : public Exchange, public std::enable_shared_from_this<ClientExchange> {
  public:
   using Head = boost::beast::http::request_header<>;
 
-  ClientExchange(asio::io_context& io, std::weak_ptr<Connection> connection, Head head)
-      : io_(io),
+  ClientExchange(ConnectionPool& pool, std::weak_ptr<Connection> connection, Head head)
+      : pool_(pool),
         connection_(std::move(connection)),
         head_(std::move(head)),
         path_(path_in(view(head_.target()))) {}
@@ -70,6 +70,9 @@ class ClientExchange final : public Exchange {
 
   static std::string path_in(std::string_view target) {
     target = target.substr(0, target.find('?'));
+    // As to a proxy, a client may name the scheme and the host too.
+    if (constexpr std::string_view kScheme = "http://"; target.starts_with(kScheme))
+      target.remove_prefix(std::min(target.find('/', kScheme.size()), target.size()));
     std::string path;
     for (std::size_t i = 0; i < target.size(); ++i) {
       unsigned char byte = 0;
@@ -86,19 +89,19 @@ class ClientExchange final : public Exchange {
     namespace beast_http = boost::beast::http;
     return fmt::format("HTTP/1.1 {} {}\r\n{}Connection: {}\r\n\r\n", status,
                        view(beast_http::obsolete_reason(beast_http::int_to_status(status))),
-                       headers_, keeps_alive_ ? "keep-alive" : "close");
+                       headers_, keeps_alive_ && !pool_.is_stopping ? "keep-alive" : "close");
   }
 
   void send(std::string bytes, bool is_last) {
     if (std::exchange(has_ended_, has_ended_ || is_last)) return;
-    asio::post(io_,
-               [weak = connection_, bytes = std::move(bytes), is_last, keeps_alive = keeps_alive_] {
-                 if (const std::shared_ptr<Connection> connection = weak.lock())
-                   connection->write(bytes, is_last, keeps_alive);
-               });
+    asio::post(pool_.io, [self = shared_from_this(), bytes = std::move(bytes), is_last,
+                          keeps_alive = keeps_alive_] {
+      if (const std::shared_ptr<Connection> connection = self->connection_.lock())
+        connection->write(bytes, is_last, keeps_alive);
+    });
   }
 
-  asio::io_context& io_;
+  ConnectionPool& pool_;
   std::weak_ptr<Connection> connection_;
   Head head_;
   std::string path_;

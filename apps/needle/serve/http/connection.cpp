@@ -1,6 +1,7 @@
 #include "serve/http/connection.h"
 
 #include <array>
+#include <stdexcept>
 
 #include "serve/http/client_exchange.h"
 
@@ -21,6 +22,7 @@ constexpr auto kIdleTime = 75s;
 constexpr auto kRequestTime = 30s;
 constexpr auto kWriteTime = 10s;
 constexpr auto kLingerTime = 5s;
+constexpr auto kWatchTime = 2s;  // between checks that somebody still means to answer
 // Tools such as nc close their sending side after the request, and still get a quick answer.
 constexpr auto kHalfClosedTime = 100ms;
 
@@ -88,16 +90,26 @@ void Connection::on_read(const ErrorCode& error) {
   if (state_ == State::reading_head && !parser_->got_some() && count > 0) set_timer(kRequestTime);
   input_.append(block.data(), count);
   if (state_ != State::answering) return parse();
-  if (input_has_ended_ && !is_writing_) set_timer(kHalfClosedTime);
+  if (input_has_ended_ && !is_writing_) watch_answer();
   read();
 }
 
 void Connection::parse() {
   std::size_t used = 0;
   ErrorCode error;
+  // Some clients end a body with a spare line break.
+  if (!parser_->got_some()) used = std::min(input_.find_first_not_of("\r\n"), input_.size());
   while (!error && used < input_.size() && !parser_->is_done()) {
-    const std::size_t count = parser_->put(asio::buffer(input_) + used, error);
+    std::size_t count = 0;
+    try {
+      count = parser_->put(asio::buffer(input_) + used, error);
+    } catch (const std::length_error&) {
+      return refuse(Refusal::not_http);  // a header or a trailer of 64 KiB
+    }
     used += count;
+    if (parser_->is_header_done() && parser_->chunked() &&
+        !reserve_body(parser_->get().body().size()))
+      return refuse(Refusal::no_memory);
     // Beast's own limit is on what it is given at once.
     if (state_ == State::reading_head && (head_bytes_ += count) > kMaxHeadBytes)
       return refuse(Refusal::not_http);
@@ -113,10 +125,7 @@ void Connection::parse() {
   }
 
   state_ = State::answering;
-  if (input_has_ended_)
-    set_timer(kHalfClosedTime);
-  else
-    timer_.cancel();
+  watch_answer();
   if (parser_->keep_alive()) exchange_->allow_keep_alive();
   pool_.handler->handle(exchange_, std::move(parser_->get().body()));
   read();
@@ -124,31 +133,26 @@ void Connection::parse() {
 
 // Returns whether the body is to be read. If not, a response is on its way.
 bool Connection::on_head() {
-  exchange_ = std::make_shared<ClientExchange>(pool_.io, weak_from_this(), parser_->get().base());
-  const std::uint64_t length =
-      parser_->chunked() ? pool_.max_body_bytes : parser_->content_length().value_or(0);
-  const bool is_large = length > kLargeBodyBytes;
+  exchange_ = std::make_shared<ClientExchange>(pool_, weak_from_this(), parser_->get().base());
+  const std::uint64_t length = parser_->content_length().value_or(0);
+  if (!pool_.handler->admit(exchange_)) {
+    state_ = State::answering;
+    return false;
+  }
   std::optional<Refusal> refusal;
   if (exchange_->header("Transfer-Encoding") && !parser_->chunked())
     refusal = Refusal::not_http;
   else if (length > pool_.max_body_bytes)
     refusal = Refusal::body_too_large;
-  else if (is_large && pool_.large_body_bytes > 0 &&
-           pool_.large_body_bytes + length > kAllLargeBodyBytes)
+  else if (!reserve_body(length))
     refusal = Refusal::no_memory;
-
-  if (!pool_.handler->admit(exchange_)) {
-    state_ = State::answering;
-    return false;
-  }
   if (refusal) {
     refuse(*refusal);
     return false;
   }
   state_ = State::reading_body;
   parser_->body_limit(pool_.max_body_bytes);
-  pool_.large_body_bytes += large_body_bytes_ = is_large ? length : 0;
-  if (length > 0 && exchange_->header("Expect"))
+  if ((length > 0 || parser_->chunked()) && exchange_->header("Expect"))
     write("HTTP/1.1 100 Continue\r\n\r\n", false, true);
   return true;
 }
@@ -156,9 +160,18 @@ bool Connection::on_head() {
 void Connection::refuse(Refusal refusal) {
   state_ = State::answering;
   if (!exchange_)
-    exchange_ =
-        std::make_shared<ClientExchange>(pool_.io, weak_from_this(), ClientExchange::Head());
+    exchange_ = std::make_shared<ClientExchange>(pool_, weak_from_this(), ClientExchange::Head());
   pool_.handler->refuse(exchange_, refusal);
+}
+
+// Returns whether there is room for this request's body to grow to `bytes`.
+bool Connection::reserve_body(std::size_t bytes) {
+  if (bytes <= kLargeBodyBytes) return true;
+  const std::size_t others = pool_.large_body_bytes - large_body_bytes_;
+  if (others > 0 && others + bytes > kAllLargeBodyBytes) return false;
+  large_body_bytes_ = bytes;
+  pool_.large_body_bytes = others + bytes;
+  return true;
 }
 
 void Connection::release_body() { pool_.large_body_bytes -= std::exchange(large_body_bytes_, 0); }
@@ -186,7 +199,7 @@ void Connection::flush() {
   } else if (std::exchange(response_is_whole_, false)) {
     on_response_sent();
   } else if (was_waiting) {
-    timer_.cancel();
+    watch_answer();
   }
 }
 
@@ -211,10 +224,18 @@ void Connection::set_timer(std::chrono::milliseconds time) {
   });
 }
 
+void Connection::watch_answer() {
+  set_timer(input_has_ended_ ? kHalfClosedTime : std::chrono::milliseconds(kWatchTime));
+}
+
 void Connection::on_timer() {
   if (state_ == State::answering && !is_writing_) {
+    // For want of memory, whoever had the exchange may have let it go without a response.
+    if (exchange_.use_count() == 1) return close();
     if (input_has_ended_) exchange_->abandon();
-  } else if (state_ == State::reading_body || (state_ == State::reading_head && parser_->got_some())) {
+    set_timer(kWatchTime);
+  } else if (state_ == State::reading_body ||
+             (state_ == State::reading_head && parser_->got_some())) {
     refuse(Refusal::not_http);
   } else {
     close();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <list>
 #include <memory>
@@ -30,7 +31,7 @@ struct ConnectionPool {
   Handler* handler = nullptr;
   std::list<std::shared_ptr<Connection>> open;  // those that have been idle longest come first
   std::size_t large_body_bytes = 0;             // set aside for requests that are not yet answered
-  bool is_stopping = false;
+  std::atomic<bool> is_stopping = false;        // other threads read it
 };
 
 // Reads a client's requests one at a time, and writes their responses. Only the server's thread
@@ -66,7 +67,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void refuse(Refusal refusal);
   void flush();
   void on_response_sent();
+  bool reserve_body(std::size_t bytes);
   void release_body();
+  void watch_answer();
   void set_timer(std::chrono::milliseconds time);
   void on_timer();
 

@@ -16,12 +16,16 @@ Digest key_of(const ToolList& list, const ToolboxOptions& options) {
 
 }  // namespace
 
-std::shared_ptr<Toolbox> ToolCache::get(const ToolList& list, const ToolboxOptions& options) {
+std::shared_ptr<Toolbox> ToolCache::find(const ToolList& list, const ToolboxOptions& options) {
   const Digest key = key_of(list, options);
-  {
-    const std::lock_guard lock(mutex_);
-    if (const std::shared_ptr<Toolbox>* kept = toolboxes_.find(key)) return *kept;
-  }
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<Toolbox>* kept = toolboxes_.find(key);
+  return kept != nullptr ? *kept : nullptr;
+}
+
+std::shared_ptr<Toolbox> ToolCache::get(const ToolList& list, const ToolboxOptions& options) {
+  if (std::shared_ptr<Toolbox> kept = find(list, options)) return kept;
+  const Digest key = key_of(list, options);
   auto toolbox = std::make_shared<Toolbox>(list, options);
   const std::size_t bytes = toolbox->bytes();
   const std::lock_guard lock(mutex_);

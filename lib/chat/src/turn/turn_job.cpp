@@ -39,8 +39,14 @@ Task* TurnJob::next_task() {
     start_decoding();
   }
   if (!decoding_->is_finished()) return decoding_.get();
-  on_reply_(conclude());
+  Reply reply = conclude();
+  std::exchange(on_reply_, nullptr)(std::move(reply));
   return nullptr;
+}
+
+void TurnJob::refuse(const Error& error) {
+  if (!on_reply_) throw Error(error);  // the callback's own
+  std::exchange(on_reply_, nullptr)(Reply::refusal(error));
 }
 
 // Leaves the history with the state after this turn's prefix.
@@ -85,10 +91,12 @@ Reply TurnJob::conclude() {
   const Decoder& decoder = decoding_->decoder();
   const LanguageModel& model = history_->model();
   std::deque<Turn>& turns = history_->turns;
-  turns.erase(turns.begin(), turns.begin() + static_cast<std::ptrdiff_t>(plan.dropped_turns));
+  // In a batch, the conversation may have been reset meanwhile.
+  const auto first_kept =
+      turns.begin() + static_cast<std::ptrdiff_t>(std::min(plan.dropped_turns, turns.size()));
 
   std::vector<std::string_view> inputs{input_.text};
-  for (const Turn& turn : turns) inputs.push_back(turn.input.text);
+  for (auto turn = first_kept; turn != turns.end(); ++turn) inputs.push_back(turn->input.text);
   Reply reply = judge(model, *decoding_,
                       {plan.offer.get(), std::move(inputs), history_->last_request(input_),
                        history_->system, !input_.is_tool_result, options_});
@@ -109,6 +117,7 @@ Reply TurnJob::conclude() {
     said.ids.insert(said.ids.end(), decoder.closing().begin(), decoder.closing().end());
     said.ids.push_back(model.markers().turn_end);
     said.text = model.tokenizer().decode(said.ids, false);
+    turns.erase(turns.begin(), first_kept);
     history_->add(input_, std::move(said), !reply.review.calls.empty());
     history_->sequence = std::move(sequence_);
   }

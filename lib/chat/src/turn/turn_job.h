@@ -16,7 +16,7 @@ class TurnJob final : public Job {
           Conversation::OnReply on_reply);
 
   Task* next_task() override;
-  void refuse(const Error& error) override { on_reply_(Reply::refusal(error)); }
+  void refuse(const Error& error) override;
 
  private:
   Task* read_prefix();

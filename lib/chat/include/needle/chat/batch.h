@@ -47,11 +47,13 @@ class Batch {
     chat::Task* task = nullptr;
   };
 
-  void advance(std::list<Member>& members);
+  void run_pass();
+  void advance(std::list<Member>& members, const Error* failure = nullptr);
 
   Engine& engine_;
   Priority priority_;
   std::list<Member> members_;
+  std::list<Member> stepped_;  // during step(), the members that have yet to be advanced
   std::vector<chat::Task*> tasks_;
 };
 

@@ -18,6 +18,8 @@ class ToolCache {
 
   explicit ToolCache(std::size_t most_bytes = kUsualBytes) : toolboxes_(most_bytes) {}
 
+  // Null if the list would have to be compiled.
+  std::shared_ptr<Toolbox> find(const ToolList& list, const ToolboxOptions& options);
   std::shared_ptr<Toolbox> get(const ToolList& list, const ToolboxOptions& options);
 
  private:

@@ -22,8 +22,7 @@ template <size_t Bits, bool Narrow, size_t Block>
   for (size_t done = 0; done < count; done += kWidth) {
     const size_t row = p.tile_start(first + done, kWidth);
     const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
-    RowScales scales;
-    scales.start(p.matrix, row);
+    RowScales<> scales(p.matrix, row);
     F32 total{};
     for (size_t block = 0; block < p.input.blocks; ++block) {
       const std::int8_t* x = p.input.values + block * Block;
@@ -38,7 +37,8 @@ template <size_t Bits, bool Narrow, size_t Block>
       }
       prefetcher.pass_norms();
       for (size_t chain = 1; chain < kSumChains; ++chain) sums[0] += sums[chain];
-      total = p.add_block(total, sums[0], scales.of_group(block >> p.group_shift), block);
+      scales.move_to(block >> p.group_shift);
+      total = p.add_block(total, sums[0], scales.of_vector(0), block);
     }
     store_lanes(out + done, total, first + done - row, lesser(kWidth, count - done));
   }

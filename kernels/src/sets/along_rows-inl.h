@@ -17,6 +17,7 @@
 namespace needle::kernels {
 namespace {
 
+constexpr int UN=UNR;
 // One block of the input, in registers, in the order of the codes in a row's bytes.
 template <size_t Bits, bool Narrow, size_t Block>
 class BlockInput {
@@ -65,18 +66,23 @@ template <bool Narrow, typename Element>
   return add_sums<Narrow>(a, b);
 }
 
-// Lane r is the sum of the lanes of rows[r].
-template <bool Narrow>
-[[gnu::always_inline]] inline I32 sums_of_rows(const I32* rows) {
-  const auto by_part = [&](size_t r) {
-    return raw(add_interleaved<Narrow, std::int64_t>(
-        add_interleaved<Narrow, std::int32_t>(rows[r], rows[r + 1]),
-        add_interleaved<Narrow, std::int32_t>(rows[r + 2], rows[r + 3])));
+// In each 128-bit part, lane r is the sum of that part of row(r), for four rows.
+template <bool Narrow, typename Row>
+[[gnu::always_inline]] inline I32 add_within_parts(Row row) {
+  const auto of_pair = [&](size_t r) {
+    const I32 first = row(r);
+    return add_interleaved<Narrow, std::int32_t>(first, row(r + 1));
   };
-  const __m256i first = by_part(0);
-  const __m256i second = by_part(4);
-  return whole_sums<Narrow>(add_sums<Narrow>(lanes(_mm256_blend_epi32(first, second, 0xF0)),
-         lanes(_mm256_permute2x128_si256(first, second, 0x21))));
+  const I32 first = of_pair(0);
+  return add_interleaved<Narrow, std::int64_t>(first, of_pair(2));
+}
+
+// The sums of eight rows, from two results of add_within_parts.
+template <bool Narrow>
+[[gnu::always_inline]] inline I32 add_parts(I32 first, I32 second) {
+  return whole_sums<Narrow>(
+      add_sums<Narrow>(lanes(_mm256_blend_epi32(raw(first), raw(second), 0xF0)),
+                       lanes(_mm256_permute2x128_si256(raw(first), raw(second), 0x21))));
 }
 
 // Writes `count` rows from `first`, which lie within Vectors * kWidth rows from `start`.
@@ -85,35 +91,33 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
                                                  Prefetcher& prefetcher, size_t start, size_t first,
                                                  size_t count, float* out) {
   using Input = BlockInput<Bits, Narrow, Block>;
-  I32 partial[Vectors * kWidth];
-  if constexpr (Vectors == 1)
-    for (I32& unwanted : partial) unwanted = I32{};
-  struct {
-    RowScales scales;
-    F32 total;
-  } vectors[Vectors];
-  for (size_t v = 0; v < Vectors; ++v) {
-    vectors[v].scales.start(p.matrix, start + v * kWidth);
-    vectors[v].total = F32{};
-  }
+  const size_t stride = p.matrix.row_bytes;
+  const size_t first_four = Vectors > 1 ? 0 : (first - start) / 4;
+  const size_t end_four = Vectors > 1 ? 2 * Vectors : (first - start + count + 3) / 4;
+  I32 fours[2 * Vectors] = {};
+  F32 totals[Vectors] = {};
+  RowScales<Vectors> scales(p.matrix, start);
 
   for (size_t block = 0; block < p.input.blocks; ++block) {
     const Input input(p.input.values + block * Block);
-    const std::uint8_t* row = p.matrix.codes + first * p.matrix.row_bytes + block * Input::kBytes;
+    const std::uint8_t* rows = p.matrix.codes + (start + 4 * first_four) * stride + block * Input::kBytes;
+#pragma GCC unroll UN
+    for (size_t four = first_four; four < end_four; ++four, rows += 4 * stride) {
+      for (size_t i = 0; i < 4 * Input::kBytes; i += 64) prefetcher.pass(64);
+      SIDE
+      fours[four] = add_within_parts<Narrow>(
+          [&](size_t r) { return input.times(unpacker, rows + r * stride); });
+    }
+    prefetcher.pass_norms(Vectors);
+    scales.move_to(block >> p.group_shift);
+    const I32 empty = p.empty_sum(block);
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i, row += p.matrix.row_bytes) {
-      prefetcher.pass(Input::kBytes);
-      partial[first - start + i] = input.times(unpacker, row);
-    }
-    for (size_t v = 0; v < Vectors; ++v) {
-      prefetcher.pass_norms();
-      auto& [scales, total] = vectors[v];
-      total = p.add_block(total, p.empty_sum(block) + sums_of_rows<Narrow>(partial + v * kWidth),
-                          scales.of_group(block >> p.group_shift), block);
-    }
+    for (size_t v = 0; v < Vectors; ++v)
+      totals[v] = p.add_block(totals[v], empty + add_parts<Narrow>(fours[2 * v], fours[2 * v + 1]),
+                              scales.of_vector(v), block);
   }
   for (size_t v = 0; v < Vectors; ++v)
-    store_lanes(out + v * kWidth, vectors[v].total, first - start, lesser(kWidth, count));
+    store_lanes(out + v * kWidth, totals[v], first - start, lesser(kWidth, count));
 }
 
 template <size_t Bits, bool Narrow, size_t Block>

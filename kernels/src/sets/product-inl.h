@@ -92,11 +92,11 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
   for (size_t done = 0; done < count; done += Vectors * kWidth) {
     const size_t row = p.tile_start(first + done, Vectors * kWidth);
     const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
-    RowScales scales[Vectors];
-    for (size_t v = 0; v < Vectors; ++v) scales[v].start(p.matrix, row + v * kWidth);
+    RowScales<Vectors> scales(p.matrix, row);
     __builtin_memset(totals, 0, p.input.count * sizeof *totals);
 
     for (size_t block = 0; block < p.input.blocks; ++block, codes += Block * Bits / 8) {
+      scales.move_to(block >> p.group_shift);
       for (size_t v = 0; v < Vectors; ++v) {
         for (size_t i = 0; i < Block; i += Unpacker<Bits>::kWeights) {
           prefetcher.pass_chunk();
@@ -107,7 +107,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
                           });
         }
         prefetcher.pass_norms();
-        panel.scales[v] = scales[v].of_group(block >> p.group_shift);
+        panel.scales[v] = scales.of_vector(v);
       }
       apply_panel<Narrow, kPanelTokens>(given, panel, block * p.input.count, p.input.count, totals);
     }
@@ -135,7 +135,7 @@ inline void multiply(const PackedMatrix& matrix, size_t first, size_t count,
   const Product p{matrix, input, group_shift, out_stride};
   if (input.block == kShort) return multiply_as<4, false, kShort>(p, first, count, out);
   if (matrix.bits == 4) return multiply_as<4, false, kLong>(p, first, count, out);
-  if (matrix.narrow) return multiply_as<2, true, kLong>(p, first, count, out);
+  if (matrix.narrow && input.for_narrow_levels) return multiply_as<2, true, kLong>(p, first, count, out);
   multiply_as<2, false, kLong>(p, first, count, out);
 }
 

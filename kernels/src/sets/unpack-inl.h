@@ -120,20 +120,21 @@ class Unpacker {
   I32 second_;  // and of its second, with 2 bits
 };
 
-// The factors that turn a group's integer sums into floats, for kWidth rows. Groups must be asked
-// for in rising order.
+// The factors that turn a group's integer sums into floats, for Vectors * kWidth rows.
+template <size_t Vectors = 1>
 class RowScales {
  public:
-  void start(const PackedMatrix& matrix, size_t row) {
-    groups_ = matrix.groups;
-    step_ = matrix.step;
-    norms_ = matrix.norms + row * groups_ * 2;
-    end_ = 0;
+  RowScales(const PackedMatrix& matrix, size_t row)
+      : norms_(matrix.norms + row * matrix.groups * 2), groups_(matrix.groups), step_(matrix.step) {}
+
+  // Groups must be visited in rising order.
+  [[gnu::always_inline]] void move_to(size_t group) {
+    if (group >= end_) read_next();
+    place_ = group + 8 - end_;
   }
 
-  [[gnu::always_inline]] F32 of_group(size_t group) {
-    if (group >= end_) read_next();
-    return load_halves(by_group_[group + 8 - end_]) * step_;
+  [[gnu::always_inline]] F32 of_vector(size_t v) const {
+    return load_halves(by_group_[v][place_]) * step_;
   }
 
  private:
@@ -143,23 +144,26 @@ class RowScales {
     const size_t stride = groups_ * 2;
     end_ = lesser(end_ + 8, groups_);
     const std::uint8_t* from = norms_ + end_ * 2 - PackedMatrix::kChunkBytes;
-    I32 rows[4];
-    for (size_t k = 0; k < 4; ++k) rows[k] = load_rows(from + k * stride, stride).second;
-    I32 pairs[4];
-    interleave<std::int16_t>(rows[0], rows[1], pairs[0], pairs[1]);
-    interleave<std::int16_t>(rows[2], rows[3], pairs[2], pairs[3]);
-    I32 fours[4];  // each part has two groups, of four rows
-    interleave<std::int32_t>(pairs[0], pairs[2], fours[0], fours[1]);
-    interleave<std::int32_t>(pairs[1], pairs[3], fours[2], fours[3]);
-    for (size_t k = 0; k < 4; ++k)
-      store(by_group_[2 * k], lower_halves_first(fours[k], std::make_index_sequence<kWidth / 2>{}));
+    for (size_t v = 0; v < Vectors; ++v, from += kWidth * stride) {
+      I32 rows[4];
+      for (size_t k = 0; k < 4; ++k) rows[k] = load_rows(from + k * stride, stride).second;
+      I32 pairs[4];
+      interleave<std::int16_t>(rows[0], rows[1], pairs[0], pairs[1]);
+      interleave<std::int16_t>(rows[2], rows[3], pairs[2], pairs[3]);
+      I32 fours[4];  // each part has two groups, of four rows
+      interleave<std::int32_t>(pairs[0], pairs[2], fours[0], fours[1]);
+      interleave<std::int32_t>(pairs[1], pairs[3], fours[2], fours[3]);
+      for (size_t k = 0; k < 4; ++k)
+        store(by_group_[v][2 * k], lower_halves_first(fours[k], std::make_index_sequence<kWidth / 2>{}));
+    }
   }
 
-  alignas(I32) std::uint16_t by_group_[8][kWidth];
+  alignas(I32) std::uint16_t by_group_[Vectors][8][kWidth];
   const std::uint8_t* norms_;
   size_t groups_;
-  size_t end_;
   float step_;
+  size_t end_ = 0;
+  size_t place_ = 0;
 };
 
 // Rows are read side by side, which the CPU's prefetcher does not follow. This prefetches the same
@@ -189,10 +193,10 @@ class Prefetcher {
     for (size_t i = 0; i < kWidth * PackedMatrix::kChunkBytes; i += 64) pass(64);
   }
 
-  // Call this after reading one group's norms for kWidth rows.
-  [[gnu::always_inline]] void pass_norms() {
+  // Call this after reading one group's norms for so many vectors of rows.
+  [[gnu::always_inline]] void pass_norms(size_t vectors = 1) {
     fetch(norms_);
-    norms_ += 2 * kWidth;
+    norms_ += vectors * 2 * kWidth;
   }
 
  private:

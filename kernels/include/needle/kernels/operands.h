@@ -43,6 +43,7 @@ struct QuantizedRows {
   std::size_t group;
   std::size_t block;  // the group, cut down to kMostBlock or padded with zeros to kLeastBlock
   std::size_t blocks;
+  bool for_narrow_levels;  // rounded so that a set may add their products up in 16 bits
 };
 
 // The queries or keys of several tokens.

@@ -31,8 +31,10 @@ endfunction()
 needle_kernel_set(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC would gather products before adding any of them up, and run out of the 16 registers.
-  needle_kernel_set(avx2 -mavx2 -mfma -mf16c
-                    "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc$<SEMICOLON>-fno-tree-ter>")
+  set(avx2 -mavx2 -mfma -mf16c "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc$<SEMICOLON>-fno-tree-ter>")
+  needle_kernel_set(avx2 ${avx2})
+  needle_kernel_set(avx_vnni ${avx2} -mavxvnni)
+  needle_kernel_set(avx_vnni_evex ${avx2} -mavx512vl -mavx512vnni)
   # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for a mistake (bug 105593).
   needle_kernel_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized$<SEMICOLON>-Wno-maybe-uninitialized>")

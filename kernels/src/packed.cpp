@@ -116,7 +116,7 @@ QuantizedBuffer::QuantizedBuffer(std::size_t capacity, std::size_t most_cols, st
       scales_(blocks_of(most_cols, group) * capacity),
       sums_(scales_.size()) {}
 
-QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols) {
+QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols, bool for_narrow_levels) {
   return {.values = values_.data(),
           .scales = scales_.data(),
           .sums = sums_.data(),
@@ -124,7 +124,8 @@ QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols) {
           .cols = cols,
           .group = group_,
           .block = block_of(group_),
-          .blocks = blocks_of(cols, group_)};
+          .blocks = blocks_of(cols, group_),
+          .for_narrow_levels = for_narrow_levels};
 }
 
 PageLayout page_layout(std::size_t qk_dim, std::size_t v_dim) {

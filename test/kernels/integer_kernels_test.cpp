@@ -9,6 +9,14 @@
 namespace needle::kernels::test {
 namespace {
 
+std::vector<const KernelSet*> tested_kernels() {
+  std::vector sets(usable_kernels().begin(), usable_kernels().end());
+#ifdef __x86_64__
+  if (sets.front()->has_avx2) sets.push_back(&kImitatedVnni);
+#endif
+  return sets;
+}
+
 // The published levels for 2 bits, then uneven ones for 3 and 4.
 constexpr float kCodebooks[28] = {
     -0.1331721F, -0.0399021F, 0.0400353F, 0.1334604F, -0.19F,  -0.119F, -0.067F,
@@ -46,7 +54,8 @@ Floats multiply(const KernelSet& set, const KernelSet& quantizer, const CqMatrix
     quantizer.quantize(&inputs[t * matrix.cols], rows, t, scratch.data());
   const PackedWeights weights(matrix, fit_levels(matrix.levels, quantizer.level_limit), set);
   Floats out(tokens * count, NAN);
-  set.multiply(weights.matrix(), first, count, rows, out.data(), count);
+  Lookahead nothing;
+  set.multiply(weights.matrix(), first, count, rows, out.data(), count, nothing);
   return out;
 }
 
@@ -83,7 +92,7 @@ TEST_CASE(
   const Floats inputs = random_floats(random, tokens * cols);
   const Doubles dense = dense_product(matrix, first, count, inputs);
 
-  for (const KernelSet* set : usable_kernels()) {
+  for (const KernelSet* set : tested_kernels()) {
     CAPTURE(set->name, width, rows, cols, group);
     const Floats together = multiply(*set, *set, matrix, first, count, inputs);
     // Rounding to 127 steps of a block's peak, near 3 deviations, is an error of 0.7% of one.
@@ -103,7 +112,7 @@ TEST_CASE("a token that holds NaN leaves the others' products as they were") {
   const RandomMatrix weights(random, 32, 128, 128, 4);
   Floats inputs = random_floats(random, std::size_t{2} * 128);
   inputs[128] = std::nanf("0x12345");
-  for (const KernelSet* set : usable_kernels()) {
+  for (const KernelSet* set : tested_kernels()) {
     const Floats both = multiply(*set, *set, weights.matrix, 0, 32, inputs);
     CHECK(std::ranges::equal(
         multiply(*set, *set, weights.matrix, 0, 32, std::span(inputs).first(128)),
@@ -123,8 +132,32 @@ TEST_CASE("no sum saturates when every level and input is at its peak") {
   inputs[0] = 2000;
   inputs[128] = -2000;
   inputs.resize(GENERATE(128, 256));  // one token takes another path
-  for (const KernelSet* set : usable_kernels()) {
+  for (const KernelSet* set : tested_kernels()) {
     CAPTURE(set->name, width, codes);
+    CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 32, inputs),
+                         dense_product(weights.matrix, 0, 32, inputs)) < 0.01);
+  }
+}
+
+// The codes are those that drive a sum furthest: the top level for inputs of one sign, and the
+// bottom level for the rest.
+TEST_CASE("no sum overflows when the inputs are even in size and the levels follow their signs") {
+  std::mt19937 random(GENERATE(range(0, 20)));
+  const std::size_t tokens = GENERATE(1, 2);
+  std::bernoulli_distribution is_positive(std::uniform_real_distribution(0.0, 1.0)(random));
+  RandomMatrix weights(random, 32, 128, 128, 2);
+  std::fill_n(weights.bytes.begin(), 32 * weights.matrix.row_bytes(), 0);
+  Floats inputs(tokens * 128);
+  for (std::size_t i = 0; i < 128; ++i) {
+    const bool positive = is_positive(random);
+    inputs[i] = std::uniform_real_distribution(0.7F, 1.0F)(random) * (positive ? 1.0F : -1.0F);
+    for (std::size_t row = positive ? 0 : 1; row < 32; row += 2)
+      weights.bytes[row * weights.matrix.row_bytes() + i / 4] |=
+          static_cast<std::uint8_t>(3 << i % 4 * 2);
+  }
+  kScalar.hadamard(inputs.data(), 128);  // which the product's rotation undoes
+  for (const KernelSet* set : tested_kernels()) {
+    CAPTURE(set->name);
     CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 32, inputs),
                          dense_product(weights.matrix, 0, 32, inputs)) < 0.01);
   }
@@ -206,7 +239,7 @@ TEST_CASE(
     for (std::size_t i = 0; i < v_dim; ++i) expected[q * v_dim + i] /= total;
   }
 
-  for (const KernelSet* set : usable_kernels()) {
+  for (const KernelSet* set : tested_kernels()) {
     CAPTURE(set->name, qk_dim, v_dim, length);
     const Cache cache(*set, qk_dim, v_dim, keys, values);
     const Floats together = cache.attend(*set, queries, visible);

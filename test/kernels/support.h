@@ -11,6 +11,8 @@
 
 namespace needle::kernels::test {
 
+extern const KernelSet kImitatedVnni;  // on x86-64
+
 using Floats = std::vector<float>;
 using Doubles = std::vector<double>;
 

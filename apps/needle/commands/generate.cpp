@@ -164,7 +164,10 @@ std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox) {
 
 void Generator::add_warnings(const Toolbox* tools, Reply& reply) const {
   if (reply.was_refused() || (tools == nullptr && raw)) return;
-  if (tools == nullptr) return reply.warnings.push_back(std::string(kNoToolsNote));
+  if (tools == nullptr) {
+    reply.warnings.emplace_back(kNoToolsNote);
+    return;
+  }
   if (std::optional<std::string> warning = model.warning_about(tools->list().tools))
     reply.warnings.push_back(std::move(*warning));
 }

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "needle/chat/runtime.h"
+#include "needle/hub/model_store.h"
 #include "needle/kernels/dispatch.h"
 #include "options/text_arguments.h"
 
@@ -15,6 +16,13 @@ EngineOptions EngineFlags::options() const {
                         .sinks = parse_position_ranges("--sink", sink.value_or("")),
                         .prefix_cache = prefix_cache};
   if (prefix_cache == "") throw UsageError("--prefix-cache: found nothing; expected a folder");
+  if (prefix_cache && no_prefix_cache)
+    throw UsageError("found both --prefix-cache and --no-prefix-cache; expected one at most");
+  if (const auto folder = cache_folder();
+      folder && caches_by_default && !prefix_cache && !no_prefix_cache) {
+    options.prefix_cache = *folder / "prefixes";
+    options.prefix_cache_is_implicit = true;
+  }
   if (!kernels) return options;
   options.arithmetic.kernels = kernels::find_kernels(*kernels);
   if (options.arithmetic.kernels == nullptr)
@@ -42,8 +50,11 @@ void add_prefix_cache_option(Command& command, EngineFlags& flags) {
   command.group("Engine");
   command
       .option("--prefix-cache", flags.prefix_cache,
-              "Keep the state after the system text and tools here, for later runs")
+              "Keep the state after the system text and tools here, for later runs. By default, "
+              "in the cache folder")
       .value_name("DIR");
+  command.flag("--no-prefix-cache", flags.no_prefix_cache, "Keep no such state on disk");
+  flags.caches_by_default = true;
 }
 
 std::unique_ptr<Engine> start_engine(const OpenedModel& model, const EngineOptions& options) {

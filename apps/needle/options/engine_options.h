@@ -20,12 +20,16 @@ struct EngineFlags {
   std::optional<std::string> sink;
   std::optional<std::size_t> chunk;
   std::optional<std::string> prefix_cache;
+  bool no_prefix_cache = false;
+  bool caches_by_default = false;
 
   // A UsageError for kernels that cannot run here, or sinks that cannot be read.
   EngineOptions options() const;
 };
 
 void add_engine_options(Command& command, EngineFlags& flags);
+
+// --prefix-cache and --no-prefix-cache. A command that has them caches unless it is told not to.
 void add_prefix_cache_option(Command& command, EngineFlags& flags);
 
 // Errors name the model.

@@ -1,10 +1,10 @@
-// The packed products of the sets with 256-bit vectors, which for one token lay a whole vector along
-// each row.
+// The packed products of the sets with 256-bit vectors, which for one token lay a whole vector
+// along each row.
 //
 // Transposing codes would compete with looking them up for the two shuffle units, and make
 // dependency chains too long for the CPU to overlap. So one short loop leaves a vector of partial
-// sums for each row, and another adds those up eight rows at a time. The integer sums are the same
-// either way.
+// sums for each four rows, and another finishes those eight rows at a time. The integer sums are
+// the same either way.
 //
 // Beyond what product-inl.h lists, the set defines these, on sums in a form of its choice:
 //   dot4<Narrow>(sums, w, x)      sums + each lane's four levels times its four inputs
@@ -17,7 +17,6 @@
 namespace needle::kernels {
 namespace {
 
-constexpr int UN=UNR;
 // One block of the input, in registers, in the order of the codes in a row's bytes.
 template <size_t Bits, bool Narrow, size_t Block>
 class BlockInput {
@@ -91,6 +90,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
                                                  Prefetcher& prefetcher, size_t start, size_t first,
                                                  size_t count, float* out) {
   using Input = BlockInput<Bits, Narrow, Block>;
+  constexpr bool kLooksAhead = 2 * Vectors * 64 == Lookahead::kRunBytes;
   const size_t stride = p.matrix.row_bytes;
   const size_t first_four = Vectors > 1 ? 0 : (first - start) / 4;
   const size_t end_four = Vectors > 1 ? 2 * Vectors : (first - start + count + 3) / 4;
@@ -100,11 +100,15 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
 
   for (size_t block = 0; block < p.input.blocks; ++block) {
     const Input input(p.input.values + block * Block);
-    const std::uint8_t* rows = p.matrix.codes + (start + 4 * first_four) * stride + block * Input::kBytes;
-#pragma GCC unroll UN
+    const std::uint8_t* rows =
+        p.matrix.codes + (start + 4 * first_four) * stride + block * Input::kBytes;
+    // With nothing left on the list, it prefetches what it is reading anyway.
+    const std::uint8_t* upcoming = rows;
+    if (kLooksAhead && p.lookahead->next != p.lookahead->end) upcoming = *p.lookahead->next++;
+#pragma GCC unroll 1
     for (size_t four = first_four; four < end_four; ++four, rows += 4 * stride) {
       for (size_t i = 0; i < 4 * Input::kBytes; i += 64) prefetcher.pass(64);
-      SIDE
+      if constexpr (kLooksAhead) fetch_for_later(upcoming + four * 64);
       fours[four] = add_within_parts<Narrow>(
           [&](size_t r) { return input.times(unpacker, rows + r * stride); });
     }
@@ -141,7 +145,8 @@ template <size_t Bits, bool Narrow, size_t Block>
 }
 
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
-[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel, size_t index, I32 (&sums)[Tokens][Vectors]) {
+[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel,
+                                             size_t index, I32 (&sums)[Tokens][Vectors]) {
   const std::int8_t* x = p.input.values + index * Block;
   I32 partial[Tokens][Vectors] = {};
 #pragma GCC unroll 1

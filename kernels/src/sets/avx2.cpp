@@ -47,6 +47,8 @@ constinit const KernelSet kAvx2 = with_float_kernels({.name = "avx2",
                                                       .level_limit = kLevelLimit,
                                                       .unsigned_levels = true,
                                                       .sweep_queries = kSweepQueries,
+                                                      .looks_ahead = true,
+                                                      .has_avx2 = true,
                                                       .quantize = quantize<Sums::of_16_bits>,
                                                       .multiply = multiply,
                                                       .attend = attend});

@@ -95,8 +95,8 @@ void store_int16(std::int16_t* to, I32 vector) {
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/attention-inl.h"
 #include "sets/across_rows-inl.h"
+#include "sets/attention-inl.h"
 #include "sets/table-inl.h"
 
 namespace needle::kernels {
@@ -105,6 +105,7 @@ constinit const KernelSet kAvx512 = with_float_kernels({.name = "avx512",
                                                         .level_limit = 127,
                                                         .unsigned_levels = true,
                                                         .sweep_queries = kSweepQueries,
+                                                        .has_avx2 = true,
                                                         .multiply = multiply,
                                                         .attend = attend});
 

@@ -83,18 +83,30 @@ struct SmallProduct {
   }
 }
 
-// z = a^T z b, with z seen as [rows, cols].
+// The rows of z, seen as [rows, cols], that matter. The rest of the input is zero padding, and the
+// rest of the output is not read.
+struct UsedRows {
+  size_t in;
+  size_t out;
+};
+
+// z = a^T z b. The products go in the order that leaves out the unused rows in both.
 [[gnu::always_inline]] inline void sandwich(const float* a, const float* b, size_t rows,
-                                            size_t cols, float* z, float* spare) {
-  multiply_small({a, 1, rows, z, spare, rows, rows, cols});
-  multiply_small({spare, cols, 1, b, z, rows, cols, cols});
+                                            size_t cols, UsedRows used, float* z, float* spare) {
+  if (used.in < rows) {
+    multiply_small({z, cols, 1, b, spare, used.in, cols, cols});
+    multiply_small({a, 1, rows, spare, z, used.out, used.in, cols});
+  } else {
+    multiply_small({a, 1, rows, z, spare, used.out, rows, cols});
+    multiply_small({spare, cols, 1, b, z, used.out, cols, cols});
+  }
 }
 
 [[gnu::noinline]] inline void kron(const float* a, const float* b, size_t rows, size_t cols,
-                                   float* z, float* spare) {
+                                   UsedRows used, float* z, float* spare) {
   // The published model's sizes are special-cased, so that every address is a constant offset.
-  if (rows == 32 && cols == 32) return sandwich(a, b, 32, 32, z, spare);
-  sandwich(a, b, rows, cols, z, spare);
+  if (rows == 32 && cols == 32) return sandwich(a, b, 32, 32, used, z, spare);
+  sandwich(a, b, rows, cols, used, z, spare);
 }
 
 // `scratch` holds 4 n values.
@@ -104,7 +116,10 @@ inline void kron_stage(const MlpWeights& w, size_t stage, float* z, float* scrat
   float* b = scratch + 2 * w.n;
   widen(as<Stored>(w.left[stage]), a, w.kron_rows * w.kron_rows);
   widen(as<Stored>(w.right[stage]), b, w.kron_cols * w.kron_cols);
-  kron(a, b, w.kron_rows, w.kron_cols, z, scratch);
+  const size_t patch = kFloatRows * w.kron_cols;
+  const size_t filled = lesser(w.kron_rows, (w.d + patch - 1) / patch * kFloatRows);
+  const UsedRows used{stage == 0 ? filled : w.kron_rows, stage == 2 ? filled : w.kron_rows};
+  kron(a, b, w.kron_rows, w.kron_cols, used, z, scratch);
 }
 
 // Gathering through integer registers leaves the vector units to the loops on either side.

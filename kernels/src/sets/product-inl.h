@@ -17,6 +17,7 @@ struct Product {
   QuantizedRows input;
   size_t group_shift;  // from a block's number to its group's
   size_t out_stride;
+  Lookahead* lookahead;
 
   // Near the matrix's end, earlier rows are computed too, so that whole vectors can be read.
   size_t tile_start(size_t row, size_t tile_rows) const {
@@ -61,7 +62,8 @@ struct Panel {
 
 // The integer sums of the panel's rows with Tokens tokens, whose first is at `index` in the input.
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
-[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel, size_t index, I32 (&sums)[Tokens][Vectors]);
+[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel,
+                                             size_t index, I32 (&sums)[Tokens][Vectors]);
 
 // Adds the panel's block to the totals of `tokens` tokens, Tokens at a time and then fewer.
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
@@ -128,14 +130,16 @@ void multiply_as(const Product& p, size_t first, size_t count, float* out) {
 }
 
 inline void multiply(const PackedMatrix& matrix, size_t first, size_t count,
-                     const QuantizedRows& input, float* out, size_t out_stride) {
+                     const QuantizedRows& input, float* out, size_t out_stride,
+                     Lookahead& lookahead) {
   constexpr size_t kShort = QuantizedRows::kLeastBlock;
   constexpr size_t kLong = QuantizedRows::kMostBlock;
   const size_t group_shift = input.group > kLong ? __builtin_ctzl(input.group / kLong) : 0;
-  const Product p{matrix, input, group_shift, out_stride};
+  const Product p{matrix, input, group_shift, out_stride, &lookahead};
   if (input.block == kShort) return multiply_as<4, false, kShort>(p, first, count, out);
   if (matrix.bits == 4) return multiply_as<4, false, kLong>(p, first, count, out);
-  if (matrix.narrow && input.for_narrow_levels) return multiply_as<2, true, kLong>(p, first, count, out);
+  if (matrix.narrow && input.for_narrow_levels)
+    return multiply_as<2, true, kLong>(p, first, count, out);
   multiply_as<2, false, kLong>(p, first, count, out);
 }
 

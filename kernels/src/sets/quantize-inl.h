@@ -79,7 +79,7 @@ inline void quantize_blocks(const float* x, const QuantizedRows rows, size_t row
       const float largest = largest_of(factors[k]);
       float limit = 127;
       if constexpr (Kind == Sums::of_16_bits)
-        limit = limit_for_16_bits<Block>(values + k * Block, largest);
+        if (rows.for_narrow_levels) limit = limit_for_16_bits<Block>(values + k * Block, largest);
       rows.scales[index(k)] = largest * (scale / limit);
       factors[k] = rounding_factor(largest, limit);
     }
@@ -91,10 +91,10 @@ inline void quantize_blocks(const float* x, const QuantizedRows rows, size_t row
 
 template <Sums Kind>
 inline void quantize(const float* x, const QuantizedRows& rows, size_t row, float* scratch) {
-  if (rows.block == QuantizedRows::kMostBlock)
-    return quantize_blocks<QuantizedRows::kMostBlock, Kind>(x, rows, row, scratch);
   // Short blocks meet only 4-bit codes.
-  quantize_blocks<QuantizedRows::kLeastBlock, Sums::of_32_bits>(x, rows, row, scratch);
+  if (rows.block == QuantizedRows::kLeastBlock)
+    return quantize_blocks<QuantizedRows::kLeastBlock, Sums::of_32_bits>(x, rows, row, scratch);
+  quantize_blocks<QuantizedRows::kMostBlock, Kind>(x, rows, row, scratch);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ void unpack_block(const PackedMatrix& matrix, size_t row, size_t block, size_t s
 }
 
 void multiply(const PackedMatrix& matrix, size_t first, size_t count, const QuantizedRows& input,
-              float* out, size_t out_stride) {
+              float* out, size_t out_stride, Lookahead& /*lookahead*/) {
   std::int16_t levels[QuantizedRows::kMostBlock];
   for (size_t i = 0; i < count; ++i) {
     for (size_t t = 0; t < input.count; ++t) out[t * out_stride + i] = 0;

@@ -13,15 +13,6 @@ std::string published_repository(int generation) {
   return fmt::format("Cactus-Compute/needle{}", generation);
 }
 
-std::optional<fs::path> cache_folder() {
-  // The XDG specification has a relative path treated as unset.
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && fs::path(cache).is_absolute()) return cache;
-  const char* home = std::getenv("HOME");
-  if (home != nullptr && *home != '\0') return fs::path(home) / ".cache";
-  return std::nullopt;
-}
-
 std::optional<fs::path> if_pulled(const HubFile& file) {
   std::error_code absent;
   if (!cache_folder() || !fs::is_regular_file(store_path(file), absent)) return std::nullopt;
@@ -38,10 +29,19 @@ HubFile published_tokenizer(int generation) {
   return {published_repository(generation), "tokenizer/tokenizer.model"};
 }
 
+std::optional<fs::path> cache_folder() {
+  // The XDG specification has a relative path treated as unset.
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && fs::path(cache).is_absolute()) return fs::path(cache) / "needle";
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && *home != '\0') return fs::path(home) / ".cache/needle";
+  return std::nullopt;
+}
+
 fs::path store_path(const HubFile& file) {
   const std::optional<fs::path> cache = cache_folder();
   if (!cache) fail("there is no cache folder; set HOME, or XDG_CACHE_HOME to an absolute path");
-  return *cache / "needle" / file.repository / file.path;
+  return *cache / file.repository / file.path;
 }
 
 std::optional<fs::path> pulled_archive(int generation) {

@@ -18,6 +18,7 @@ Attention::Attention(const Model& model, std::size_t threads, std::function<void
       kernels_(model.kernels()),
       at_(g_),
       group_(g_.heads / g_.kv_heads),
+      sweep_queries_(model.arithmetic().exact ? kMostQueries : kernels_.sweep_queries),
       idle_work_(std::move(idle_work)),
       projections_(Tile::kMostRows, at_.end),
       angles_(Tile::kMostRows, g_.qk_dim),
@@ -56,7 +57,7 @@ void Attention::prepare(const Tile& tile) {
 
   for (IndexRange rows{0, 0}; rows.end < tile.rows.size();) {
     rows = {rows.end, rows.end + 1};
-    while (rows.end < tile.rows.size() && (rows.size() + 1) * group_ <= kernels_.sweep_queries &&
+    while (rows.end < tile.rows.size() && (rows.size() + 1) * group_ <= sweep_queries_ &&
            tile.rows[rows.end].sequence == tile.rows[rows.first].sequence)
       ++rows.end;
     add_visibility(rows, 0, global_visibility_);
@@ -131,17 +132,33 @@ void Attention::run_by_stage(const Job& job) {
       });
 }
 
+// What a lone token reads after the slice's projections. The layer before has prefetched the first
+// head's part of the cache, and the thread that has head 0 does the rest of the layer.
+void Attention::list_upcoming(const HeadSlice& slice, LookaheadList& list) const {
+  if (slice.kv_heads.first == 0)
+    for (const ByteSpan bytes : model_.weights().layers[slice.layer].read_later) list.add(bytes);
+  const IndexRange pages =
+      (g_.is_global(slice.layer) ? global_visibility_ : local_visibility_).front().pages;
+  for (std::size_t kv_head = slice.kv_heads.first + 1; kv_head < slice.kv_heads.end; ++kv_head)
+    for (std::size_t page = pages.first; page < pages.end; ++page)
+      list.add({pages_[page].bytes + model_.page_offset(slice.layer, kv_head),
+                model_.page_layout().bytes});
+}
+
 // Computes the slice's q, k, v and gate, or one of `parts` near-equal parts of each.
 void Attention::project(const HeadSlice& slice, const ProductInput& input, std::size_t part,
                         std::size_t parts) const {
   const LayerWeights& w = model_.weights().layers[slice.layer];
+  LookaheadList upcoming;
+  if (kernels_.looks_ahead && tile_.rows.size() == 1 && parts == 1) list_upcoming(slice, upcoming);
+  kernels::Lookahead lookahead = upcoming.runs();
   const auto multiply = [&](const Matrix& matrix, std::size_t out_offset,
                             std::size_t rows_per_head) {
     const IndexRange rows =
         IndexRange{slice.kv_heads.first * rows_per_head, slice.kv_heads.end * rows_per_head}.part(
             part, parts);
     matrix.multiply(input, rows.first, rows.size(), slice.projections[0] + out_offset + rows.first,
-                    slice.projections.stride());
+                    slice.projections.stride(), &lookahead);
   };
   multiply(w.q_proj, 0, group_ * g_.qk_dim);
   multiply(w.k_proj, at_.k, g_.qk_dim);
@@ -216,7 +233,8 @@ void Attention::attend(const HeadSlice& slice, std::size_t kv_head, const Visibi
                          : model_.page_offset((slice.layer + 1) % g_.layers, slice.kv_heads.first),
       .scores = scratch.scores.data(),
       .integers = scratch.integers.data()};
-  const auto kernel = model_.arithmetic().exact ? exact::attend : kernels_.attend;
+  const auto kernel =
+      model_.arithmetic().exact ? exact::kernels_for(kernels_).attend : kernels_.attend;
   const auto run_task = [&] {
     kernel(model_.page_layout(), task);
     for (std::size_t i = 0; i < task.query_count; ++i)
@@ -232,7 +250,7 @@ void Attention::attend(const HeadSlice& slice, std::size_t kv_head, const Visibi
       const std::size_t i = task.query_count++;
       queries[i] = {slice.projections[row] + head * g_.qk_dim, visible, &scratch.out[i * g_.v_dim]};
       gates[i] = slice.projections[row] + at_.gate + head * g_.v_dim;
-      if (task.query_count == kernels_.sweep_queries) run_task();
+      if (task.query_count == sweep_queries_) run_task();
     }
   }
   if (task.query_count > 0) run_task();

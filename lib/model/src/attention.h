@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "lookahead.h"
 #include "matrix.h"
 #include "needle/kernels/buffer.h"
 #include "needle/model/model.h"
@@ -71,6 +72,7 @@ class Attention {
 
   void add_visibility(IndexRange rows, std::size_t sliding_window, std::vector<Visibility>& blocks);
   std::span<const Visibility> visibility_for(const Job& job) const;
+  void list_upcoming(const HeadSlice& slice, LookaheadList& list) const;
   void project(const HeadSlice& slice, const ProductInput& input, std::size_t part,
                std::size_t parts) const;
   void apply_taps(const HeadSlice& slice, std::size_t row) const;
@@ -82,8 +84,9 @@ class Attention {
   const Geometry& g_;
   const kernels::KernelSet& kernels_;
   const ProjectionOffsets at_;
-  const std::size_t group_;         // query heads for each KV head
-  std::vector<float> frequencies_;  // of the rotation, for each pair
+  const std::size_t group_;          // query heads for each KV head
+  const std::size_t sweep_queries_;  // that are computed together
+  std::vector<float> frequencies_;   // of the rotation, for each pair
   std::function<void()> idle_work_;
 
   Tile tile_;

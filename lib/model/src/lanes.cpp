@@ -12,7 +12,8 @@ Lanes::Lanes(const Model& model)
       state_(Tile::kMostRows, n_ * d_),
       blend_(Tile::kMostRows, d_),
       coefficients_(Tile::kMostRows, n_ + n_ * n_),
-      input_(model.arithmetic(), Tile::kMostRows, n_ * d_, weights_.group) {}
+      input_(model.arithmetic(), Tile::kMostRows, n_ * d_, weights_.group,
+             weights_.phi_res.is_narrow()) {}
 
 void Lanes::fill(std::size_t row, const float* x) {
   for (std::size_t lane = 0; lane < n_; ++lane) std::copy_n(x, d_, state_[row] + lane * d_);

@@ -17,9 +17,10 @@ namespace needle::model {
 // The input rows of a product. The tuned path quantises them once, for any number of matrices.
 class alignas(kernels::kCacheLine) ProductInput {
  public:
-  // `group` is that of the matrices, if they are packed.
+  // `group` is that of the matrices, if they are packed. An input for no matrix that is_narrow()
+  // takes less time to round if it is told so.
   ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t max_cols,
-               std::size_t group);
+               std::size_t group, bool for_narrow_levels = true);
 
   // Call set_row() for every row afterwards.
   void reshape(std::size_t rows, std::size_t cols);
@@ -32,6 +33,7 @@ class alignas(kernels::kCacheLine) ProductInput {
   friend class Matrix;
 
   const kernels::KernelSet& kernels_;
+  bool for_narrow_levels_;
   std::optional<kernels::QuantizedBuffer> buffer_;
   kernels::QuantizedRows quantized_{};
   kernels::Buffer<float> floats_;  // the exact path's rows, or scratch for rotating one
@@ -52,7 +54,9 @@ class Matrix {
 
   // out[t * out_stride + i] = (row first + i) . (input row t), for i < count.
   void multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
-                std::size_t out_stride) const;
+                std::size_t out_stride, kernels::Lookahead* lookahead = nullptr) const;
+
+  bool is_narrow() const { return packed_ && packed_->matrix().narrow; }
 
  private:
   std::optional<kernels::PackedWeights> packed_;

@@ -24,6 +24,8 @@ class Loader {
     if (g_.generation == 3) load_permutations();
     for (std::size_t l = 0; l < g_.layers; ++l) weights_.layers.push_back(layer(l));
     load_mixing();
+    for (std::size_t l = 0; arithmetic_.kernels->looks_ahead && l < g_.layers; ++l)
+      list_read_later(l);
     for (std::size_t s = 0; s < g_.sites.size(); ++s)
       weights_.engrams.push_back({reader(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
                                   matrix(Role::engram_value_proj, s),
@@ -121,6 +123,25 @@ class Loader {
     mlp.cond_u = stored(Role::cond_u);
     for (std::size_t i = 0; i < 2; ++i) mlp.permutations[i] = weights_.permutations[i].data();
     return mlp;
+  }
+
+  void list_read_later(std::size_t l) {
+    LayerWeights& w = weights_.layers[l];
+    const auto add = [&](const float* values, std::size_t count) {
+      w.read_later.push_back(bytes_of(std::span(values, count)));
+    };
+    if (g_.qkv_taps > 0) {
+      add(w.q_taps, g_.qkv_taps * g_.heads * g_.qk_dim);
+      add(w.k_taps, g_.qkv_taps * g_.kv_heads * g_.qk_dim);
+      add(w.v_taps, g_.qkv_taps * g_.kv_heads * g_.v_dim);
+    }
+    add(w.post_norm, g_.d);
+    add(w.pre_hada, g_.d);
+    add(weights_.layers[(l + 1) % g_.layers].norm_in, g_.d);
+    if (g_.generation == 2) return;
+    for (const Role role : {Role::w1a, Role::w1b, Role::cond_v, Role::cond_u, Role::w2a, Role::w2b,
+                            Role::w3a, Role::w3b, Role::d4})
+      w.read_later.push_back(archive_.tensor(role, l).bytes);
   }
 
   void load_permutations() {

@@ -28,6 +28,10 @@ struct LayerWeights {
 
   const float* pre_hada;
   kernels::MlpWeights mlp;
+
+  // The small tensors that are read between this layer's projections and the next one's, to
+  // prefetch.
+  std::vector<ByteSpan> read_later;
 };
 
 struct EngramWeights {

@@ -22,13 +22,17 @@ struct KernelSet {
   // The queries that `attend` takes in one sweep over the pages.
   std::size_t sweep_queries;
 
+  bool looks_ahead;  // whether `multiply` uses its Lookahead
+  bool has_avx2;     // and FMA, so that other code may use them too
+
   // Rotates x, of rows.cols values, and rounds it to int8 as the given row. `scratch` holds the row
   // with its padding.
   void (*quantize)(const float* x, const QuantizedRows& rows, std::size_t row, float* scratch);
 
   // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count.
   void (*multiply)(const PackedMatrix& matrix, std::size_t first, std::size_t count,
-                   const QuantizedRows& input, float* out, std::size_t out_stride);
+                   const QuantizedRows& input, float* out, std::size_t out_stride,
+                   Lookahead& lookahead);
 
   // Rounds a key and a value into a slot. `head` is their KV head's part of a page.
   void (*store)(const PageLayout& layout, const float* key, const float* value, std::uint8_t* head,
@@ -92,6 +96,6 @@ struct KernelSet {
 };
 
 // Each is defined in sets/, if the build is for its architecture. Choose through dispatch.h.
-extern const KernelSet kScalar, kAvx2, kAvx512, kNeon, kNeonDot;
+extern const KernelSet kScalar, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kNeon, kNeonDot;
 
 }  // namespace needle::kernels

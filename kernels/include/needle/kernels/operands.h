@@ -46,6 +46,15 @@ struct QuantizedRows {
   bool for_narrow_levels;  // rounded so that a set may add their products up in 16 bits
 };
 
+// Memory that will be read soon. A one-token product is bound by arithmetic, and what follows it by
+// memory, so the product may prefetch some of these runs as it goes, and take them off the list.
+struct Lookahead {
+  static constexpr std::size_t kRunBytes = 512;
+
+  const std::uint8_t* const* next = nullptr;
+  const std::uint8_t* const* end = nullptr;
+};
+
 // The queries or keys of several tokens.
 struct HeadRows {
   std::size_t rows;

@@ -46,7 +46,7 @@ class QuantizedBuffer {
   QuantizedBuffer(std::size_t capacity, std::size_t most_cols, std::size_t group);
 
   // The memory, seen as `count` rows of `cols` values.
-  QuantizedRows rows(std::size_t count, std::size_t cols);
+  QuantizedRows rows(std::size_t count, std::size_t cols, bool for_narrow_levels = true);
 
   // The longest row with its padding, which is the scratch that `quantize` needs.
   std::size_t max_padded_cols() const { return values_.size() / capacity_; }

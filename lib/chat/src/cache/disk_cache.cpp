@@ -74,7 +74,8 @@ void DiskCache::store(const Digest& key, std::span<const ByteSpan> content) cons
     fail("{}: an entry of {} bytes is more than the cache's {}", folder_.string(), size,
          most_bytes_);
   std::error_code error;
-  fs::create_directories(folder_, error);
+  // An entry tells of the prompt that it came from, so a new folder is its owner's alone.
+  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
   if (error) fail("{}: cannot make the folder: {}", folder_.string(), error.message());
 
   const EntryHeader header{.key = key, .checksum = digest_of(content)};

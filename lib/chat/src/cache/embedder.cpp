@@ -58,15 +58,17 @@ std::shared_ptr<Embedding> Embedder::embed_and_keep(std::string_view text) {
     return std::make_shared<Embedding>(*kept);
   const std::size_t bytes = size() * sizeof(float);
   return prefills_.join_or(key, [&] {
-    if (const auto saved = disk_.find(disk_kind_, key); saved && saved->bytes.size() == bytes) {
+    const bool uses_disk = disk_.is_for(text.size());  // which has as many tokens at most
+    if (const auto saved = uses_disk ? disk_.find(disk_kind_, key) : std::nullopt;
+        saved && saved->bytes.size() == bytes) {
       std::vector<float> vector(size());
       std::memcpy(vector.data(), saved->bytes.data(), bytes);
       vectors_.insert(key, vector, bytes);
       return std::make_shared<Embedding>(std::move(vector));
     }
-    return start(text, [this, key, bytes](const std::vector<float>& vector) {
+    return start(text, [this, key, bytes, uses_disk](const std::vector<float>& vector) {
       const ByteSpan content = bytes_of(std::span(vector));
-      disk_.store(disk_kind_, key, {&content, 1});
+      if (uses_disk) disk_.store(disk_kind_, key, {&content, 1});
       vectors_.insert(key, vector, bytes);
     });
   });

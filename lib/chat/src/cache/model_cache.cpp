@@ -6,10 +6,18 @@
 
 namespace needle::chat {
 
-ModelDiskCache::ModelDiskCache(const Model& model,
-                               const std::optional<std::filesystem::path>& folder)
-    : model_(model) {
-  if (folder) disk_.emplace(*folder);
+ModelDiskCache::ModelDiskCache(const Model& model, const EngineOptions& options)
+    : model_(model), is_implicit_(options.prefix_cache_is_implicit) {
+  if (options.prefix_cache) disk_.emplace(*options.prefix_cache);
+}
+
+// Finding an entry starts with hashing the archive, which takes as long as reading 10 to 20 tokens.
+// A model as small as the demo reads hundreds in the time that it takes to store them.
+bool ModelDiskCache::is_for(std::size_t tokens) const {
+  constexpr std::size_t kLeastTokens = 32;
+  constexpr std::size_t kLeastArchiveBytes = std::size_t{2} << 20;
+  return disk_ && (!is_implicit_ || (tokens >= kLeastTokens &&
+                                     model_.archive().bytes().size() >= kLeastArchiveBytes));
 }
 
 Digest ModelDiskCache::key_of(std::string_view kind, const Digest& subject) {
@@ -18,9 +26,11 @@ Digest ModelDiskCache::key_of(std::string_view kind, const Digest& subject) {
     model_.archive().expect_unchanged();
     archive_digest_ = digest;
   }
+  // Raise this when a kernel's rounding changes, so that a hit gives the same bits as a miss.
+  constexpr int kArithmeticRevision = 2;
   const std::string how =
-      fmt::format("needle {} on {}, {}: {}\n", NEEDLE_VERSION, model_.kernels().name,
-                  model_.arithmetic().exact ? "exact" : "tuned", kind);
+      fmt::format("needle {}.{} on {}, {}: {}\n", NEEDLE_VERSION, kArithmeticRevision,
+                  model_.kernels().name, model_.arithmetic().exact ? "exact" : "tuned", kind);
   const ByteSpan pieces[] = {bytes_of(how), bytes_of(std::span(*archive_digest_)),
                              bytes_of(std::span(subject))};
   return digest_of(pieces);
@@ -35,7 +45,7 @@ void ModelDiskCache::store(std::string_view kind, const Digest& subject,
   try {
     if (disk_) disk_->store(key_of(kind, subject), content);
   } catch (const Error& error) {
-    if (warnings_.empty())
+    if (warnings_.empty() && !is_implicit_)
       warnings_.push_back(fmt::format("the prefix cache was not written: {}", error.what()));
   }
 }

@@ -29,15 +29,16 @@ std::shared_ptr<Prefill<PrefixCache::State>> PrefixCache::get(std::span<const To
   if (const State* kept = states_.find(key)) return std::make_shared<Prefill<State>>(*kept);
   return prefills_.join_or(key, [&] {
     model::Sequence sequence = new_sequence(tokens.size());
-    if (const std::optional<Blob> saved = disk_.find(kPrefixKind, key))
+    const bool uses_disk = disk_.is_for(tokens.size());
+    if (const auto saved = uses_disk ? disk_.find(kPrefixKind, key) : std::nullopt)
       if (sequence.restore(tokens, *saved))
         return std::make_shared<Prefill<State>>(keep(key, std::move(sequence)));
-    return std::make_shared<Prefill<State>>(std::move(sequence),
-                                            std::vector(tokens.begin(), tokens.end()),
-                                            [this, key](model::Sequence&& computed) {
-                                              disk_.store(kPrefixKind, key, computed.saved_state());
-                                              return keep(key, std::move(computed));
-                                            });
+    return std::make_shared<Prefill<State>>(
+        std::move(sequence), std::vector(tokens.begin(), tokens.end()),
+        [this, key, uses_disk](model::Sequence&& computed) {
+          if (uses_disk) disk_.store(kPrefixKind, key, computed.saved_state());
+          return keep(key, std::move(computed));
+        });
   });
 }
 

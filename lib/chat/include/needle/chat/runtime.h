@@ -10,7 +10,7 @@ namespace needle::chat {
 struct Runtime {
   Runtime(const LanguageModel& model, const EngineOptions& options)
       : executor(model.model(), options.pass),
-        disk(model.model(), options.prefix_cache),
+        disk(model.model(), options),
         prefixes(model.model(), options, disk),
         embedder(model, options, disk) {}
 

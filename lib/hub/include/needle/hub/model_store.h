@@ -17,6 +17,9 @@ struct HubFile {
 HubFile published_archive(int generation);
 HubFile published_tokenizer(int generation);
 
+// $XDG_CACHE_HOME/needle, or ~/.cache/needle. Empty if neither variable names a folder.
+std::optional<std::filesystem::path> cache_folder();
+
 // $XDG_CACHE_HOME/needle/OWNER/REPO/FILE, or under ~/.cache, whether or not it has been pulled.
 // It is an Error if neither variable names a folder.
 std::filesystem::path store_path(const HubFile& file);

@@ -1,0 +1,8 @@
+// For processors that have these instructions only as part of AVX-512.
+#include "sets/avx_vnni-inl.h"
+
+namespace needle::kernels {
+
+constinit const KernelSet kAvxVnniEvex = avx_vnni_set();
+
+}  // namespace needle::kernels

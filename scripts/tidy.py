@@ -31,7 +31,13 @@ def recorded_flags(build: Path) -> dict[Path, Flags]:
 
 
 def include_folders() -> list[Path]:
-    patterns = ("formats/include", "kernels/include", "kernels/src", "lib/*/include", "apps/*/include")
+    patterns = (
+        "formats/include",
+        "kernels/include",
+        "kernels/src",
+        "lib/*/include",
+        "apps/*/include",
+    )
     return [folder for pattern in patterns for folder in sorted(PROJECT.glob(pattern))]
 
 

@@ -4,8 +4,10 @@ import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from chat import ARCHIVES, LIGHT, TOOLS, TOOLS_FILE, WITH_HEADS, ask, compact, repeatable, tool
+from model_files import TINY, TINY_TOKENIZER, Model
 
 CACHE = ("--prefix-cache", "cache")
 
@@ -125,3 +127,54 @@ def test_processes_share_a_folder(needle):
         found = list(pool.map(lambda _: answer(needle, *CACHE), range(6)))
     assert found == [answer(needle)] * 6
     assert len(entries(needle)) == 1
+
+
+@pytest.fixture
+def large_model(needle, tmp_path):
+    """The tiny model, with enough n-gram slots to make an archive that is cached for by default."""
+    model = Model.load(TINY[3])
+    model.config["engram_slots"] *= 2048
+    for name in ("engrams_0/embedding", "engrams_1/embedding"):
+        model.arrays[name] = np.tile(model.arrays[name], (1, 2048, 1))
+    checkpoint = model.as_safetensors(tmp_path / "large.safetensors")
+    needle("build", checkpoint, "--tokenizer", TINY_TOKENIZER[3]).ok()
+    return tmp_path / "large.cact"
+
+
+def default_entries(needle):
+    return {path: path.stat().st_ino for path in needle.cache.glob("needle/prefixes/*")}
+
+
+def test_it_is_on_by_default_in_a_private_folder(needle, large_model):
+    expected = answer(needle, "--no-prefix-cache", model=large_model)
+    assert not needle.cache.exists()
+    assert answer(needle, model=large_model) == expected
+    written = default_entries(needle)
+    [entry] = written
+    assert entry.parent.stat().st_mode & 0o777 == 0o700
+
+    os.utime(entry, (0, 0))
+    assert answer(needle, model=large_model) == expected
+    assert default_entries(needle) == written
+    assert entry.stat().st_mtime > 0  # a hit marks the entry as used
+
+    os.utime(entry, (0, 0))
+    entry.parent.chmod(0o777)
+    assert answer(needle, model=large_model) == expected
+    assert entry.stat().st_mtime == 0
+
+
+def test_by_default_a_small_model_writes_nothing(needle):
+    answer(needle, model=ARCHIVES[3])
+    assert not needle.cache.exists()
+
+
+def test_by_default_a_folder_that_cannot_be_made_is_passed_over(needle, large_model):
+    expected = answer(needle, "--no-prefix-cache", model=large_model)
+    needle.cache.write_text("a file")
+    assert answer(needle, model=large_model) == expected  # with its warnings
+
+
+def test_the_two_flags_exclude_each_other(needle):
+    result = needle("generate", "--model", "demo", "--prompt", LIGHT, *CACHE, "--no-prefix-cache")
+    result.assert_error(2, "--no-prefix-cache")

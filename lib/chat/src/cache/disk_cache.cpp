@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "needle/formats/io/file.h"
 
 #define XXH_INLINE_ALL
@@ -26,6 +29,12 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 64);
 
+bool is_ours_alone(const fs::path& folder) {
+  struct stat status {};
+  return ::stat(folder.c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
+         (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+}
+
 }  // namespace
 
 Digest digest_of(std::span<const ByteSpan> pieces) {
@@ -44,14 +53,15 @@ std::optional<ByteSpan> cache_entry_content(ByteSpan file, const Digest& key) {
   return content;
 }
 
-DiskCache::DiskCache(fs::path folder, std::size_t most_bytes)
-    : folder_(std::move(folder)), most_bytes_(most_bytes) {}
+DiskCache::DiskCache(fs::path folder, std::size_t most_bytes, bool is_private)
+    : folder_(std::move(folder)), most_bytes_(most_bytes), is_private_(is_private) {}
 
 fs::path DiskCache::path_of(const Digest& key) const {
   return folder_ / fmt::format("{:016x}{:016x}{}", key[0], key[1], kExtension);
 }
 
 std::optional<Blob> DiskCache::find(const Digest& key) const {
+  if (is_private_ && !is_ours_alone(folder_)) return std::nullopt;
   const fs::path path = path_of(key);
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) > most_bytes_)
@@ -74,9 +84,10 @@ void DiskCache::store(const Digest& key, std::span<const ByteSpan> content) cons
     fail("{}: an entry of {} bytes is more than the cache's {}", folder_.string(), size,
          most_bytes_);
   std::error_code error;
-  // An entry tells of the prompt that it came from, so a new folder is its owner's alone.
-  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
+  if (fs::create_directories(folder_, error) && is_private_)
+    fs::permissions(folder_, fs::perms::owner_all, error);
   if (error) fail("{}: cannot make the folder: {}", folder_.string(), error.message());
+  if (is_private_ && !is_ours_alone(folder_)) fail("{}: others have access", folder_.string());
 
   const EntryHeader header{.key = key, .checksum = digest_of(content)};
   AtomicFile file(path_of(key));

@@ -8,7 +8,8 @@ namespace needle::chat {
 
 ModelDiskCache::ModelDiskCache(const Model& model, const EngineOptions& options)
     : model_(model), is_implicit_(options.prefix_cache_is_implicit) {
-  if (options.prefix_cache) disk_.emplace(*options.prefix_cache);
+  if (options.prefix_cache)
+    disk_.emplace(*options.prefix_cache, DiskCache::kUsualBytes, is_implicit_);
 }
 
 // Finding an entry starts with hashing the archive, which takes as long as reading 10 to 20 tokens.

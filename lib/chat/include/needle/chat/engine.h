@@ -30,8 +30,8 @@ struct EngineOptions {
   std::optional<std::size_t> kv_window;  // the header's unless given; 0 turns it off
   std::vector<PositionRange> sinks;      // pinned besides a conversation's prefix
   std::optional<std::filesystem::path> prefix_cache;
-  // For a folder that the user did not ask for. It is then used only where that saves time, and a
-  // failure to write to it is not reported.
+  // For a folder that the user did not ask for. It is then private to them, it is used only where
+  // that saves time, and a failure to write to it is not reported.
   bool prefix_cache_is_implicit = false;
 
   // The window over text that has no prefix, or over a conversation that has one.

@@ -44,20 +44,27 @@ template <size_t Bits, bool Narrow, size_t Block>
   }
 }
 
+template <size_t Bits, bool Narrow, size_t Block>
+bool multiply_from_codes(const Product& p, size_t first, size_t count, float* out) {
+  if (p.input.count == 1) multiply_vector<Bits, Narrow, Block>(p, first, count, out);
+  return p.input.count == 1;
+}
+
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
-[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel, size_t index, I32 (&sums)[Tokens][Vectors]) {
-    const std::int8_t* x = p.input.values + index * Block;
-    for (size_t t = 0; t < Tokens; ++t)
-      for (size_t v = 0; v < Vectors; ++v) sums[t][v] = p.empty_sum(index + t);
+[[gnu::always_inline]] inline void sum_panel(const Product& p, const Panel<Block, Vectors>& panel,
+                                             size_t index, I32 (&sums)[Tokens][Vectors]) {
+  const std::int8_t* x = p.input.values + index * Block;
+  for (size_t t = 0; t < Tokens; ++t)
+    for (size_t v = 0; v < Vectors; ++v) sums[t][v] = p.empty_sum(index + t);
 #pragma GCC unroll 1
-    for (size_t run = 0; run < Block / 16; ++run) {
+  for (size_t run = 0; run < Block / 16; ++run) {
 #pragma GCC unroll 16
-      for (size_t t = 0; t < Tokens; ++t) {
-        const Inputs inputs = load_inputs(x + t * Block + 16 * run);
-        for (size_t v = 0; v < Vectors; ++v)
-          sums[t][v] = dot16<Narrow>(sums[t][v], panel.levels[run][v], inputs);
-      }
+    for (size_t t = 0; t < Tokens; ++t) {
+      const Inputs inputs = load_inputs(x + t * Block + 16 * run);
+      for (size_t v = 0; v < Vectors; ++v)
+        sums[t][v] = dot16<Narrow>(sums[t][v], panel.levels[run][v], inputs);
     }
+  }
 }
 
 }  // namespace

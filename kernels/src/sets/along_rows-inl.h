@@ -1,5 +1,5 @@
-// The packed products of the sets with 256-bit vectors, which for one token lay a whole vector
-// along each row.
+// The packed products of the sets with 256-bit vectors, which for up to four tokens lay a whole
+// vector along each row.
 //
 // Transposing codes would compete with looking them up for the two shuffle units, and make
 // dependency chains too long for the CPU to overlap. So one short loop leaves a vector of partial
@@ -23,7 +23,7 @@ class BlockInput {
  public:
   static constexpr size_t kBytes = Block * Bits / 8;
 
-  explicit BlockInput(const std::int8_t* values) {
+  [[gnu::always_inline]] void read(const std::int8_t* values) {
     const auto* runs = reinterpret_cast<const std::uint8_t*>(values);
     if constexpr (Bits == 2) {
       for (size_t k = 0; k < 4; k += 2) {
@@ -44,14 +44,10 @@ class BlockInput {
     }
   }
 
-  // Its lanes add up to the block's sum in one row.
-  [[gnu::always_inline]] I32 times(const Unpacker<Bits>& unpacker, const std::uint8_t* row) const {
-    constexpr size_t kInByte = 8 / Bits;
+  // The lanes add up to the block's sum in the row that has these levels.
+  [[gnu::always_inline]] I32 times(const I32 (&levels)[Block / 32]) const {
     I32 sums{};
-    for (size_t k = 0; k < Block / 32; ++k) {
-      const I32 bytes = load<I32>(row + k / kInByte * sizeof(I32));
-      sums = dot4<Narrow>(sums, unpacker.level(bytes, k % kInByte), x_[k]);
-    }
+    for (size_t k = 0; k < Block / 32; ++k) sums = dot4<Narrow>(sums, levels[k], x_[k]);
     return sums;
   }
 
@@ -65,18 +61,36 @@ template <bool Narrow, typename Element>
   return add_sums<Narrow>(a, b);
 }
 
-// In each 128-bit part, lane r is the sum of that part of row(r), for four rows.
-template <bool Narrow, typename Row>
-[[gnu::always_inline]] inline I32 add_within_parts(Row row) {
-  const auto of_pair = [&](size_t r) {
-    const I32 first = row(r);
-    return add_interleaved<Narrow, std::int32_t>(first, row(r + 1));
-  };
-  const I32 first = of_pair(0);
-  return add_interleaved<Narrow, std::int64_t>(first, of_pair(2));
+// In each 128-bit part of fours[t], lane r gets that part's sum for row r of four, and token t.
+template <size_t Bits, bool Narrow, size_t Block, size_t Tokens>
+[[gnu::always_inline]] inline void multiply_four(
+    const Unpacker<Bits>& unpacker, const BlockInput<Bits, Narrow, Block> (&inputs)[Tokens],
+    const std::uint8_t* row, size_t stride, I32 (&fours)[Tokens]) {
+  constexpr size_t kInByte = 8 / Bits;
+  I32 even_row[Tokens];
+  I32 first_pair[Tokens];
+#pragma GCC unroll 4
+  for (size_t r = 0; r < 4; ++r, row += stride) {
+    I32 levels[Block / 32];
+    for (size_t k = 0; k < Block / 32; ++k)
+      levels[k] = unpacker.level(load<I32>(row + k / kInByte * sizeof(I32)), k % kInByte);
+#pragma GCC unroll 4
+    for (size_t t = 0; t < Tokens; ++t) {
+      const I32 sums = inputs[t].times(levels);
+      if (r % 2 == 0) {
+        even_row[t] = sums;
+        continue;
+      }
+      const I32 pair = add_interleaved<Narrow, std::int32_t>(even_row[t], sums);
+      if (r == 1)
+        first_pair[t] = pair;
+      else
+        fours[t] = add_interleaved<Narrow, std::int64_t>(first_pair[t], pair);
+    }
+  }
 }
 
-// The sums of eight rows, from two results of add_within_parts.
+// The sums of eight rows, from two results of multiply_four.
 template <bool Narrow>
 [[gnu::always_inline]] inline I32 add_parts(I32 first, I32 second) {
   return whole_sums<Narrow>(
@@ -85,7 +99,7 @@ template <bool Narrow>
 }
 
 // Writes `count` rows from `first`, which lie within Vectors * kWidth rows from `start`.
-template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
+template <size_t Bits, bool Narrow, size_t Block, size_t Tokens, size_t Vectors>
 [[gnu::always_inline]] inline void multiply_tile(const Product& p, const Unpacker<Bits>& unpacker,
                                                  Prefetcher& prefetcher, size_t start, size_t first,
                                                  size_t count, float* out) {
@@ -94,12 +108,17 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
   const size_t stride = p.matrix.row_bytes;
   const size_t first_four = Vectors > 1 ? 0 : (first - start) / 4;
   const size_t end_four = Vectors > 1 ? 2 * Vectors : (first - start + count + 3) / 4;
-  I32 fours[2 * Vectors] = {};
-  F32 totals[Vectors] = {};
+  I32 fours[2 * Vectors][Tokens];
+  if constexpr (Vectors == 1) __builtin_memset(fours, 0, sizeof fours);
+  F32 totals[Tokens][Vectors];
+  for (size_t t = 0; t < Tokens; ++t)
+    for (F32& total : totals[t]) total = F32{};
   RowScales<Vectors> scales(p.matrix, start);
 
   for (size_t block = 0; block < p.input.blocks; ++block) {
-    const Input input(p.input.values + block * Block);
+    Input inputs[Tokens];
+    for (size_t t = 0; t < Tokens; ++t)
+      inputs[t].read(p.input.values + (block * Tokens + t) * Block);
     const std::uint8_t* rows =
         p.matrix.codes + (start + 4 * first_four) * stride + block * Input::kBytes;
     // With nothing left on the list, it prefetches what it is reading anyway.
@@ -109,24 +128,29 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
     for (size_t four = first_four; four < end_four; ++four, rows += 4 * stride) {
       for (size_t i = 0; i < 4 * Input::kBytes; i += 64) prefetcher.pass(64);
       if constexpr (kLooksAhead) fetch_for_later(upcoming + four * 64);
-      fours[four] = add_within_parts<Narrow>(
-          [&](size_t r) { return input.times(unpacker, rows + r * stride); });
+      multiply_four(unpacker, inputs, rows, stride, fours[four]);
     }
     prefetcher.pass_norms(Vectors);
     scales.move_to(block >> p.group_shift);
-    const I32 empty = p.empty_sum(block);
 #pragma GCC unroll 4
-    for (size_t v = 0; v < Vectors; ++v)
-      totals[v] = p.add_block(totals[v], empty + add_parts<Narrow>(fours[2 * v], fours[2 * v + 1]),
-                              scales.of_vector(v), block);
+    for (size_t t = 0; t < Tokens; ++t) {
+      const size_t index = block * Tokens + t;
+      const I32 empty = p.empty_sum(index);
+#pragma GCC unroll 4
+      for (size_t v = 0; v < Vectors; ++v) {
+        const I32 sums = empty + add_parts<Narrow>(fours[2 * v][t], fours[2 * v + 1][t]);
+        totals[t][v] = p.add_block(totals[t][v], sums, scales.of_vector(v), index);
+      }
+    }
   }
-  for (size_t v = 0; v < Vectors; ++v)
-    store_lanes(out + v * kWidth, totals[v], first - start, lesser(kWidth, count));
+  for (size_t t = 0; t < Tokens; ++t)
+    for (size_t v = 0; v < Vectors; ++v)
+      store_lanes(out + t * p.out_stride + v * kWidth, totals[t][v], first - start,
+                  lesser(kWidth, count));
 }
 
-template <size_t Bits, bool Narrow, size_t Block>
-[[gnu::noinline]] void multiply_vector(const Product& given, size_t first, size_t count,
-                                       float* out) {
+template <size_t Bits, bool Narrow, size_t Block, size_t Tokens>
+[[gnu::noinline]] void multiply_few(const Product& given, size_t first, size_t count, float* out) {
   constexpr size_t kVectors = 8 / Bits;  // a tile of more bytes would outrun the prefetcher
   constexpr size_t kRows = kVectors * kWidth;
   const Product p = given;
@@ -136,12 +160,32 @@ template <size_t Bits, bool Narrow, size_t Block>
   prefetcher.catch_up(count * p.matrix.row_bytes);
   size_t done = 0;
   for (; done + kRows <= count; done += kRows)
-    multiply_tile<Bits, Narrow, Block, kVectors>(p, unpacker, prefetcher, first + done,
-                                                 first + done, kRows, out + done);
+    multiply_tile<Bits, Narrow, Block, Tokens, kVectors>(p, unpacker, prefetcher, first + done,
+                                                         first + done, kRows, out + done);
   for (; done < count; done += kWidth)
-    multiply_tile<Bits, Narrow, Block, 1>(p, unpacker, prefetcher,
-                                          p.tile_start(first + done, kWidth), first + done,
-                                          lesser(kWidth, count - done), out + done);
+    multiply_tile<Bits, Narrow, Block, Tokens, 1>(p, unpacker, prefetcher,
+                                                  p.tile_start(first + done, kWidth), first + done,
+                                                  lesser(kWidth, count - done), out + done);
+}
+
+template <size_t Bits, bool Narrow, size_t Block>
+bool multiply_from_codes(const Product& p, size_t first, size_t count, float* out) {
+  const size_t tokens = p.input.count;
+  if (tokens == 1) multiply_few<Bits, Narrow, Block, 1>(p, first, count, out);
+  // Only the published widths are worth compiling for each number of tokens.
+  if constexpr (Block == QuantizedRows::kMostBlock && (Narrow || Bits == 4)) {
+    if (tokens == 2) multiply_few<Bits, Narrow, Block, 2>(p, first, count, out);
+    if (tokens == 3) multiply_few<Bits, Narrow, Block, 3>(p, first, count, out);
+    if (tokens == 4) multiply_few<Bits, Narrow, Block, 4>(p, first, count, out);
+    return tokens <= 4;
+  }
+  return tokens == 1;
+}
+
+// Stops the compiler from reordering a loop's sums, which makes it copy them between registers.
+[[gnu::always_inline]] inline I32 in_place(I32 sums) {
+  asm volatile("" : "+x"(sums));
+  return sums;
 }
 
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
@@ -157,7 +201,7 @@ template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
       for (size_t t = 0; t < Tokens; ++t) {
         const I32 inputs = lanes(repeat4(x + t * Block + 16 * run + 4 * k));
         for (size_t v = 0; v < Vectors; ++v)
-          partial[t][v] = dot4<Narrow>(partial[t][v], panel.levels[run][v][k], inputs);
+          partial[t][v] = in_place(dot4<Narrow>(partial[t][v], panel.levels[run][v][k], inputs));
       }
     }
   }

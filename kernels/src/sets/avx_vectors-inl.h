@@ -18,7 +18,9 @@ using I32 = std::int32_t __attribute__((vector_size(32)));
 
 inline __m256i raw(I32 vector) { return reinterpret_cast<__m256i>(vector); }
 inline I32 lanes(__m256i vector) { return reinterpret_cast<I32>(vector); }
-inline __m128i load16(const void* from) { return _mm_loadu_si128(static_cast<const __m128i*>(from)); }
+inline __m128i load16(const void* from) {
+  return _mm_loadu_si128(static_cast<const __m128i*>(from));
+}
 inline __m256i repeat4(const void* from) { return _mm256_broadcastd_epi32(_mm_loadu_si32(from)); }
 
 inline __m256i first_lanes(std::size_t count) {
@@ -55,7 +57,9 @@ inline void store_transposed(std::int8_t* to, const I32 (&run)[2]) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi8(bytes, order));
 }
 
-inline I32 repeat16(const std::uint8_t* from) { return lanes(_mm256_broadcastsi128_si256(load16(from))); }
+inline I32 repeat16(const std::uint8_t* from) {
+  return lanes(_mm256_broadcastsi128_si256(load16(from)));
+}
 
 struct Halves {
   I32 first;
@@ -68,7 +72,9 @@ inline Halves load_rows(const std::uint8_t* from, std::size_t stride) {
           lanes(_mm256_set_m128i(load16(other + 16), load16(from + 16)))};
 }
 
-inline I32 lookup(I32 table, I32 indices) { return lanes(_mm256_shuffle_epi8(raw(table), raw(indices))); }
+inline I32 lookup(I32 table, I32 indices) {
+  return lanes(_mm256_shuffle_epi8(raw(table), raw(indices)));
+}
 
 using Pairs = __m256i;
 using PairSums = I32;

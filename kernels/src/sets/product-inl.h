@@ -3,7 +3,7 @@
 //
 // Beyond what unpack-inl.h lists, the set defines:
 //   kPanelVectors, kPanelTokens   the rows and tokens whose sums fit in registers
-// It takes multiply_vector and sum_panel from across_rows-inl.h or along_rows-inl.h.
+// It takes multiply_from_codes and sum_panel from across_rows-inl.h or along_rows-inl.h.
 #pragma once
 
 #include "sets/unpack-inl.h"
@@ -49,9 +49,10 @@ inline void store_lanes(float* out, F32 vector, size_t first, size_t count) {
   store_part(out, first == 0 ? vector : load_part(lanes + first, count), count);
 }
 
-// Rows [first, first + count) times the only token, straight from the codes.
+// Rows [first, first + count) times every token, straight from the codes. Returns false if the
+// tokens are so many that panels are quicker.
 template <size_t Bits, bool Narrow, size_t Block>
-void multiply_vector(const Product& given, size_t first, size_t count, float* out);
+bool multiply_from_codes(const Product& p, size_t first, size_t count, float* out);
 
 // One block of Vectors * kWidth rows, unpacked once for many tokens.
 template <size_t Block, size_t Vectors>
@@ -122,7 +123,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
 
 template <size_t Bits, bool Narrow, size_t Block>
 void multiply_as(const Product& p, size_t first, size_t count, float* out) {
-  if (p.input.count == 1) return multiply_vector<Bits, Narrow, Block>(p, first, count, out);
+  if (multiply_from_codes<Bits, Narrow, Block>(p, first, count, out)) return;
   const size_t whole = count - count % (kPanelVectors * kWidth);
   if (whole > 0) multiply_panels<Bits, Narrow, Block, kPanelVectors>(p, first, whole, out);
   if (whole < count)

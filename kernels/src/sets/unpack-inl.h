@@ -125,7 +125,9 @@ template <size_t Vectors = 1>
 class RowScales {
  public:
   RowScales(const PackedMatrix& matrix, size_t row)
-      : norms_(matrix.norms + row * matrix.groups * 2), groups_(matrix.groups), step_(matrix.step) {}
+      : norms_(matrix.norms + row * matrix.groups * 2),
+        groups_(matrix.groups),
+        step_(matrix.step) {}
 
   // Groups must be visited in rising order.
   [[gnu::always_inline]] void move_to(size_t group) {
@@ -154,7 +156,8 @@ class RowScales {
       interleave<std::int32_t>(pairs[0], pairs[2], fours[0], fours[1]);
       interleave<std::int32_t>(pairs[1], pairs[3], fours[2], fours[3]);
       for (size_t k = 0; k < 4; ++k)
-        store(by_group_[v][2 * k], lower_halves_first(fours[k], std::make_index_sequence<kWidth / 2>{}));
+        store(by_group_[v][2 * k],
+              lower_halves_first(fours[k], std::make_index_sequence<kWidth / 2>{}));
     }
   }
 

@@ -20,11 +20,58 @@ inline Eigen::Map<const Rows> matrix_at(const void* values, std::size_t rows, st
   return {static_cast<const float*>(values), index(rows), index(cols)};
 }
 
+// A patch of a product whose sums fit in registers: two vectors of tokens, by six rows of weights.
+inline constexpr std::size_t kPatchTokens = 2 * Eigen::internal::packet_traits<float>::size;
+inline constexpr std::size_t kPatchRows = 6;
+using Tokens = Eigen::Array<float, kPatchTokens, 1>;
+using Output = Eigen::Map<Rows, Eigen::Unaligned, Eigen::OuterStride<>>;
+
+// out = inputs weights^T, for whole patches of rows. Eigen's own product would first copy the
+// weights, which takes as long as multiplying them by a tile of tokens.
+inline void multiply_in_place(const float* weights, const Eigen::Map<const Rows>& inputs,
+                              Output out) {
+  const Eigen::Index cols = inputs.cols();
+  const Eigen::Index patches = (inputs.rows() + index(kPatchTokens) - 1) / index(kPatchTokens);
+  const auto tokens_in = [&](Eigen::Index patch) {
+    return Eigen::numext::mini(index(kPatchTokens), inputs.rows() - patch * index(kPatchTokens));
+  };
+  Eigen::Array<float, kPatchTokens, Eigen::Dynamic> columns(kPatchTokens, patches * cols);
+  columns.rightCols(cols).setZero();
+  for (Eigen::Index patch = 0; patch < patches; ++patch)
+    columns.block(0, patch * cols, tokens_in(patch), cols) =
+        inputs.middleRows(patch * index(kPatchTokens), tokens_in(patch));
+
+  for (Eigen::Index row = 0; row < out.cols(); row += kPatchRows, weights += kPatchRows * cols) {
+    const float* next =
+        row + index(kPatchRows) < out.cols() ? weights + kPatchRows * cols : weights;
+    for (Eigen::Index patch = 0; patch < patches; ++patch) {
+      Tokens sums[kPatchRows];
+#pragma GCC unroll 6
+      for (Tokens& sum : sums) sum.setZero();
+      for (Eigen::Index k = 0; k < cols; ++k) {
+        __builtin_prefetch(next + k * kPatchRows);
+        const Tokens column = columns.col(patch * cols + k);
+#pragma GCC unroll 6
+        for (std::size_t r = 0; r < kPatchRows; ++r) sums[r] += column * weights[r * cols + k];
+      }
+      Eigen::Array<float, kPatchTokens, kPatchRows> whole;
+#pragma GCC unroll 6
+      for (std::size_t r = 0; r < kPatchRows; ++r) whole.col(index(r)) = sums[r];
+      out.block(patch * index(kPatchTokens), row, tokens_in(patch), kPatchRows) =
+          whole.topRows(tokens_in(patch));
+    }
+  }
+}
+
 inline void multiply(const float* weights, std::size_t rows, std::size_t cols, const float* inputs,
                      std::size_t tokens, float* out, std::size_t out_stride) {
-  Eigen::Map<Rows, Eigen::Unaligned, Eigen::OuterStride<>> y(out, index(tokens), index(rows),
-                                                             index(out_stride));
-  y.noalias() = matrix_at(inputs, tokens, cols) * matrix_at(weights, rows, cols).transpose();
+  constexpr std::size_t kLeastRows = 8 * kPatchRows;  // that repay transposing the inputs
+  const std::size_t patched = tokens > 1 && rows >= kLeastRows ? rows - rows % kPatchRows : 0;
+  const auto x = matrix_at(inputs, tokens, cols);
+  if (patched > 0)
+    multiply_in_place(weights, x, {out, x.rows(), index(patched), index(out_stride)});
+  Output rest(out + patched, x.rows(), index(rows - patched), index(out_stride));
+  rest.noalias() = x * matrix_at(weights + patched * cols, rows - patched, cols).transpose();
 }
 
 // A page's slots up to the last that any query sees. Those after it may never have been written.

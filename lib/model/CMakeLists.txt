@@ -19,11 +19,7 @@ needle_library(
     model.h
     options.h)
 target_link_libraries(needle_model PUBLIC needle::formats needle::kernels PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
-
-# Eigen leaves it to the compiler to fuse the multiplications and additions of its arrays.
-set(exact_options "-ffp-contract=fast")
-set_source_files_properties(src/exact.cpp PROPERTIES COMPILE_OPTIONS "${exact_options}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(needle_model PRIVATE src/exact_avx2.cpp)
-  set_source_files_properties(src/exact_avx2.cpp PROPERTIES COMPILE_OPTIONS "${exact_options};-mavx2;-mfma")
+  set_source_files_properties(src/exact_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
 endif()

@@ -18,7 +18,7 @@ Attention::Attention(const Model& model, std::size_t threads, std::function<void
       kernels_(model.kernels()),
       at_(g_),
       group_(g_.heads / g_.kv_heads),
-      sweep_queries_(model.arithmetic().exact ? kMostQueries : kernels_.sweep_queries),
+      sweep_queries_(model.arithmetic().exact ? exact::kSweepQueries : kernels_.sweep_queries),
       idle_work_(std::move(idle_work)),
       projections_(Tile::kMostRows, at_.end),
       angles_(Tile::kMostRows, g_.qk_dim),

@@ -8,8 +8,11 @@
 
 namespace needle::model::exact {
 
-// A head's part of a page is float32 keys [kPageSlots, qk_dim], then values [kPageSlots, v_dim].
-// store() and attend() do what KernelSet's do, in that layout.
+// The most queries in one call of attend().
+inline constexpr std::size_t kSweepQueries = 6;
+
+// A head's part of a page is float32 keys [qk_dim, kPageSlots], then values [kPageSlots,
+// value_width]. store() and attend() do what KernelSet's do, in that layout.
 kernels::PageLayout page_layout(std::size_t qk_dim, std::size_t v_dim);
 void store(const kernels::PageLayout& layout, const float* key, const float* value,
            std::uint8_t* head, std::size_t slot);

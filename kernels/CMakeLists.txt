@@ -25,7 +25,8 @@ set_source_files_properties(src/precision.cpp src/quantize.cpp PROPERTIES COMPIL
 # Only these files get extra instruction flags. Their loops count on -O3 to unroll into registers.
 function(needle_kernel_set name)
   target_sources(needle_kernels PRIVATE src/sets/${name}.cpp)
-  set_source_files_properties(src/sets/${name}.cpp PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;${ARGN}")
+  set(options "$<$<NOT:$<CONFIG:Debug>>:-O3>" ${NEEDLE_KERNEL_SET_OPTIONS} ${ARGN})
+  set_source_files_properties(src/sets/${name}.cpp PROPERTIES COMPILE_OPTIONS "${options}")
 endfunction()
 
 needle_kernel_set(scalar)

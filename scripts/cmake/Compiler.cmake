@@ -36,6 +36,15 @@ if(NEEDLE_SANITIZE)
   add_link_options(-fsanitize=${NEEDLE_SANITIZE})
 endif()
 
+# Unrolled and with every pointer checked twice over, a kernel set takes minutes to compile. The
+# address sanitizer still checks each access.
+if(NEEDLE_SANITIZE)
+  set(NEEDLE_KERNEL_SET_OPTIONS -O1 -fno-sanitize=pointer-overflow,alignment,null,object-size)
+endif()
+if(NEEDLE_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  list(APPEND NEEDLE_KERNEL_SET_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
+
 if(NEEDLE_SANITIZE MATCHES fuzzer AND NOT NEEDLE_TRACE_COMPARISONS)
   add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)
 endif()

@@ -6,7 +6,11 @@ needle_test(
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(test_kernel_sets PRIVATE sets/imitated_vnni.cpp)
   target_include_directories(test_kernel_sets PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
-  set_source_files_properties(sets/imitated_vnni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+  set(options -mavx2 -mfma -mf16c)
+  if(NEEDLE_SANITIZE)
+    list(APPEND options -fno-sanitize=all) # they check the same source in the avx2 set
+  endif()
+  set_source_files_properties(sets/imitated_vnni.cpp PROPERTIES COMPILE_OPTIONS "${options}")
 endif()
 needle_test(thread_team SOURCES thread_team_test.cpp LIBRARIES needle_test_main needle::kernels LABELS threads)
 # Not labelled: the thread sanitizer cannot start threads in the child of a threaded process.

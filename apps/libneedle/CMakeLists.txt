@@ -1,3 +1,4 @@
+needle_sanitize_unoptimised()
 add_library(needle_session STATIC session.cpp)
 target_link_libraries(needle_session PUBLIC needle::chat needle::hub)
 

@@ -1,3 +1,4 @@
+needle_sanitize_unoptimised()
 add_executable(
   needle
   command.cpp

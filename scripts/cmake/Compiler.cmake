@@ -45,6 +45,14 @@ if(NEEDLE_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   list(APPEND NEEDLE_KERNEL_SET_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
 
+# For the current folder, whose code is neither fuzzed nor run much. Under sanitizers, optimising it
+# would take far longer than it saves.
+macro(needle_sanitize_unoptimised)
+  if(NEEDLE_SANITIZE)
+    add_compile_options(-O0 $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=fuzzer-no-link>)
+  endif()
+endmacro()
+
 if(NEEDLE_SANITIZE MATCHES fuzzer AND NOT NEEDLE_TRACE_COMPARISONS)
   add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)
 endif()

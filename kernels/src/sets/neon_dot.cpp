@@ -17,8 +17,8 @@ I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/attention-inl.h"
 #include "sets/across_rows-inl.h"
+#include "sets/attention-inl.h"
 #include "sets/table-inl.h"
 
 namespace needle::kernels {

@@ -18,6 +18,7 @@ needle_library(
     src/executor.cpp
     src/language_model.cpp
     src/prompt/fields.cpp
+    src/prompt/history_builder.cpp
     src/prompt/messages.cpp
     src/prompt/prompt.cpp
     src/reply.cpp

@@ -168,9 +168,10 @@ def test_overflow_has_its_status_even_when_streamed(chat):
     ("change", "param"),
     [
         ({"n": 2}, "n"),
-        ({"stop": ["x"]}, "stop"),
-        ({"logprobs": True}, "logprobs"),
-        ({"presence_penalty": 0.5}, "presence_penalty"),
+        ({"stop": ["x"] * 65}, "stop"),
+        ({"stop": "x" * 1025}, "stop"),
+        ({"top_logprobs": 21}, "top_logprobs"),
+        ({"min_confidence": 2}, "min_confidence"),
         ({"functions": []}, "functions"),
         ({"temperature": -1}, "temperature"),
         ({"top_p": "1"}, "top_p"),
@@ -187,14 +188,146 @@ def test_overflow_has_its_status_even_when_streamed(chat):
         ({"messages": [5]}, "messages[0]"),
         ({"messages": [{"role": "king"}]}, "messages[0].role"),
         ({"messages": [user([{"type": "image_url"}])]}, "messages[0].content[0].type"),
-        ({"messages": [user("a"), ASKED, user("b")]}, "messages"),
-        ({"messages": [ASKED, {"role": "tool", "tool_call_id": "b"}]}, "messages[1].tool_call_id"),
+        ({"messages": [user("a"), ASKED]}, "messages"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(server, change, param):
     error = server.post(CHAT, {"messages": [user(LIGHT)]} | change).ok(400)["error"]
     assert (error["type"], error["param"]) == ("invalid_request_error", param)
     assert error["message"].startswith(param + ": ")
+
+
+def after_a_call(result="ok", arguments=LIGHT_CALL["arguments"], result_id="a"):
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    call = {"id": "a", "type": "function", "function": {"name": "set_light", "arguments": text}}
+    return [
+        user(LIGHT),
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": result_id, "content": result},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stop", "content"), [("ne", "Do"), (["x", "e.", "one"], "D"), ("e.!", "Done."), ("", "Done.")]
+)
+def test_stop_cuts_prose_and_no_call(chat, stop, content):
+    choice = chat(after_a_call(), stop=stop).choices[0]
+    assert (choice.message.content, choice.finish_reason) == (content, "stop")
+    assert calls_in(chat(LIGHT, stop=["kitchen", '"'])) == [LIGHT_CALL]
+
+
+def test_logprobs_are_those_of_generate(chat, needle):
+    envelope = needle("generate", "--prompt", LIGHT, "--json").json()
+    entries = chat(LIGHT, logprobs=True, top_logprobs=3).choices[0].logprobs.content
+    assert [entry.logprob for entry in entries] == envelope["logprobs"]
+    assert b"".join(bytes(entry.bytes) for entry in entries).decode() == envelope["text"]
+    for entry in entries:
+        top = [each.logprob for each in entry.top_logprobs]
+        assert len(top) == 3
+        assert top == sorted(top, reverse=True)
+        assert top[0] >= entry.logprob
+
+
+def test_allowed_tools(chat):
+    def allowed(mode):
+        names = [{"type": "function", "function": {"name": "set_timer"}}]
+        return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": names}}
+
+    assert calls_in(chat("set a timer for 5 minutes", tool_choice=allowed("auto"))) == [TIMER_CALL]
+    assert not calls_in(chat("tell me a joke", tool_choice=allowed("auto")))
+    forced = chat(LIGHT, tool_choice=allowed("required"), extra_body={"guard": "off"})
+    assert {call["name"] for call in calls_in(forced)} == {"set_timer"}
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"min_p": 0.1},
+        {"top_k": -1},
+        {"service_tier": "flex"},
+        {"reasoning_effort": "low"},
+        {"chat_template_kwargs": {"enable_thinking": False}},
+        {"presence_penalty": 0.5},
+        {"store": True},
+        {"stream_options": {"continuous_usage_stats": True}},
+    ],
+    ids=str,
+)
+def test_a_harmless_parameter_is_named_in_a_warning(server, extra):
+    body = server.post(CHAT, {"messages": [user(LIGHT)]} | extra).ok()
+    [warning] = body["needle"]["warnings"]
+    assert next(iter(extra)) in warning
+    assert body["choices"][0]["finish_reason"] == "tool_calls"
+
+
+@pytest.mark.parametrize(
+    ("history", "mention"),
+    [
+        (after_a_call(arguments='{"room":"kit'), "no whole JSON object"),
+        (after_a_call(arguments=""), "empty arguments"),
+        (after_a_call(result=None), "messages[2] has no content"),
+        (after_a_call()[:2], "has no result"),
+        (after_a_call()[::2], "messages[1] is the result of no call"),
+        (after_a_call(result="on \ud83d"), "U+FFFD"),
+        (after_a_call(result="\ude00\ud83d\ud83d\ude00 \\ud83d"), "U+FFFD"),
+    ],
+)
+def test_an_imperfect_history_is_answered_with_a_warning(server, history, mention):
+    messages = [*history, {"role": "assistant", "content": "Done."}, user("weather in Oslo")]
+    body = server.post(CHAT, {"messages": messages}).ok()
+    [warning] = body["needle"]["warnings"]
+    assert mention in warning
+    assert body["choices"][0]["message"]["tool_calls"][0]["function"]["name"] == "get_weather"
+
+
+def test_user_messages_in_a_row_are_joined_with_a_warning(server):
+    body = server.post(CHAT, {"messages": [user("hello"), user(LIGHT)]}).ok()
+    assert "messages[1] was joined" in body["needle"]["warnings"][0]
+
+
+def test_a_large_max_tokens_drops_nothing(server):
+    messages = [*after_a_call(), {"role": "assistant", "content": "Done."}, user(LIGHT)]
+    small, large = (
+        server.post(CHAT, {"messages": messages, "max_tokens": most}).ok() for most in (100, 10**6)
+    )
+    assert (large["usage"], large["needle"]) == (small["usage"], small["needle"])
+    assert not large["needle"]["warnings"]
+
+
+def test_a_decline_with_a_format_is_a_refusal(chat, tools):
+    timer = tools[1]["function"]
+    shape = {
+        "name": "set_timer",
+        "description": timer["description"],
+        "schema": timer["parameters"],
+    }
+    schema = {"type": "json_schema", "json_schema": shape}
+    message = chat("tell me a joke", tools=openai.omit, response_format=schema).choices[0].message
+    assert message.refusal
+    assert message.content is None
+
+
+def test_min_confidence_for_one_request(chat):
+    assert not calls_in(chat(LIGHT, extra_body={"min_confidence": 1}))
+    assert calls_in(chat(LIGHT)) == [LIGHT_CALL]
+
+
+def test_decline_text_is_sent_and_known_again(needle):
+    with serving(needle, "--decline-text", "No.") as server:
+        declined = server.post(CHAT, {"messages": [user("tell me a joke")]}).ok()
+        assert declined["choices"][0]["message"]["content"] == "No."
+        assert server.openai().responses.create(input="tell me a joke").output_text == "No."
+
+        def usage_after(content):
+            messages = [
+                user("tell me a joke"),
+                {"role": "assistant", "content": content},
+                user(LIGHT),
+            ]
+            return server.post(CHAT, {"messages": messages}).ok()["usage"]
+
+        refusal = [{"type": "refusal", "refusal": "I will not."}]
+        assert usage_after("No.") == usage_after("") == usage_after(refusal)
 
 
 def test_models(server):

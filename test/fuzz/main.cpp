@@ -17,9 +17,9 @@
 namespace needle::fuzz {
 namespace {
 
-constexpr std::array kTargets{&kArchive,       &kSizes,  &kPickle, &kZip,     &kSafetensors,
-                              &kSentencePiece, &kTools,  &kSchema, &kPattern, &kCases,
-                              &kPrefixCache,   &kReplay, &kStyles};
+constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle, &kZip,     &kSafetensors,
+                              &kSentencePiece, &kTools,       &kSchema, &kPattern, &kHistory,
+                              &kCases,         &kPrefixCache, &kReplay, &kStyles};
 
 const Target* chosen = nullptr;
 

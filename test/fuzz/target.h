@@ -19,6 +19,7 @@ struct Target {
   Seeds (*seeds)();
 };
 
+extern const Target kHistory;
 extern const Target kArchive, kPrefixCache;
 extern const Target kPickle, kZip, kSafetensors, kSentencePiece, kSizes;
 extern const Target kTools, kSchema, kPattern, kCases, kReplay, kStyles;

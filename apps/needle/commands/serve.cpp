@@ -18,6 +18,7 @@ struct ServeOptions {
   ModelOptions model;
   std::optional<std::string> tools;
   std::string system;
+  std::optional<std::string> decline_text;
   std::string host = "127.0.0.1";
   std::size_t port = 8080;
   std::optional<std::string> api_key;
@@ -68,7 +69,7 @@ Exit serve(const ServeOptions& options) {
 
   Service service(model, *engine,
                   {toolbox, options.system, options.decoding.options(),
-                   options.decoding.toolbox_options(model)},
+                   options.decoding.toolbox_options(model), options.decline_text},
                   std::move(held), std::move(access), options.limits);
   spdlog::info("serving {} with {} tools on {}", service.model_name(), toolbox->list().tools.size(),
                server.url());
@@ -92,6 +93,10 @@ void add_serve(Command& needle) {
               "The tools for requests that bring none. By default, the archive's own")
       .value_name("FILE");
   command.option("--system", options.system, "The system text for requests that bring none")
+      .value_name("TEXT");
+  command
+      .option("--decline-text", options.decline_text,
+              "What OpenAI's routes say when the model declines a request")
       .value_name("TEXT");
   command.option("--host", options.host, "The address to listen on").value_name("ADDRESS");
   command.option("--port", options.port, "0 takes any free port. The URL is printed")

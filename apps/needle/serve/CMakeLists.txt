@@ -2,14 +2,17 @@ target_sources(
   needle
   PRIVATE access.cpp
           backend.cpp
-          chat_completions.cpp
           chat_request.cpp
           chat_response.cpp
           complete.cpp
           embeddings.cpp
           http_error.cpp
+          item_response.cpp
+          openai.cpp
+          outcome.cpp
           responder.cpp
           service.cpp
+          tool_choice.cpp
           worker_pool.cpp)
 
 # A library of its own, so that Boost's headers are compiled once. Only headers of it are used.

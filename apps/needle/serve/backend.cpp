@@ -60,6 +60,8 @@ Conversation::OnReply Backend::on_reply(const Respond& respond, std::shared_ptr<
       log_withheld(reply.withheld);
       std::optional<std::string> warning = model_.warning_about(toolbox->list().tools);
       if (warning && !reply.was_refused()) reply.warnings.push_back(std::move(*warning));
+      reply.warnings.insert(reply.warnings.end(), respond->warnings().begin(),
+                            respond->warnings().end());
       deliver(std::move(reply));
     });
   };
@@ -68,6 +70,7 @@ Conversation::OnReply Backend::on_reply(const Respond& respond, std::shared_ptr<
 void read_guard(Fields& body, DecodeOptions& options) {
   const auto named = [](const Json& name) { return guard_named(name.as_string()); };
   options.guard = body.read("guard", named).value_or(options.guard);
+  options.min_confidence = body.number("min_confidence", 0, 1).value_or(options.min_confidence);
 }
 
 }  // namespace needle::cli::serve

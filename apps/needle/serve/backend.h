@@ -21,6 +21,7 @@ struct Defaults {
   std::string system;
   DecodeOptions decoding;
   ToolboxOptions toolbox_options;  // for the tools that a request brings
+  std::optional<std::string> decline_text;
 };
 
 struct WantedTools {
@@ -66,7 +67,7 @@ class Backend {
   WorkerPool compilers_;  // last, as its threads use the rest
 };
 
-// A request may choose its own "guard".
+// A request may choose its own "guard" and "min_confidence".
 void read_guard(Fields& body, DecodeOptions& options);
 
 }  // namespace needle::cli::serve

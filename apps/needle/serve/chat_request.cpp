@@ -2,162 +2,179 @@
 
 #include <algorithm>
 
+#include "serve/tool_choice.h"
+
 namespace needle::cli::serve {
 namespace {
 
-// Clients often send these with the value that turns them off.
-constexpr std::pair<const char*, const char*> kOnlyWhenOff[] = {{"n", "1"},
-                                                                {"frequency_penalty", "0"},
-                                                                {"presence_penalty", "0"},
-                                                                {"logprobs", "false"},
-                                                                {"top_logprobs", "0"},
-                                                                {"logit_bias", "{}"},
-                                                                {"stop", "[]"},
-                                                                {"store", "false"},
-                                                                {"modalities", R"(["text"])"},
-                                                                {"service_tier", R"("auto")"}};
+constexpr std::size_t kMostStops = 64;
+constexpr std::size_t kMostStopBytes = 1024;
+constexpr std::size_t kMostTopLogprobs = 20;
+
+// Clients often send these with the value that turns them off, which is worth no warning.
+constexpr std::pair<const char*, const char*> kOffValues[] = {
+    {"frequency_penalty", "0"}, {"presence_penalty", "0"},     {"logit_bias", "{}"},
+    {"store", "false"},         {"service_tier", R"("auto")"}, {"truncation", R"("auto")"}};
 
 // These name things, and ask nothing of the answer. There is one model, whatever it is called.
 constexpr const char* kLabels[] = {"model", "user", "metadata", "safety_identifier",
                                    "prompt_cache_key"};
 
-DecodeOptions read_decoding(Fields& body, DecodeOptions options) {
-  const std::optional<std::size_t> older = body.count("max_tokens", 1);
-  const std::optional<std::size_t> newer = body.count("max_completion_tokens", 1);
-  if (older && newer && older != newer)
-    body.refuse("max_tokens", "differs from max_completion_tokens; give one of them");
-  options.max_new_tokens = newer.value_or(older.value_or(options.max_new_tokens));
+std::vector<std::string> stops_in(const Json& value) {
+  std::vector<std::string> stops;
+  for (const Json& stop : value.is_array() ? value.as_array() : Json::Array(1, value)) {
+    if (stop.as_string().size() > kMostStopBytes)
+      fail("found {} bytes in one; the limit is {}", stop.as_string().size(), kMostStopBytes);
+    if (!stop.as_string().empty()) stops.push_back(stop.as_string());
+  }
+  if (stops.size() > kMostStops) fail("found {}; the limit is {}", stops.size(), kMostStops);
+  return stops;
+}
 
-  SamplingOptions& sampling = options.sampling;
+void read_sampling(Fields& body, ChatRequest& request) {
+  const auto integer = [](const Json& value) { return value.as_integer(); };
+  SamplingOptions& sampling = request.decoding.sampling;
   sampling.temperature = body.number("temperature", 0, 2).value_or(sampling.temperature);
   sampling.top_p = body.number("top_p", 0, 1).value_or(sampling.top_p);
-  sampling.top_k = body.count("top_k", 0).value_or(sampling.top_k);
-  if (const auto seed = body.read("seed", [](const Json& value) { return value.as_integer(); }))
+  if (const auto top_k = body.read("top_k", integer)) {
+    sampling.top_k = static_cast<std::size_t>(std::max<std::int64_t>(*top_k, 0));
+    if (*top_k < 0) request.unread.emplace_back("top_k");
+  }
+  if (const auto seed = body.read("seed", integer))
     sampling.seed = static_cast<std::uint64_t>(*seed);
-
-  body.allow_only("reasoning_effort", R"("none")");
-  if (body.find("reasoning_effort") != nullptr) options.think = Think::off;
-  read_guard(body, options);
-  options.grammar = true;  // tool_choice and response_format rest on it
-  return options;
 }
 
-// What the model is shown, and what it has to do with it.
-struct Task {
-  std::vector<Tool> tools;
-  CallLimits limits;
-  Expect expect = Expect::automatic;
-};
-
-void keep_named_tool(Fields choice, std::vector<Tool>& tools) {
-  choice.allow_only("type", R"("function")");
-  Fields function = choice.object("function");
-  const std::string name = function.text("name");
-  std::erase_if(tools, [&](const Tool& tool) { return tool.name != name; });
-  if (tools.empty())
-    function.refuse("name",
-                    fmt::format("found '{:.100}'; expected the name of one of the tools", name));
+// The model reasons or does not, so the only effort that it can honour is none.
+void read_effort(Fields& object, std::string_view key, ChatRequest& request) {
+  Fields copy = object;
+  if (copy.optional_text(key) != "none") return;
+  object.find(key);
+  request.decoding.think = Think::off;
 }
 
-Task read_tool_choice(Fields& body, std::vector<Tool> tools) {
-  const std::size_t most = body.flag("parallel_tool_calls").value_or(true) ? SIZE_MAX : 1;
-  if (const Json* named = body.find("tool_choice"); named != nullptr && named->is_object()) {
-    keep_named_tool(body.object("tool_choice"), tools);
-    return {std::move(tools), {1, 1}, Expect::calls};
+// A client sends a decline back in the words that it got, and the model knows it as an empty list.
+void restore_declines(ChatRequest& request) {
+  for (chat::ChatHistory::Answered& turn : request.history.turns) {
+    if (!turn.calls.empty() || turn.input.is_tool_result || turn.prose != request.decline_text)
+      continue;
+    turn.prose.clear();
+    turn.calls = "[]";
   }
-  const std::string choice = body.optional_text("tool_choice").value_or("auto");
-  if (choice == "required") {
-    if (tools.empty()) body.refuse("tool_choice", "is required, and there are no tools");
-    return {std::move(tools), {1, most}, Expect::calls};
-  }
-  if (choice != "auto" && choice != "none")
-    body.refuse("tool_choice",
-                fmt::format("found '{:.60}'; expected none, auto, required or a function", choice));
-  const bool may_call = choice == "auto" && !tools.empty();
-  return {std::move(tools), {0, most}, may_call ? Expect::automatic : Expect::prose};
 }
 
-Tool schema_tool(Fields format) {
-  Tool tool = format.require("schema", tool_from_schema);
-  Json declared = Json::parse(tool.rendered);
-  tool.name = format.optional_text("name").value_or(tool.name);
-  if (tool.name.empty()) format.refuse("name", "is empty");
-  Json shown = Json::Object{{"name", tool.name}};
-  const Json* description = format.find("description");
-  if (description == nullptr) description = declared.find("description");
-  if (description != nullptr) shown.set("description", *description);
-  shown.set("parameters", tool.parameters);
-  tool.rendered = shown.dump();
-  format.flag("strict");  // it always is
-  format.refuse_unread();
-  return tool;
-}
-
-std::optional<Tool> read_format(Fields& body) {
-  if (body.find("response_format") == nullptr) return std::nullopt;
-  Fields format = body.object("response_format");
-  const std::string type = format.text("type");
-  std::optional<Tool> tool;
-  if (type == "json_schema")
-    tool = schema_tool(format.object("json_schema"));
-  else if (type == "json_object")
-    tool = tool_from_schema(Json::Object{{"type", "object"}});
-  else if (type != "text")
-    format.refuse("type",
-                  fmt::format("found '{:.60}'; expected text, json_object or json_schema", type));
-  format.refuse_unread();
-  return tool;
-}
-
-// The answer must be a call: to the format's tool, or to another if tool_choice allows one.
-void add_format(Fields& body, Tool format, Task& task) {
-  if (task.expect == Expect::prose) task = {.limits = {.most = 1}};
-  if (std::ranges::count(task.tools, format.name, &Tool::name) > 0)
-    body.refuse("response_format",
-                fmt::format("is named '{:.100}', and so is a tool", format.name));
-  task.tools.push_back(std::move(format));
-  task.limits.least = 1;
-  task.expect = Expect::calls;
-}
-
-void read_streaming(Fields& body, ChatRequest& request) {
+// What the two routes have in common. It comes last, and notes the keys that nothing has read.
+void read_the_rest(Fields& body, const Defaults& defaults, std::optional<ResponseFormat> format,
+                   ChatRequest& request) {
+  restore_declines(request);
+  request.system = request.history.system.value_or(defaults.system);
   request.streams = body.flag("stream").value_or(false);
-  if (body.find("stream_options") == nullptr) return;
-  Fields options = body.object("stream_options");
-  request.streams_usage = options.flag("include_usage").value_or(false);
-  options.allow_only("include_obfuscation", "false");
-  options.refuse_unread();
+  if (body.find("stream_options") != nullptr) {
+    Fields options = body.object("stream_options");
+    request.streams_usage = options.flag("include_usage").value_or(false);
+    options.skip_if("include_obfuscation", "false");
+    request.note_unread(options);
+  }
+
+  DecodeOptions& decoding = request.decoding;
+  decoding.grammar = true;  // tool_choice and the response format rest on it
+  decoding.stop = body.read("stop", stops_in).value_or(decoding.stop);
+  decoding.top_logprobs = body.count("top_logprobs", 0).value_or(0);
+  if (decoding.top_logprobs > kMostTopLogprobs)
+    body.refuse("top_logprobs",
+                fmt::format("found {}; the limit is {}", decoding.top_logprobs, kMostTopLogprobs));
+  request.wants_logprobs = request.wants_logprobs || decoding.top_logprobs > 0;
+  read_sampling(body, request);
+  read_guard(body, decoding);
+  read_tools(body, defaults, std::move(format), request);
+
+  for (const auto& [key, value] : kOffValues) body.skip_if(key, value);
+  for (const char* label : kLabels) body.find(label);
+  request.note_unread(body);
 }
 
 }  // namespace
 
+void ChatRequest::note_unread(const Fields& object) {
+  for (std::string& path : object.unread()) unread.push_back(std::move(path));
+}
+
 ChatRequest read_chat_request(const Defaults& defaults, const Json& json) {
   Fields body(json);
   ChatRequest request{.history = chat::read_history(body),
-                      .decoding = read_decoding(body, defaults.decoding)};
-  request.system = request.history.system.value_or(defaults.system);
-  read_streaming(body, request);
+                      .history_key = "messages",
+                      .decline_text = defaults.decline_text.value_or(""),
+                      .decoding = defaults.decoding};
+  body.allow_only("n", "1");
+  body.allow_only("modalities", R"(["text"])");
+  for (const char* older : {"functions", "function_call"})
+    if (body.find(older) != nullptr)
+      body.refuse(older, "is not supported; use tools and tool_choice", "unsupported_parameter");
 
-  std::optional<Tool> format = read_format(body);
-  auto list = body.read("tools", read_tool_list);
-  ToolboxOptions options = list || format ? defaults.toolbox_options : defaults.toolbox->options();
-  // Whoever asks for a format and names no tools wants the format.
-  if (!list) list = format ? ToolList() : defaults.toolbox->list();
-  Task task = read_tool_choice(body, std::move(list->tools));
-  if (format && task.expect != Expect::calls) {
-    request.format_tool = format->name;
-    add_format(body, std::move(*format), task);
+  const std::optional<std::size_t> older = body.count("max_tokens", 1);
+  const std::optional<std::size_t> newer = body.count("max_completion_tokens", 1);
+  if (older && newer && older != newer)
+    body.refuse("max_tokens", "differs from max_completion_tokens; give one of them");
+  request.decoding.max_new_tokens =
+      newer.value_or(older.value_or(defaults.decoding.max_new_tokens));
+  request.wants_logprobs = body.flag("logprobs").value_or(false);
+  read_effort(body, "reasoning_effort", request);
+
+  std::optional<ResponseFormat> format;
+  if (body.find("response_format") != nullptr)
+    format = read_format(body.object("response_format"), "response_format", request);
+  read_the_rest(body, defaults, std::move(format), request);
+  return request;
+}
+
+ChatRequest read_responses_request(const Defaults& defaults, const Json& json) {
+  Fields body(json);
+  for (const char* key : {"previous_response_id", "conversation", "prompt"})
+    if (body.find(key) != nullptr)
+      body.refuse(key, "this server stores nothing; send the whole conversation as input",
+                  "unsupported_parameter");
+  body.allow_only("background", "false");
+  ChatRequest request{.history = chat::read_input_items(body),
+                      .history_key = "input",
+                      .decline_text = defaults.decline_text.value_or(kUsualDeclineText),
+                      .decoding = defaults.decoding};
+  request.decoding.max_new_tokens =
+      body.count("max_output_tokens", 1).value_or(defaults.decoding.max_new_tokens);
+  body.read("include", [&](const Json& wanted) {
+    for (const Json& name : wanted.as_array()) {
+      if (name.as_string() == "message.output_text.logprobs")
+        request.wants_logprobs = true;
+      else
+        request.unread.push_back(fmt::format("include: {:.100}", name.as_string()));
+    }
+    return true;
+  });
+  if (body.find("reasoning") != nullptr) {
+    Fields reasoning = body.object("reasoning");
+    read_effort(reasoning, "effort", request);
+    request.note_unread(reasoning);
   }
+  std::optional<ResponseFormat> format;
+  if (body.find("text") != nullptr) {
+    Fields text = body.object("text");
+    if (text.find("format") != nullptr)
+      format = read_format(text.object("format"), "text.format", request);
+    request.note_unread(text);
+  }
+  read_the_rest(body, defaults, std::move(format), request);
 
-  for (const auto& [key, value] : kOnlyWhenOff) body.allow_only(key, value);
-  for (const char* label : kLabels) body.find(label);
-  body.refuse_unread();
-
-  request.decoding.expect = task.expect;
-  const bool is_only_format = request.format_tool && task.tools.size() == 1;
-  list->tools = std::move(task.tools);
-  options.calls = task.limits;
-  request.tools = {std::move(*list), options, is_only_format ? "response_format" : "tools"};
+  const auto echo = [&](const char* key, Json otherwise) {
+    const Json* given = body.find(key);
+    request.echo.push_back({key, given != nullptr ? *given : std::move(otherwise)});
+  };
+  echo("instructions", nullptr);
+  echo("max_output_tokens", nullptr);
+  echo("metadata", Json::Object{});
+  echo("parallel_tool_calls", true);
+  echo("temperature", request.decoding.sampling.temperature);
+  echo("text", Json::Object{{"format", Json::Object{{"type", "text"}}}});
+  echo("tool_choice", "auto");
+  echo("tools", Json::Array{});
+  echo("top_p", request.decoding.sampling.top_p);
   return request;
 }
 

@@ -2,18 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
-#include "serve/chat_request.h"
+#include "serve/outcome.h"
 
 namespace needle::cli::serve {
 
-// An HttpError for a reply that has no such shape. Running out of tokens has one.
-void expect_answer(const Reply& reply);
-
 class ChatResponse {
  public:
-  ChatResponse(std::shared_ptr<const ChatRequest> request, std::string model);
+  ChatResponse(std::shared_ptr<const ChatRequest> request, std::string model_name,
+               const LanguageModel& model);
 
   Json whole(const Reply& reply) const;
 
@@ -23,30 +22,15 @@ class ChatResponse {
   std::string last_events(const Reply& reply);
 
  private:
-  // Passes text on without the white space at its two ends, as a Reply has it.
-  class Trimmer {
-   public:
-    std::string pass(std::string_view text);
-
-   private:
-    bool has_started_ = false;
-    std::string held_;
-  };
-
-  struct Outcome {
-    std::string content;
-    Json::Array tool_calls;
-    const char* finish_reason;
-    Json report;  // what OpenAI's shapes have no place for
-  };
-
   std::string first_event();  // once, and then nothing
-  Outcome outcome(const Reply& reply) const;
   Json with_choices(Json::Array choices) const;
-  Json chunk(Json::Object delta, Json finish_reason = {}) const;
+  Json chunk(Json::Object delta) const;
+  Json last_choice(const char* key, Json::Object message, const Reply& reply,
+                   Outcome& outcome) const;
 
   std::shared_ptr<const ChatRequest> request_;
-  std::string model_;
+  std::string model_name_;
+  const LanguageModel& model_;
   std::string id_;
   std::int64_t created_;
   bool has_begun_ = false;

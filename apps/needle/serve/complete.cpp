@@ -11,10 +11,8 @@ std::string request_text(Fields& body, std::string_view key) {
 
 // The vendor's servers take any key, so refusing one could break a client that works with them.
 Conversation::OnReply send_envelope(const Respond& respond, const Fields& body) {
-  return [respond, unread = body.unread()](Reply reply) {
-    if (!unread.empty())
-      reply.warnings.push_back(
-          fmt::format("these keys have no effect: {:.200}", Json(unread).dump()));
+  respond->warn_of_unread(body.unread());
+  return [respond](const Reply& reply) {
     respond->send(reply.envelope(), reply.was_refused() ? 400 : 200);
   };
 }

@@ -82,6 +82,8 @@ class EmbeddingJob final : public chat::Job {
     Json response = Json::Object{{"object", "list"}, {"model", model_}};
     response.set("data", std::move(data_));
     response.set("usage", Json::Object{{"prompt_tokens", tokens_}, {"total_tokens", tokens_}});
+    if (!respond_->warnings().empty())
+      response.set("needle", Json::Object{{"warnings", respond_->warnings()}});
     respond_->send(response);
   }
 
@@ -105,7 +107,7 @@ void embeddings(Backend& backend, const Respond& respond, const Json& body) {
                   fmt::format("found '{:.60}'; expected float or base64", format));
   request.is_base64 = format == "base64";
   for (const char* label : {"model", "user"}) fields.find(label);
-  fields.refuse_unread();
+  respond->warn_of_unread(fields.unread());
 
   backend.submit(respond, [respond, request, model = backend.model_name()](Engine& engine) {
     return std::make_unique<EmbeddingJob>(engine.runtime().embedder, request, model, respond);

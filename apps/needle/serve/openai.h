@@ -1,4 +1,4 @@
-// The routes of OpenAI's API that run the model. Each is defined in the file of its name.
+// The routes of OpenAI's API that run the model.
 #pragma once
 
 #include "serve/backend.h"
@@ -6,6 +6,7 @@
 namespace needle::cli::serve {
 
 void chat_completions(Backend& backend, const Respond& respond, const Json& body);
+void responses(Backend& backend, const Respond& respond, const Json& body);
 void embeddings(Backend& backend, const Respond& respond, const Json& body);
 
 }  // namespace needle::cli::serve

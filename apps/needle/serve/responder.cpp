@@ -29,6 +29,16 @@ bool Responder::end(int status) {
   return true;
 }
 
+void Responder::warn_of_unread(const std::vector<std::string>& keys) {
+  if (keys.empty()) return;
+  constexpr std::size_t kMostNamed = 32;
+  const Json::Array named(keys.begin(),
+                          keys.begin() + std::min(std::ssize(keys), std::ptrdiff_t{kMostNamed}));
+  warn(fmt::format(
+      "these keys have no effect: {}{}", Json(named).dump(),
+      keys.size() > kMostNamed ? fmt::format(", and {} more", keys.size() - kMostNamed) : ""));
+}
+
 void Responder::send(const Json& body, int status) {
   std::string text = body.dump();
   if (end(status)) exchange_->respond(status, std::move(text));

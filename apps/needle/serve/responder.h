@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "needle/formats/json.h"
 #include "serve/http/server.h"
@@ -25,6 +27,11 @@ class Responder {
   void join_queue(std::atomic<std::size_t>& queued, std::size_t most);
 
   bool client_has_left() const { return exchange_->client_has_left(); }
+
+  // For what is wrong with the request, and does not stop it.
+  void warn(std::string text) { warnings_.push_back(std::move(text)); }
+  void warn_of_unread(const std::vector<std::string>& keys);
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
   void send(const Json& body, int status = 200);
   void send_events(std::string_view events, bool is_last = false);
@@ -50,6 +57,7 @@ class Responder {
   std::shared_ptr<http::Exchange> exchange_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::atomic<std::size_t>* queued_ = nullptr;
+  std::vector<std::string> warnings_;
   bool is_streaming_ = false;
   bool has_ended_ = false;
 };

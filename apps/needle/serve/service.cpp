@@ -12,8 +12,12 @@ namespace {
 constexpr const char* kHealth = "/health";
 constexpr std::size_t kWorkers = 3;
 
-Json json_in(std::string_view body) {
-  return within("the body", [&] { return Json::parse(decode_text(bytes_of(body))); });
+Json json_in(const Respond& respond, std::string_view body) {
+  return within("the body", [&] {
+    std::string text(decode_text(bytes_of(body)));
+    if (Json::mend_surrogates(text)) respond->warn("half of a surrogate pair was read as U+FFFD");
+    return Json::parse(text);
+  });
 }
 
 }  // namespace
@@ -28,12 +32,13 @@ Service::Service(OpenedModel opened, Engine& engine, Defaults defaults,
   routes_ = {
       {"POST", "/complete",
        [this](const Respond& respond, std::string_view body) {
-         vendor_.complete(respond, json_in(body));
+         vendor_.complete(respond, json_in(respond, body));
        }},
       {"POST", "/reset",
        [this](const Respond& respond, std::string_view /*body*/) { vendor_.reset(respond); }},
   };
   add_post("/v1/chat/completions", chat_completions);
+  add_post("/v1/responses", responses);
   add_post("/v1/embeddings", embeddings);
   const std::string& name = backend_.model_name();
   const Json model = Json::Object{
@@ -47,7 +52,7 @@ Service::Service(OpenedModel opened, Engine& engine, Defaults defaults,
 void Service::add_post(std::string path, void (*answer)(Backend&, const Respond&, const Json&)) {
   routes_.push_back(
       {"POST", std::move(path), [this, answer](const Respond& respond, std::string_view body) {
-         answer(backend_, respond, json_in(body));
+         answer(backend_, respond, json_in(respond, body));
        }});
 }
 

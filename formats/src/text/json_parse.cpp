@@ -1,5 +1,6 @@
 // Json::parse, as a consumer of nlohmann_json's SAX events.
 #include <algorithm>
+#include <charconv>
 #include <iterator>
 #include <set>
 
@@ -130,6 +131,30 @@ class Builder final : public nlohmann::json::json_sax_t {
 };
 
 }  // namespace
+
+bool Json::mend_surrogates(std::string& text) {
+  constexpr std::size_t kEscapeLength = 6;
+  constexpr unsigned kHigh = 0xD800;
+  constexpr unsigned kLow = 0xDC00;
+  // kHigh or kLow for the escape of such a surrogate.
+  const auto kind_at = [&](std::size_t at) {
+    unsigned unit = 0;
+    if (at + kEscapeLength <= text.size() && text.compare(at, 2, "\\u") == 0)
+      std::from_chars(&text[at + 2], &text[at + kEscapeLength], unit, 16);
+    return unit & 0xFC00;
+  };
+  bool has_mended = false;
+  for (std::size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    const unsigned kind = kind_at(at);
+    if (kind == kHigh && kind_at(at + kEscapeLength) == kLow) {
+      at += kEscapeLength;
+    } else if (kind == kHigh || kind == kLow) {
+      text.replace(at, kEscapeLength, "\\ufffd");
+      has_mended = true;
+    }
+  }
+  return has_mended;
+}
 
 Json Json::parse(std::string_view text, std::size_t first_line) {
   return Builder(text, first_line).build();

@@ -81,6 +81,7 @@ bool read_exchange(const Json& line, EvalCase& out) {
   if (!answer) return false;
 
   chat::ChatHistory history = read_messages(body, request);
+  if (history.fault) throw Error(*history.fault);
   out.query = std::move(history.input.text);
   if (history.system) out.system = std::move(*history.system);
   within(fmt::format("messages[{}]", *answer), [&] {

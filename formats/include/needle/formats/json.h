@@ -29,6 +29,11 @@ class Json {
   // an object is ambiguous, and refused.
   static Json parse(std::string_view text, std::size_t first_line = 1);
 
+  // Replaces each escape of half a surrogate pair, which parse() refuses, by that of U+FFFD.
+  // Returns whether there was one. JavaScript writes them for a string that was cut inside an
+  // emoji.
+  static bool mend_surrogates(std::string& text);
+
   // Whatever constructs value_ is out of line: here Member is incomplete, which Clang minds.
   Json();
   Json(std::nullptr_t) : Json() {}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "needle/model/softmax.h"
 
@@ -43,6 +44,8 @@ Decoder::Decoder(const LanguageModel& model, const Grammar* grammar, bool after_
       closes_loops_(options.guard != Guard::off),
       explains_(options.explain),
       budget_(budget),
+      top_count_(options.top_logprobs),
+      stops_(options.stop),
       sampler_(options.sampling),
       stream_(options.on_text) {
   if (grammar != nullptr && options.grammar) matcher_.emplace(*grammar);
@@ -55,6 +58,7 @@ Decoder::Decoder(const LanguageModel& model, const Grammar* grammar, bool after_
 }
 
 void Decoder::observe(std::span<float> logits) {
+  if (top_count_ > 0) record_likeliest(logits);
   if (logprobs_.size() < tokens_.size()) {
     logprobs_.push_back(model::Softmax(kernels_, logits).log_of(logits[tokens_[logprobs_.size()]]));
     return;
@@ -110,6 +114,17 @@ void Decoder::record_choice(TokenId token, const model::Softmax& own,
   std::transform(others.begin(), end, std::back_inserter(choice.runners_up), candidate);
 }
 
+void Decoder::record_likeliest(std::span<const float> logits) {
+  std::vector<LikelyToken>& top = top_logprobs_.emplace_back();
+  const model::Softmax own(kernels_, logits);
+  if (!own.is_finite()) return;
+  std::vector<TokenId> ids(logits.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  const auto end = ids.begin() + static_cast<std::ptrdiff_t>(std::min(top_count_, ids.size()));
+  std::ranges::partial_sort(ids, end, std::greater(), [&](TokenId id) { return logits[id]; });
+  for (auto id = ids.begin(); id != end; ++id) top.push_back({*id, own.log_of(logits[*id])});
+}
+
 void Decoder::fill_allowed() {
   if (phase_ == Phase::call) return matcher_->fill_allowed(model_.token_trie(), allowed_);
   if (phase_ == Phase::reasoning || may_write_prose_)
@@ -160,7 +175,15 @@ void Decoder::write(TokenId token) {
   const std::string_view bytes = model_.tokenizer().bytes(token);
   const Part part = follow(token, bytes);
   tokens_.push_back(token);
-  stream_.write(part, bytes);
+  if (part != Part::prose) {
+    stream_prose(prose_.size());
+    stream_.write(part, bytes);
+  } else if (const std::optional<std::size_t> stop = stops_.find(prose_, prose_streamed_)) {
+    prose_.resize(*stop);
+    return finish(End::stopped);
+  } else {
+    stream_prose(stops_.settled_length(prose_, prose_streamed_));
+  }
   if (matcher_ && closes_loops_ && part == Part::reasoning) loops_.observe(tokens_);
   if (matcher_ && part == Part::call) check_for_repeat();
   if (matcher_ && call_closed_) return finish(End::stopped);
@@ -207,6 +230,13 @@ Part Decoder::follow(TokenId token, std::string_view bytes) {
   return Part::prose;
 }
 
+void Decoder::stream_prose(std::size_t end) {
+  if (end > prose_streamed_)
+    stream_.write(Part::prose,
+                  std::string_view(prose_).substr(prose_streamed_, end - prose_streamed_));
+  prose_streamed_ = end;
+}
+
 // A call that repeats an earlier one is a loop starting. The list ends before it.
 void Decoder::check_for_repeat() {
   const std::span<const std::size_t> ends = matcher_->call_ends();
@@ -229,6 +259,7 @@ void Decoder::check_for_repeat() {
 
 void Decoder::finish(End end) {
   end_ = end;
+  stream_prose(prose_.size());
   stream_.flush();
 }
 

@@ -9,8 +9,10 @@
 
 #include "decode/loop_detector.h"
 #include "decode/sampler.h"
+#include "decode/stop_finder.h"
 #include "decode/text_stream.h"
 #include "needle/chat/language_model.h"
+#include "needle/chat/reply.h"
 #include "needle/grammar/matcher.h"
 #include "needle/model/softmax.h"
 
@@ -62,6 +64,7 @@ class Decoder {
   // Without the token that stopped it.
   std::span<const TokenId> tokens() const { return tokens_; }
   std::span<const float> logprobs() const { return logprobs_; }
+  const std::vector<std::vector<LikelyToken>>& top_logprobs() const { return top_logprobs_; }
 
   // What closes a call block that was cut short at a repeated call.
   std::span<const TokenId> closing() const { return closing_; }
@@ -82,11 +85,13 @@ class Decoder {
   enum class Phase { opening, reasoning, free, call };
 
   void choose(std::span<float> logits);
+  void record_likeliest(std::span<const float> logits);
   void fill_allowed();
   void record_choice(TokenId token, const model::Softmax& own, const model::Softmax& permitted,
                      std::span<const float> logits);
   void write(TokenId token);
   Part follow(TokenId token, std::string_view bytes);
+  void stream_prose(std::size_t end);
   void check_for_repeat();
   std::optional<TokenId> forced_token() const;
   void write_forced_tokens();
@@ -102,6 +107,8 @@ class Decoder {
   bool closes_loops_;
   bool explains_;
   std::size_t budget_;
+  std::size_t top_count_;
+  StopFinder stops_;
   TokenSampler sampler_;
   TextStream stream_;
   TokenMask allowed_;
@@ -111,9 +118,11 @@ class Decoder {
   std::string fault_;
   std::vector<TokenId> tokens_;
   std::vector<float> logprobs_;
+  std::vector<std::vector<LikelyToken>> top_logprobs_;
   std::vector<TokenId> closing_;
   std::optional<std::string> reasoning_;
   std::string prose_;
+  std::size_t prose_streamed_ = 0;  // the rest may be the start of a stop sequence
   std::optional<std::string> call_;
   bool call_closed_ = false;
   std::vector<TokenChoice> call_choices_;

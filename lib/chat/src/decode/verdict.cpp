@@ -76,7 +76,10 @@ Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& 
               .token_ids = {decoder.tokens().begin(), decoder.tokens().end()},
               .logprobs = {decoder.logprobs().begin(), decoder.logprobs().end()},
               .prompt_tokens = task.prompt_length(),
-              .ran_out_of_tokens = decoder.end() == Decoder::End::out_of_tokens};
+              .ran_out_of_tokens = decoder.end() == Decoder::End::out_of_tokens,
+              .top_logprobs = decoder.top_logprobs()};
+  if (!reply.top_logprobs.empty())
+    reply.top_logprobs.resize(reply.token_ids.size());  // not the end's
   if (decoder.end() == Decoder::End::fault)
     set_failure(reply, Failure::bad_request, decoder.fault());
   if (question.offer == nullptr) return reply;

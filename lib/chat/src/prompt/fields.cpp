@@ -1,6 +1,14 @@
 #include "needle/chat/prompt/fields.h"
 
 namespace needle::chat {
+namespace {
+
+bool is_written_as(const Json& value, std::string_view json) {
+  const std::string found = value.dump();
+  return found == json || found == fmt::format("{}.0", json);
+}
+
+}  // namespace
 
 Fields::Fields(const Json& object, std::string place) : place_(std::move(place)) {
   if (!object.is_object())
@@ -64,22 +72,22 @@ std::vector<Fields> Fields::objects(std::string_view key) {
 
 void Fields::allow_only(std::string_view key, std::string_view json) {
   const Json* value = find(key);
-  if (value == nullptr) return;
-  const std::string found = value->dump();
-  if (found != json && found != fmt::format("{}.0", json))
-    refuse(key, fmt::format("found {:.60}; only {} is supported", found, json),
+  if (value != nullptr && !is_written_as(*value, json))
+    refuse(key, fmt::format("found {:.60}; only {} is supported", value->dump(), json),
            "unsupported_value");
+}
+
+void Fields::skip_if(std::string_view key, std::string_view json) {
+  for (std::size_t i = 0; i < members_->size(); ++i)
+    if ((*members_)[i].key == key && is_written_as((*members_)[i].value, json)) is_read_[i] = true;
 }
 
 std::vector<std::string> Fields::unread() const {
   std::vector<std::string> keys;
   for (std::size_t i = 0; i < members_->size(); ++i)
-    if (!is_read_[i] && !(*members_)[i].value.is_null()) keys.push_back((*members_)[i].key);
+    if (!is_read_[i] && !(*members_)[i].value.is_null())
+      keys.push_back(path_of((*members_)[i].key));
   return keys;
-}
-
-void Fields::refuse_unread() const {
-  for (const std::string& key : unread()) refuse(key, "is not supported", "unsupported_parameter");
 }
 
 void Fields::refuse(std::string_view key, std::string_view why, const char* code) const {

@@ -1,148 +1,101 @@
 #include "needle/chat/prompt/messages.h"
 
-#include <algorithm>
-#include <map>
+#include "prompt/history_builder.h"
 
 namespace needle::chat {
 namespace {
 
-void append_line(std::string& text, std::string_view line) {
-  if (!text.empty()) text += '\n';
-  text += line;
+// Some clients send a tool's result as JSON, and not as its text.
+std::optional<std::string> result_in(Fields& message, std::string_view key) {
+  const Json* result = message.find(key);
+  if (result == nullptr) return std::nullopt;
+  const bool has_parts = result->is_array() && !result->as_array().empty() &&
+                         result->as_array().front().is_object() &&
+                         result->as_array().front().find("type") != nullptr;
+  return result->is_string() || has_parts ? text_in(message, key) : result->dump();
 }
 
-// A string, or parts that are all text.
-std::string content_of(Fields& message) {
-  const Json* content = message.find("content");
-  if (content == nullptr || !content->is_array()) return message.text("content");
-  std::string text;
-  for (Fields& part : message.objects("content")) {
-    part.allow_only("type", R"("text")");
-    append_line(text, part.text("text"));
-  }
-  return text;
-}
-
-Json json_or_text(const std::string& text) {
-  try {
-    return Json::parse(text);
-  } catch (const Error&) {
-    return text;
-  }
-}
-
-// The model knows only turns of an input and its answer. So user messages in a row are one input,
-// and so are the results of one answer's calls: a list, in the order of the calls.
-class HistoryReader {
- public:
-  explicit HistoryReader(Fields& body) : body_(body) {}
-
-  ChatHistory read(std::span<Fields> messages) {
-    for (Fields& message : messages) read_message(message);
-    expect_all_results();
-    if (!input_)
-      body_.refuse("messages", "has nothing to answer; expected a user or tool message at the end");
-    history_.input = std::move(*input_);
-    return std::move(history_);
-  }
-
- private:
-  void read_message(Fields& message) {
-    const std::string role = message.text("role");
-    if (role == "system" || role == "developer") {
-      append_line(history_.system ? *history_.system : history_.system.emplace(),
-                  content_of(message));
-    } else if (role == "user") {
-      read_request(message);
-    } else if (role == "assistant") {
-      read_answer(message);
-    } else if (role == "tool") {
-      read_result(message);
-    } else {
-      message.refuse(
-          "role",
-          fmt::format("found '{:.60}'; expected system, developer, user, assistant or tool", role));
-    }
-  }
-
-  void read_request(Fields& message) {
-    expect_all_results();
-    if (input_ && input_->is_tool_result) end_turn({});
-    append_line((input_ ? *input_ : input_.emplace()).text, content_of(message));
-  }
-
-  void read_answer(Fields& message) {
-    expect_all_results();
-    for (const char* key : {"function_call", "audio"}) message.allow_only(key, "null");
-    ChatHistory::Answered turn{.reasoning =
-                                   message.optional_text("reasoning_content").value_or("")};
-    if (message.find("content") != nullptr) turn.prose = content_of(message);
-    Json::Array calls;
-    if (message.find("tool_calls") != nullptr)
-      for (Fields& call : message.objects("tool_calls")) calls.push_back(read_call(call));
-    // A request that was answered with nothing was declined.
-    const bool declined = turn.prose.empty() && !(input_ && input_->is_tool_result);
-    if (!calls.empty() || declined) turn.calls = Json(std::move(calls)).dump();
-    end_turn(std::move(turn));
-  }
-
-  Json read_call(Fields& call) {
+void read_answer(HistoryBuilder& builder, Fields& message) {
+  for (const char* key : {"function_call", "audio"}) message.allow_only(key, "null");
+  ChatHistory::Answered& answer = builder.answer();
+  if (const auto reasoning = message.optional_text("reasoning_content"))
+    answer.reasoning = *reasoning;
+  if (message.find("content") != nullptr) append_line(answer.prose, text_in(message, "content"));
+  if (message.find("tool_calls") == nullptr) return;
+  for (Fields& call : message.objects("tool_calls")) {
     call.allow_only("type", R"("function")");
-    awaited_.emplace(call.text("id"), results_.size());
-    results_.emplace_back();
     Fields function = call.object("function");
-    const auto parse = [](const Json& value) -> Json {
-      if (value.is_object()) return value;
-      return Json::parse(value.as_string().empty() ? "{}" : value.as_string());
-    };
-    return Json::Object{{"name", function.text("name")},
-                        {"arguments", function.require("arguments", parse)}};
+    builder.add_call(call.optional_text("id").value_or(""), function);
   }
+}
 
-  void read_result(Fields& message) {
-    const std::string id = message.text("tool_call_id");
-    const auto call = awaited_.lower_bound(id);
-    if (call == awaited_.end() || call->first != id)
-      message.refuse(
-          "tool_call_id",
-          fmt::format(
-              "found '{:.60}'; expected the id of an unanswered call in the last assistant message",
-              id));
-    results_[call->second] = json_or_text(content_of(message));
-    awaited_.erase(call);
-    if (awaited_.empty()) input_ = Input{Json(std::exchange(results_, {})).dump(), true};
+void read_message(HistoryBuilder& builder, Fields& message) {
+  const std::string role = message.text("role");
+  if (role == "system" || role == "developer")
+    builder.add_system(text_in(message, "content"));
+  else if (role == "user")
+    builder.add_request(message, text_in(message, "content"));
+  else if (role == "assistant")
+    read_answer(builder, message);
+  else if (role == "tool")
+    builder.add_result(message, message.optional_text("tool_call_id").value_or(""),
+                       result_in(message, "content"));
+  else
+    message.refuse(
+        "role",
+        fmt::format("found '{:.60}'; expected system, developer, user, assistant or tool", role));
+}
+
+// An answer is several items in a row: its reasoning, its message and each of its calls.
+void read_item(HistoryBuilder& builder, Fields& item) {
+  const std::string type = item.optional_text("type").value_or("message");
+  const auto call_id = [&] { return item.optional_text("call_id").value_or(""); };
+  if (type == "message") {
+    read_message(builder, item);
+  } else if (type == "function_call") {
+    builder.add_call(call_id(), item);
+  } else if (type == "function_call_output") {
+    builder.add_result(item, call_id(), result_in(item, "output"));
+  } else if (type == "reasoning") {
+    if (item.find("content") != nullptr) builder.answer().reasoning = text_in(item, "content");
+  } else if (type == "item_reference") {
+    builder.warn(item.place(),
+                 "refers to a stored item, and was left out; this server stores nothing");
+  } else {
+    builder.warn(item.place(), "is of a type that the model cannot be shown, and was left out");
   }
+}
 
-  void expect_all_results() const {
-    if (!awaited_.empty())
-      body_.refuse("messages",
-                   fmt::format("call '{:.60}' has no result; expected a tool message for each call",
-                               awaited_.begin()->first));
-  }
-
-  void end_turn(ChatHistory::Answered turn) {
-    turn.input = std::exchange(input_, {}).value_or(Input{});
-    history_.turns.push_back(std::move(turn));
-  }
-
-  Fields& body_;
-  ChatHistory history_;
-  std::optional<Input> input_;                       // not yet answered
-  std::multimap<std::string, std::size_t> awaited_;  // a call's id, and its place in results_
-  Json::Array results_;
-};
+ChatHistory with_request(ChatHistory history, const Fields& body, std::string_view key) {
+  if (history.input.text.empty()) body.refuse(key, "the last user message is empty");
+  return history;
+}
 
 }  // namespace
 
 ChatHistory read_messages(Fields& body, std::span<Fields> messages) {
-  return HistoryReader(body).read(messages);
+  HistoryBuilder builder;
+  for (Fields& message : messages) {
+    read_message(builder, message);
+    builder.end_answer();
+  }
+  return builder.finish(body, "messages");
 }
 
 ChatHistory read_history(Fields& body) {
   std::vector<Fields> messages = body.objects("messages");
-  ChatHistory history = read_messages(body, messages);
-  if (history.input.text.empty()) body.refuse("messages", "the last user message is empty");
-  return history;
+  return with_request(read_messages(body, messages), body, "messages");
+}
+
+ChatHistory read_input_items(Fields& body) {
+  HistoryBuilder builder;
+  if (const auto instructions = body.optional_text("instructions"))
+    builder.add_system(*instructions);
+  if (const Json* input = body.find("input"); input != nullptr && input->is_string())
+    builder.add_request(body, input->as_string());
+  else
+    for (Fields& item : body.objects("input")) read_item(builder, item);
+  return with_request(builder.finish(body, "input"), body, "input");
 }
 
 }  // namespace needle::chat

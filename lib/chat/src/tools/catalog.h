@@ -18,7 +18,7 @@ namespace needle::chat {
 
 // The tokens that the tools may take in a prompt.
 struct ToolBudget {
-  std::size_t usual;  // to leave enough positions for the whole answer
+  std::size_t usual;  // to leave enough positions for a long answer
   std::size_t most;   // to leave any at all
 };
 

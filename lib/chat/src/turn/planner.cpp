@@ -11,6 +11,12 @@ namespace {
 
 std::size_t less(std::size_t a, std::size_t b) { return a - std::min(a, b); }
 
+// The positions that tools and turns must leave for the answer. A larger budget is only a ceiling:
+// clients ask for thousands of tokens out of habit.
+std::size_t reserved_for_answer(const DecodeOptions& options) {
+  return std::min<std::size_t>(options.max_new_tokens, 256);
+}
+
 }  // namespace
 
 Task* Planner::next_task() {
@@ -42,7 +48,7 @@ void Planner::measure() {
     throw ContextOverflow(fmt::format(
         "the turn takes {} tokens before any tool is listed, and the model has {} positions",
         needed, positions));
-  tool_budget_ = {less(positions - needed, options_.max_new_tokens), positions - needed - 1};
+  tool_budget_ = {less(positions - needed, reserved_for_answer(options_)), positions - needed - 1};
 
   if (!history_.catalog().needs_ranking(model, tool_budget_)) return;
   const std::string_view request = history_.last_request(input_);
@@ -122,7 +128,7 @@ void Planner::lay_out() {
 // and must be read again, so when any has to go, enough go to free half of their share.
 std::size_t Planner::turns_to_drop(std::size_t positions_left) const {
   const std::deque<Turn>& turns = history_.turns;
-  const std::size_t budget = options_.max_new_tokens;
+  const std::size_t budget = reserved_for_answer(options_);
   const std::size_t share =
       positions_left - (budget < positions_left ? budget : positions_left / 2);
   std::size_t kept = 0;

@@ -100,6 +100,7 @@ Reply TurnJob::conclude() {
   Reply reply = judge(model, *decoding_,
                       {plan.offer.get(), std::move(inputs), history_->last_request(input_),
                        history_->system, !input_.is_tool_result, options_});
+  reply.cached_tokens = plan.prompt.ids.size() - std::min(plan.prompt.ids.size(), tokens_computed_);
   append(reply.warnings, plan.warnings);
   append(reply.warnings, history_->engine.runtime().disk.take_warnings());
   if (reply.ran_out_of_tokens && plan.budget < options_.max_new_tokens)

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "needle/guard/guard.h"
 
@@ -42,6 +44,10 @@ struct DecodeOptions {
   TextListener on_text;  // hears the answer as it is written
   Guard guard = Guard::on;
   bool explain = false;  // fill in Reply::explanation
+  // Prose ends before the first of these, none of which is empty. They never cut reasoning or
+  // calls.
+  std::vector<std::string> stop;
+  std::size_t top_logprobs = 0;  // the length of each list in Reply::top_logprobs
 };
 
 }  // namespace needle

@@ -17,6 +17,11 @@ enum class Failure { none, truncated, malformed, context_overflow, bad_request }
 
 std::string_view to_string(Failure failure);
 
+struct LikelyToken {
+  TokenId token;
+  float logprob;
+};
+
 // All that is known about one answer.
 struct Reply {
   // For a request that never reached the model.
@@ -47,6 +52,8 @@ struct Reply {
   std::vector<std::string> warnings;
   std::optional<double> prefill_tps;
   std::optional<double> decode_tps;
+  std::vector<std::vector<LikelyToken>> top_logprobs;  // for each token, if they were asked for
+  std::size_t cached_tokens = 0;                       // of the prompt, which were not read again
 
   bool succeeded() const { return failure == Failure::none; }
   bool was_refused() const {

@@ -27,6 +27,7 @@ class Fields {
   // `place` is the object's own path, such as "messages[2]"; the body has none.
   explicit Fields(const Json& object, std::string place = {});
 
+  const std::string& place() const { return place_; }
   const Json* find(std::string_view key);
 
   // Returns parse(the value).
@@ -59,8 +60,10 @@ class Fields {
   // For a feature that we lack: the key may only have the value that turns it off, as JSON text.
   void allow_only(std::string_view key, std::string_view json);
 
-  std::vector<std::string> unread() const;
-  void refuse_unread() const;
+  // The same for one that does no harm by its absence. Any other value is left unread.
+  void skip_if(std::string_view key, std::string_view json);
+
+  std::vector<std::string> unread() const;  // as paths
 
   [[noreturn]] void refuse(std::string_view key, std::string_view why,
                            const char* code = "bad_request") const;

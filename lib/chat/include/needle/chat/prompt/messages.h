@@ -1,4 +1,4 @@
-// OpenAI's list of messages, as the turns of a conversation.
+// A conversation as OpenAI's clients send it, read as the turns that a model knows.
 #pragma once
 
 #include <optional>
@@ -22,6 +22,11 @@ struct ChatHistory {
   std::optional<std::string> system;
   std::vector<Answered> turns;
   Input input;  // the one to answer
+
+  // What was mended or left out. Each kind is told of once, with the place where it first came.
+  std::vector<std::string> warnings;
+  // The first of those that took a guess, such as the arguments of a call that was cut off.
+  std::optional<std::string> fault;
 };
 
 // Reads `messages`, which are among the body's. They must end with something to answer.
@@ -29,5 +34,8 @@ ChatHistory read_messages(Fields& body, std::span<Fields> messages);
 
 // Reads all the body's "messages". The one to answer may not be empty.
 ChatHistory read_history(Fields& body);
+
+// The same for the "instructions" and "input" of the Responses API.
+ChatHistory read_input_items(Fields& body);
 
 }  // namespace needle::chat

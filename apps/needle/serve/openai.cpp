@@ -1,13 +1,17 @@
-#include "serve/chat_response.h"
 #include "serve/openai.h"
+
+#include "serve/chat_response.h"
+#include "serve/item_response.h"
 
 namespace needle::cli::serve {
 namespace {
 
+template <typename Response>
 void answer(Backend& backend, const Respond& respond,
             const std::shared_ptr<const ChatRequest>& request,
             const std::shared_ptr<Toolbox>& toolbox) {
-  const auto response = std::make_shared<ChatResponse>(request, backend.model_name());
+  const auto response =
+      std::make_shared<Response>(request, backend.model_name(), backend.engine().model());
 
   // A stream begins with the answer, so that until then a refusal can have its own status.
   DecodeOptions decoding = request->decoding;
@@ -16,7 +20,7 @@ void answer(Backend& backend, const Respond& respond,
       respond->send_events(response->text_events(part, text));
     };
   const auto on_reply = backend.on_reply(respond, toolbox, [=](const Reply& reply) {
-    expect_answer(reply);
+    expect_answer(*request, reply);
     if (request->streams)
       respond->send_events(response->last_events(reply), true);
     else
@@ -33,14 +37,24 @@ void answer(Backend& backend, const Respond& respond,
   });
 }
 
+template <typename Response>
+void start(Backend& backend, const Respond& respond, ChatRequest given) {
+  const auto request = std::make_shared<const ChatRequest>(std::move(given));
+  for (const std::string& warning : request->history.warnings) respond->warn(warning);
+  respond->warn_of_unread(request->unread);
+  backend.with_toolbox(respond, request->tools, [&backend, respond, request](const auto& toolbox) {
+    answer<Response>(backend, respond, request, toolbox);
+  });
+}
+
 }  // namespace
 
 void chat_completions(Backend& backend, const Respond& respond, const Json& body) {
-  const auto request =
-      std::make_shared<const ChatRequest>(read_chat_request(backend.defaults(), body));
-  backend.with_toolbox(respond, request->tools, [&backend, respond, request](const auto& toolbox) {
-    answer(backend, respond, request, toolbox);
-  });
+  start<ChatResponse>(backend, respond, read_chat_request(backend.defaults(), body));
+}
+
+void responses(Backend& backend, const Respond& respond, const Json& body) {
+  start<ItemResponse>(backend, respond, read_responses_request(backend.defaults(), body));
 }
 
 }  // namespace needle::cli::serve

@@ -12,9 +12,13 @@ add_executable(
   commands/generate_batch.cpp
   commands/inspect.cpp
   commands/pull.cpp
+  commands/run.cpp
   commands/score.cpp
   commands/serve.cpp
   commands/tokenize.cpp
+  input/line_editor.cpp
+  input/requests.cpp
+  input/terminal.cpp
   main.cpp
   options/checkpoint_options.cpp
   options/engine_options.cpp
@@ -27,7 +31,11 @@ add_executable(
   output/guard_report.cpp
   output/inspect_archive.cpp
   output/inspect_checkpoint.cpp
-  output/tables.cpp)
+  output/tables.cpp
+  run/confirmer.cpp
+  run/dispatcher.cpp
+  run/runner.cpp
+  run/transcript.cpp)
 target_include_directories(needle PRIVATE .)
 target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
@@ -38,6 +46,11 @@ target_link_libraries(
           spdlog::spdlog_header_only)
 # A distribution's spdlog names the shared fmt, of which nothing is used.
 target_link_options(needle PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
+
+# Only libedit's header is needed here. The library is loaded when a conversation starts.
+find_path(LIBEDIT_INCLUDE_DIR histedit.h REQUIRED)
+target_include_directories(needle SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
+target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(completion)
 add_subdirectory(serve)

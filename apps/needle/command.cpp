@@ -95,6 +95,11 @@ Option& Option::range(double least, double most) {
   return *this;
 }
 
+Option& Option::one_value_each_time() {
+  option_->expected(1)->allow_extra_args(false)->take_all();
+  return *this;
+}
+
 Command Command::subcommand(const std::string& name, const std::string& summary,
                             const std::string& example) {
   CLI::App* command = app_->add_subcommand(name, summary);

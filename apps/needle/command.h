@@ -42,6 +42,8 @@ class Option {
   Option& needs(const Option& other);
   Option& one_of(const std::vector<std::string>& choices);
   Option& range(double least, double most);
+  // For a list: the option is repeated, and a word after its value is not another value.
+  Option& one_value_each_time();
 
  private:
   CLI::Option* option_;

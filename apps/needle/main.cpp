@@ -17,6 +17,7 @@ void add_subcommands(Command& needle) {
   add_build(needle);
   add_inspect(needle);
   add_generate(needle);
+  add_run(needle);
 
   needle.group("Helpers");
   add_tokenize(needle);
@@ -52,6 +53,15 @@ void refuse_unknown_command(const CLI::App& app) {
       fmt::format("'{:.40}' is not a command; expected one of {}", words.front(), names));
 }
 
+// `needle help generate` is `needle generate --help`.
+std::vector<char*> with_help_as_flag(std::vector<char*> words) {
+  static std::string flag = "--help";
+  if (words.empty() || words.front() != std::string_view("help")) return words;
+  words.erase(words.begin());
+  words.push_back(flag.data());
+  return words;
+}
+
 Exit run(int argc, char** argv) {
   CLI::App app("Builds, inspects and runs Needle tool-calling models.", "needle");
   app.footer(
@@ -72,8 +82,9 @@ Exit run(int argc, char** argv) {
   }
 
   try {
-    needle.parse({argv + 1, argv + argc});
+    needle.parse(with_help_as_flag({argv + 1, argv + argc}));
   } catch (const CLI::Success& request) {  // --help or --version
+    if (app.get_subcommands().empty()) refuse_unknown_command(app);
     std::ostringstream text;
     app.exit(request, text);
     print(text.str());

@@ -3,6 +3,8 @@
 import json
 import os
 import pty
+import termios
+import time
 from contextlib import contextmanager
 
 from chat import CASES, LIGHT, LIGHT_CALLS, ask, read_line, repeatable
@@ -66,3 +68,44 @@ def test_a_thousand_turns_in_flat_memory(needle, sanitized):
     assert any("dropped" in warning for each in replies for warning in each["warnings"])
     # A sanitizer holds freed memory back.
     assert sanitized or replies[-1]["peak_ram_mb"] - replies[200]["peak_ram_mb"] < 0.5
+
+
+def test_slash_commands(needle):
+    with conversation(needle) as say:
+        assert say("/help").startswith("/reset")
+        assert json.loads(say(LIGHT)) == LIGHT_CALLS
+        assert say('/reset\n/colour\n{"ok": true}') != "Done.\n"
+    assert "found '/colour'" in (needle.folder / "log").read_text()
+
+
+def test_editing_and_history(needle):
+    keyboard, terminal = pty.openpty()
+    options = {"stdin": terminal, "stderr": terminal, "env": {"TERM": "xterm", "LC_ALL": "C"}}
+    process = needle.start("generate", "-q", "-m", "demo", **options)
+
+    def press(keys):
+        """Waits until the editor, and not the terminal, is reading the keys."""
+        while termios.tcgetattr(terminal)[3] & termios.ICANON:
+            assert process.poll() is None
+            time.sleep(0.01)
+        os.write(keyboard, keys.encode())
+
+    try:
+        press("in São Paulo\x01weather \n")  # Ctrl-A goes to the start
+        answer = read_line(process.stdout)
+        assert json.loads(answer)[0]["arguments"] == {"city": "São Paulo"}
+        press("/reset\n/tools\n")
+        listed = ""
+        while "set_alarm" not in listed:
+            listed += read_line(process.stdout)
+        assert "set_timer(minutes, label)  Start a countdown\n" in listed
+        press("\x1b[A" * 3 + "\n")
+        assert read_line(process.stdout) == answer
+        press("/exit\n")
+        assert process.wait(30) == 0
+        assert termios.tcgetattr(terminal)[3] & termios.ICANON
+    finally:
+        process.kill()
+        process.communicate()
+        os.close(keyboard)
+        os.close(terminal)

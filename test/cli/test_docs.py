@@ -10,13 +10,15 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from chat import DEMO, read_line
 from conftest import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-COMMANDS = "build inspect generate tokenize score eval embed bench check pull serve".split()
+COMMANDS = "build inspect generate run tokenize score eval embed bench check pull serve".split()
 
 
 def blocks(page, language):
@@ -56,8 +58,10 @@ def serving(needle, command):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_console_examples(needle, tmp_path, page):
     shutil.copytree(DEMO, tmp_path / "apps/demo")
+    shutil.copytree(PROJECT / "docs/examples", tmp_path / "docs/examples")
     (tmp_path / "build").mkdir()
-    env = needle.env | {"PATH": f"{needle.binary.parent}:{needle.env['PATH']}"}
+    python = Path(sys.executable).parent
+    env = needle.env | {"PATH": f"{needle.binary.parent}:{python}:{needle.env['PATH']}"}
     code, address, done = 0, None, None
     with contextlib.ExitStack() as servers:
         for command, expected in examples(page):
@@ -81,6 +85,11 @@ def test_console_examples(needle, tmp_path, page):
 def test_the_embedding_page_shows_the_examples_as_they_are():
     sources = [path.read_text() for path in (PROJECT / "docs/examples").glob("*.cpp")]
     assert sorted(blocks(PROJECT / "docs/embedding.md", "cpp")) == sorted(sources)
+
+
+def test_the_actions_page_shows_its_server_as_it_is():
+    source = (PROJECT / "docs/examples/home.py").read_text()
+    assert blocks(PROJECT / "docs/actions.md", "python") == [source]
 
 
 def test_every_command_is_listed_here(needle):

@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle, &kZip,     &kSafetensors,
                               &kSentencePiece, &kTools,       &kSchema, &kPattern, &kHistory,
-                              &kCases,         &kPrefixCache, &kReplay, &kStyles};
+                              &kCases,         &kPrefixCache, &kReplay, &kStyles,  &kMcpMessage,
+                              &kMcpConfig,     &kCommand};
 
 const Target* chosen = nullptr;
 

@@ -5,46 +5,12 @@
 #include <spdlog/spdlog.h>
 
 #include "commands/subcommands.h"
-#include "needle/formats/text/line_reader.h"
-#include "options/engine_options.h"
-#include "options/text_arguments.h"
+#include "input/requests.h"
 #include "output/console.h"
 #include "output/guard_report.h"
 
 namespace needle::cli {
 namespace {
-
-constexpr std::string_view kNoToolsNote =
-    "there are no tools, so the prompt is continued as it stands; name some with --tools";
-
-struct GenerateOptions {
-  ModelOptions model;
-  std::optional<std::string> prompt;
-  std::optional<std::string> batch;
-  std::optional<std::string> tools;
-  std::optional<std::string> schema;
-  bool raw = false;
-  std::string system;
-  DecodeFlags decoding;
-  EngineFlags engine;
-  bool explain = false;
-  bool show_prompt = false;
-  bool json = false;
-};
-
-Generator prepare(const GenerateOptions& options) {
-  const EngineOptions engine_options = options.engine.options();
-  std::optional<GivenTools> given = given_tools(options.tools, options.schema);
-  OpenedModel model =
-      open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
-  std::shared_ptr<Toolbox> toolbox =
-      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, options.decoding));
-  std::unique_ptr<Engine> engine = start_engine(model, engine_options);
-  DecodeOptions decoding = options.decoding.options();
-  decoding.explain = options.explain;
-  return {std::move(model), std::move(engine), std::move(toolbox), options.system,
-          options.decoding, decoding,          options.raw,        options.schema.has_value()};
-}
 
 void warn_of_flags_for_tools(const GenerateOptions& options) {
   const auto warn_if = [](bool given, std::string_view flag) {
@@ -61,102 +27,97 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
   warn_if(options.engine.prefix_cache.has_value(), "--prefix-cache");
 }
 
-void print_calls(const Generator& generator, const Reply& reply) {
-  if (!reply.has_call_block)
-    print_line(reply.prose);
-  else if (!generator.extracts)
-    print_line(Json(reply.calls).dump());
-  else
-    print_line(reply.calls.empty() ? "null" : reply.calls.front().at("arguments").dump());
+std::string calls_text(const Generator& generator, const Reply& reply) {
+  if (!reply.has_call_block) return reply.prose;
+  if (!generator.extracts) return Json(reply.calls).dump();
+  return reply.calls.empty() ? "null" : reply.calls.front().at("arguments").dump();
 }
 
 Exit answer(const Generator& generator, Conversation& conversation, const std::string& request,
-            bool json) {
+            const GenerateOptions& options) {
   const Toolbox* tools = generator.toolbox.get();
-  const bool streams = !json && generator.gives_text(tools);
+  const bool streams = !options.json && generator.gives_text(tools);
+  const auto shown = [&options](std::string text) {
+    return options.lines ? on_one_line(std::move(text)) : std::move(text);
+  };
   DecodeOptions decoding = generator.decoding;
-  if (streams) decoding.on_text = [](Part /*part*/, std::string_view text) { print(text); };
+  if (streams)
+    decoding.on_text = [&](Part /*part*/, std::string_view text) {
+      print(shown(std::string(text)));
+    };
   Reply reply = conversation.ask(request, decoding);
   generator.add_warnings(tools, reply);
 
-  if (json)
+  if (options.json)
     print_line(reply.envelope().dump());
-  else if (streams && reply.prompt_tokens)
+  else if (!streams && reply.succeeded())
+    print_line(shown(calls_text(generator, reply)));
+  else if (options.lines || (streams && reply.prompt_tokens))
     print("\n");
-  else if (reply.succeeded())
-    print_calls(generator, reply);
 
   const Exit exit = generator.exit_for(tools, reply);
-  for (const std::string& warning : reply.warnings) spdlog::warn("{}", warning);
-  if (!reply.succeeded())
-    spdlog::log(exit == Exit::done ? spdlog::level::warn : spdlog::level::err, "{}", reply.error);
-  log_withheld(reply.withheld);
-  if (reply.explanation && !json) std::fputs(explanation_text(*reply.explanation).c_str(), stderr);
-  if (reply.prompt_tokens)
-    spdlog::debug("{} prompt tokens at {:.0f} a second, then {} new at {:.0f}",
-                  *reply.prompt_tokens, reply.prefill_tps.value_or(0), reply.token_ids.size(),
-                  reply.decode_tps.value_or(0));
+  log_reply(reply, exit != Exit::done, !options.json);
   return exit;
-}
-
-Exit show_prompt(const Generator& generator, Conversation& conversation, const std::string& request,
-                 bool json) {
-  const Conversation::Preview preview = conversation.preview({request}, generator.decoding);
-  if (!generator.toolbox && !generator.raw) spdlog::warn("{}", kNoToolsNote);
-  for (const std::string& warning : preview.warnings) spdlog::warn("{}", warning);
-  if (json)
-    print_line(Json(Json::Object{{"text", preview.text}, {"ids", preview.ids}}).dump());
-  else
-    print(preview.text);
-  return Exit::done;
-}
-
-// A turn that fails has had its message, and the conversation goes on.
-Exit converse(const Generator& generator, Conversation& conversation, bool json) {
-  spdlog::info("a line is a turn, and JSON after a call is its result; Ctrl-D ends");
-  LineReader reader("-");
-  for (;;) {
-    std::fputs("> ", stderr);
-    const std::optional<Line> line = reader.next();
-    if (!line) break;
-    if (line->error)
-      spdlog::error("{}", *line->error);
-    else if (!line->is_blank())
-      answer(generator, conversation, line->text, json);
-  }
-  std::fputs("\n", stderr);
-  return Exit::done;
 }
 
 Exit run_mode(const GenerateOptions& options) {
   const bool reads_stdin = !options.prompt && !options.batch;
   expect_one_use_of_stdin(options.model, {reads_stdin ? "-" : options.prompt, options.batch,
                                           options.tools, options.schema});
-  if (options.batch) return answer_lines(prepare(options), *options.batch);
+  const auto prepare = [&options] {
+    return make_generator(options, given_tools(options.tools, options.schema));
+  };
+  if (options.batch) return answer_lines(prepare(), *options.batch);
 
-  const bool interactive = reads_stdin && stdin_is_terminal() && !options.show_prompt;
-  const std::string request = interactive ? "" : text_argument(options.prompt.value_or("-"));
-  if (!interactive && request.empty())
-    throw UsageError("the prompt is empty; give one with --prompt, or on standard input");
-
-  const Generator generator = prepare(options);
+  const Requests requests(options);
+  const Generator generator = prepare();
   if (!generator.toolbox) warn_of_flags_for_tools(options);
-  Conversation conversation(*generator.engine, generator.toolbox, generator.system);
-  if (interactive) return converse(generator, conversation, options.json);
-  return (options.show_prompt ? show_prompt : answer)(generator, conversation, request,
-                                                      options.json);
+  const auto on_request = [&](Conversation& conversation, const std::string& request) {
+    return answer(generator, conversation, request, options);
+  };
+  const auto refuse = [&options](const Error& error) {
+    print_line(options.json ? Reply::refusal(error).envelope().dump() : "");
+  };
+  return requests.answer_all(generator, {on_request, refuse});
 }
 
 Exit generate(const GenerateOptions& options) {
   try {
     return run_mode(options);
   } catch (const Error& error) {
-    if (options.json && !options.batch) print_line(Reply::refusal(error).envelope().dump());
+    if (options.json && !options.batch && !options.lines)
+      print_line(Reply::refusal(error).envelope().dump());
     throw;
   }
 }
 
 }  // namespace
+
+Generator make_generator(const GenerateOptions& options, std::optional<GivenTools> given) {
+  const EngineOptions engine_options = options.engine.options();
+  OpenedModel model =
+      open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
+  std::shared_ptr<Toolbox> toolbox =
+      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, options.decoding));
+  std::unique_ptr<Engine> engine = start_engine(model, engine_options);
+  DecodeOptions decoding = options.decoding.options();
+  decoding.explain = options.explain;
+  return {std::move(model), std::move(engine), std::move(toolbox), options.system,
+          options.decoding, decoding,          options.raw,        options.schema.has_value()};
+}
+
+void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation) {
+  for (const std::string& warning : reply.warnings) spdlog::warn("{}", warning);
+  if (!reply.succeeded())
+    spdlog::log(failure_is_error ? spdlog::level::err : spdlog::level::warn, "{}", reply.error);
+  log_withheld(reply.withheld);
+  if (reply.explanation && with_explanation)
+    std::fputs(explanation_text(*reply.explanation).c_str(), stderr);
+  if (reply.prompt_tokens)
+    spdlog::debug("{} prompt tokens at {:.0f} a second, then {} new at {:.0f}",
+                  *reply.prompt_tokens, reply.prefill_tps.value_or(0), reply.token_ids.size(),
+                  reply.decode_tps.value_or(0));
+}
 
 std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox) {
   return !toolbox->is_empty() ? std::move(toolbox) : nullptr;
@@ -181,49 +142,69 @@ Exit Generator::exit_for(const Toolbox* tools, const Reply& reply) const {
              : Exit::done;
 }
 
-void add_generate(Command& needle) {
-  Command command = needle.subcommand(
-      "generate", "Turn a request into tool calls",
-      "needle generate --model demo --prompt \"turn on the kitchen light\"\n"
-      "needle generate --model needle3 --tools tools.json --batch requests.jsonl");
-  GenerateOptions& options = command.runs(generate);
+RequestOptions add_request_options(Command& command, GenerateOptions& options) {
+  const Option text =
+      command.option("request", options.prompt, "The same as --prompt").value_name("TEXT");
   const Option prompt =
       command
-          .option("--prompt", options.prompt,
+          .option("-p,--prompt", options.prompt,
                   "The request. By default it is standard input, or on a terminal a conversation")
-          .value_name("TEXT");
-  const Option batch =
+          .value_name("TEXT")
+          .excludes(text);
+  const Option lines =
       command
-          .option(
-              "--batch", options.batch,
-              R"(JSON Lines of {"query", "tools"?, "system"?, "id"?}; prints an envelope for each)")
-          .value_name("FILE")
+          .flag("--lines", options.lines, "Answer each line of standard input at once, on one line")
+          .excludes(text)
           .excludes(prompt);
   const Option tools =
       command
-          .option("--tools", options.tools,
+          .option("-t,--tools", options.tools,
                   "A tool list, as a file or JSON text. By default, the archive's own")
           .value_name("FILE");
-  const Option schema =
-      command.option("--schema", options.schema, "Extract one object that fits this JSON Schema")
-          .value_name("FILE")
-          .excludes(tools);
-  command.flag("--raw", options.raw, "Continue the prompt as it stands, with no tools")
-      .excludes(tools)
-      .excludes(schema);
   command.option("--system", options.system, "Text that comes before the tools, such as the date")
       .value_name("TEXT");
   add_model_options(command, options.model);
   command.flag(
       "--explain", options.explain,
       "Show each argument's probability and runners-up, and where the grammar overruled the model");
-  command.flag("--show-prompt", options.show_prompt, "Print the exact prompt, and stop")
-      .excludes(batch);
-  command.flag("--json", options.json, "Print the whole envelope, for a failure too");
+  const Option show_prompt =
+      command.flag("--show-prompt", options.show_prompt, "Print the exact prompt, and stop")
+          .excludes(lines);
+  return {text, prompt, lines, tools, show_prompt};
+}
+
+void add_answering_options(Command& command, GenerateOptions& options) {
   add_decode_options(command, options.decoding);
   add_sampling_options(command, options.decoding);
   add_prefix_cache_option(command, options.engine);
   add_engine_options(command, options.engine);
+}
+
+void add_generate(Command& needle) {
+  Command command = needle.subcommand(
+      "generate", "Turn a request into tool calls",
+      "needle generate --model demo --prompt \"turn on the kitchen light\"\n"
+      "needle generate --model needle3 --tools tools.json --batch requests.jsonl");
+  GenerateOptions& options = command.runs(generate);
+  const RequestOptions shared = add_request_options(command, options);
+  command
+      .option("--batch", options.batch,
+              R"(JSON Lines of {"query" or "messages", "tools"?, "system"?, "id"?}; )"
+              "prints an envelope for each")
+      .value_name("FILE")
+      .excludes(shared.text)
+      .excludes(shared.prompt)
+      .excludes(shared.lines)
+      .excludes(shared.show_prompt);
+  const Option schema =
+      command.option("--schema", options.schema, "Extract one object that fits this JSON Schema")
+          .value_name("FILE")
+          .excludes(shared.tools);
+  command.flag("--raw", options.raw, "Continue the prompt as it stands, with no tools")
+      .excludes(shared.tools)
+      .excludes(schema);
+  command.flag("--json", options.json, "Print the whole envelope, for a failure too");
+  add_answering_options(command, options);
 }
 
 }  // namespace needle::cli

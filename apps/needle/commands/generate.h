@@ -1,15 +1,44 @@
-// What the modes of `needle generate` share.
+// What the modes of `needle generate` share, with each other and with `needle run`.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "command.h"
 #include "needle/chat/conversation.h"
+#include "options/engine_options.h"
 #include "options/model_options.h"
 #include "options/request_options.h"
 
 namespace needle::cli {
+
+inline constexpr std::string_view kNoToolsNote =
+    "there are no tools, so the prompt is continued as it stands; name some with --tools";
+
+struct GenerateOptions {
+  ModelOptions model;
+  std::optional<std::string> prompt;
+  std::optional<std::string> batch;
+  std::optional<std::string> tools;
+  std::optional<std::string> schema;
+  bool lines = false;
+  bool raw = false;
+  std::string system;
+  DecodeFlags decoding;
+  EngineFlags engine;
+  bool explain = false;
+  bool show_prompt = false;
+  bool json = false;
+};
+
+// The options that the two commands share come in two parts, and each puts its own between them.
+struct RequestOptions {
+  Option text, prompt, lines, tools, show_prompt;
+};
+RequestOptions add_request_options(Command& command, GenerateOptions& options);
+void add_answering_options(Command& command, GenerateOptions& options);
 
 struct Generator {
   OpenedModel model;
@@ -29,6 +58,12 @@ struct Generator {
 
   Exit exit_for(const Toolbox* tools, const Reply& reply) const;
 };
+
+// Opens the model and starts its engine. Without `given`, the tools are the archive's own.
+Generator make_generator(const GenerateOptions& options, std::optional<GivenTools> given);
+
+// Puts a reply's warnings, error, withheld calls and timings on stderr.
+void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation);
 
 // Null for a toolbox that holds no tools.
 std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox);

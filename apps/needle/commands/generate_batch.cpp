@@ -3,8 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include "commands/generate.h"
+#include "input/requests.h"
 #include "needle/chat/batch.h"
 #include "needle/chat/cache/tool_cache.h"
+#include "needle/chat/prompt/messages.h"
 #include "needle/formats/text/line_reader.h"
 #include "output/console.h"
 #include "output/guard_report.h"
@@ -14,6 +16,19 @@ namespace {
 
 // The lines that may be read past one whose answer is still being written.
 constexpr std::size_t kMostAhead = 256;
+
+// A line's "query", or else its "messages". Beside a query, they are one more key that is not read.
+chat::ChatHistory history_in(const Json& request) {
+  if (request.given("query") == nullptr && request.given("messages") != nullptr) {
+    chat::Fields fields(request);
+    return chat::read_history(fields);
+  }
+  const Json& query = request.at("query");
+  chat::ChatHistory history;
+  history.input.text = within("query", [&] { return query.as_string(); });
+  if (history.input.text.empty()) fail("query: is empty");
+  return history;
+}
 
 class LineAnswerer {
  public:
@@ -63,26 +78,30 @@ class LineAnswerer {
 
   void start(const Json& request, Slot& slot) {
     if (const Json* id = request.find("id")) slot.id = *id;
-    const Json& query = request.at("query");
+    chat::ChatHistory history = history_in(request);
     const Json* system = request.given("system");
     const Json* tools = request.given("tools");
-    Conversation::Input input{within("query", [&] { return query.as_string(); })};
-    if (input.text.empty()) fail("query: is empty");
+    if (system != nullptr && history.system) fail("has both system and a system message");
     if (tools != nullptr && generator_.raw) fail("has tools, which --raw leaves no place for");
     slot.toolbox = tools == nullptr ? generator_.toolbox : toolbox_for(*tools);
+    if (!slot.toolbox && !history.turns.empty()) fail("messages: earlier turns need tools");
 
     std::string system_text = system == nullptr
-                                  ? generator_.system
+                                  ? history.system.value_or(generator_.system)
                                   : within("system", [&] { return system->as_string(); });
     const bool loses_system = !slot.toolbox && !system_text.empty();
-    batch_.add(
-        std::make_shared<Conversation>(*generator_.engine, slot.toolbox, std::move(system_text)),
-        std::move(input), generator_.decoding, [this, &slot, loses_system](Reply reply) {
-          if (loses_system)
-            reply.warnings.emplace_back("the system text has no effect without tools");
-          if (reply.was_refused()) reply.error = fmt::format("line {}: {}", slot.line, reply.error);
-          deliver(std::move(reply), slot);
-        });
+    const auto conversation =
+        std::make_shared<Conversation>(*generator_.engine, slot.toolbox, std::move(system_text));
+    for (const chat::ChatHistory::Answered& turn : history.turns)
+      conversation->append_turn(turn.input, turn.prose, turn.calls, turn.reasoning);
+    batch_.add(conversation, std::move(history.input), generator_.decoding,
+               [this, &slot, loses_system](Reply reply) {
+                 if (loses_system)
+                   reply.warnings.emplace_back("the system text has no effect without tools");
+                 if (reply.was_refused())
+                   reply.error = fmt::format("line {}: {}", slot.line, reply.error);
+                 deliver(std::move(reply), slot);
+               });
   }
 
   // Lines often repeat one list.
@@ -98,7 +117,7 @@ class LineAnswerer {
     const Exit exit = generator_.exit_for(slot.toolbox.get(), reply);
     if (exit == Exit::bad_input) spdlog::error("{}: {}", reader_.name(), reply.error);
     log_withheld(reply.withheld, fmt::format("line {}: ", slot.line));
-    if (exit != Exit::done && exit_ != Exit::bad_input) exit_ = exit;
+    exit_ = worse_of(exit_, exit);
     Json envelope = reply.envelope();
     if (slot.id) envelope.set("id", std::move(*slot.id));
     slot.envelope = envelope.dump();

@@ -9,6 +9,7 @@ void add_build(Command& needle);
 void add_inspect(Command& needle);
 
 void add_generate(Command& needle);
+void add_run(Command& needle);
 void add_tokenize(Command& needle);
 void add_score(Command& needle);
 void add_eval(Command& needle);

@@ -32,7 +32,7 @@ bool is_archive(ByteSpan content) {
 
 void add_model_options(Command& command, ModelOptions& options) {
   command
-      .option("--model", options.model,
+      .option("-m,--model", options.model,
               "An archive or a checkpoint; needle2 or needle3, as pulled; or demo, a built-in toy "
               "that knows five tools. By default, NEEDLE_MODEL")
       .value_name("FILE");

@@ -83,6 +83,12 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string on_one_line(std::string text) {
+  std::ranges::replace_if(
+      text, [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
+  return text;
+}
+
 bool stdin_is_terminal() { return ::isatty(STDIN_FILENO) != 0; }
 
 ProgressBar::ProgressBar(std::string label)

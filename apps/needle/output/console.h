@@ -18,6 +18,9 @@ void print_line(std::string_view text);
 // cannot drive the terminal.
 std::string printable(std::string_view text);
 
+// `text` with a space for each line ending.
+std::string on_one_line(std::string text);
+
 bool stdin_is_terminal();
 
 // A bar on stderr, drawn only on a terminal and erased at the end.

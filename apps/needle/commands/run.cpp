@@ -1,0 +1,150 @@
+#include <csignal>
+
+#include <spdlog/spdlog.h>
+
+#include "commands/subcommands.h"
+#include "input/requests.h"
+#include "needle/act/exec.h"
+#include "options/tool_options.h"
+#include "output/console.h"
+#include "run/runner.h"
+
+namespace needle::cli {
+namespace {
+
+struct RunOptions {
+  GenerateOptions request;
+  std::vector<std::string> mcp;
+  std::optional<std::string> mcp_config;
+  std::optional<std::string> exec;
+  bool dry_run = false;
+  bool confirm = false;
+  std::size_t max_steps = 8;
+  double timeout = 60;
+};
+
+void expect_someone_to_act(const RunOptions& options) {
+  const bool has_servers = !options.mcp.empty() || options.mcp_config;
+  if (has_servers && options.exec && !options.request.tools)
+    throw UsageError("beside an MCP server, --exec needs --tools to say which calls are its own");
+  if (options.exec || options.dry_run) return;
+  if (!has_servers)
+    throw UsageError("nothing would carry out the calls; give --mcp, --mcp-config or --exec");
+  if (options.request.tools)
+    throw UsageError("nothing would carry out the calls to --tools; give --exec");
+}
+
+act::Program command_in(std::string_view flag, const std::string& command) {
+  try {
+    return act::parse_command(command);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("{}: {}", flag, error.what()));
+  }
+}
+
+std::vector<act::McpServer> servers_of(const RunOptions& options) {
+  std::vector<act::McpServer> servers;
+  if (options.mcp_config) {
+    const JsonArgument argument = read_json_argument("--mcp-config", *options.mcp_config);
+    const Json file = json_in(argument);
+    act::McpConfig config = within(argument.place, [&] { return act::read_mcp_config(file); });
+    for (const std::string& warning : config.warnings)
+      spdlog::warn("{}: {}", argument.place, warning);
+    servers = std::move(config.servers);
+  }
+  for (const std::string& command : options.mcp)
+    servers.push_back({command, command_in("--mcp", command)});
+  check_range("the number of MCP servers", servers.size(), 0, act::kMaxServers);
+  return servers;
+}
+
+std::optional<act::Program> program_of(const RunOptions& options) {
+  if (!options.exec) return std::nullopt;
+  act::Program program = command_in("--exec", *options.exec);
+  within("--exec", [&] { act::expect_runnable(program); });
+  return program;
+}
+
+Exit print_transcript(const Transcript& transcript, const GenerateOptions& options) {
+  const std::optional<std::string> text = transcript.text();
+  if (options.json)
+    print_line(transcript.json().dump());
+  else if (options.lines)
+    print_line(on_one_line(text.value_or("")));
+  else if (text)
+    print_line(*text);
+  return transcript.exit();
+}
+
+Exit run_requests(const RunOptions& options) {
+  const GenerateOptions& asked = options.request;
+  expect_someone_to_act(options);
+  expect_one_use_of_stdin(asked.model,
+                          {asked.prompt.value_or("-"), asked.tools, options.mcp_config});
+  const std::vector<act::McpServer> servers = servers_of(options);
+  std::optional<act::Program> program = program_of(options);
+  const auto confirmer = options.confirm ? std::make_unique<Confirmer>() : nullptr;
+  const Requests requests(asked);
+  std::optional<GivenTools> given = given_tools(asked.tools);
+
+  // If our parent left it ignored, the children's exit codes would be lost.
+  std::signal(SIGCHLD, SIG_DFL);
+  Dispatcher dispatcher(servers, std::move(program), act::Seconds(options.timeout));
+  const Generator generator = make_generator(asked, dispatcher.gather_tools(std::move(given)));
+  if (!generator.toolbox) fail("there are no tools to call; name some with --mcp or --tools");
+
+  const Runner runner{generator,         dispatcher,      confirmer.get(),
+                      options.max_steps, options.dry_run, asked.json};
+  const auto answer = [&](Conversation& conversation, const std::string& request) {
+    return print_transcript(runner.run(conversation, request), asked);
+  };
+  const auto refuse = [&](const Error& error) {
+    print_transcript(Transcript::refusal(error), asked);
+  };
+  return requests.answer_all(generator, {answer, refuse});
+}
+
+Exit run_command(const RunOptions& options) {
+  try {
+    return run_requests(options);
+  } catch (const Error& error) {
+    if (options.request.json && !options.request.lines)
+      print_line(Transcript::refusal(error).json().dump());
+    throw;
+  }
+}
+
+}  // namespace
+
+void add_run(Command& needle) {
+  Command command =
+      needle.subcommand("run", "Answer a request, and carry out its calls",
+                        "needle run --model demo --dry-run \"turn on the kitchen light\"\n"
+                        "needle run --model needle3 --mcp \"python home.py\" --lines");
+  RunOptions& options = command.runs(run_command);
+  add_request_options(command, options.request);
+  command.flag("--json", options.request.json, "Print every step, for a failure too");
+
+  command.group("Actions");
+  command.option("--mcp", options.mcp, "Start an MCP server on stdio and use its tools; repeatable")
+      .value_name("COMMAND")
+      .one_value_each_time();
+  command.option("--mcp-config", options.mcp_config, "Start the servers of an mcpServers file")
+      .value_name("FILE");
+  command
+      .option(
+          "--exec", options.exec,
+          "Run this for each call, which is a line of JSON on its stdin; its stdout is the result")
+      .value_name("PROGRAM");
+  const Option dry_run =
+      command.flag("--dry-run", options.dry_run, "Print the first calls, and carry out none");
+  command.flag("--confirm", options.confirm, "Ask on the terminal before each call")
+      .excludes(dry_run);
+  command.option("--max-steps", options.max_steps, "The most answers of the model to one request")
+      .range(1, 1000);
+  command.option("--timeout", options.timeout, "The most seconds that a call may take")
+      .range(0.001, 86400);
+  add_answering_options(command, options.request);
+}
+
+}  // namespace needle::cli

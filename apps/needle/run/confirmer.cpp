@@ -1,0 +1,36 @@
+#include "run/confirmer.h"
+
+#include <fcntl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "needle/formats/text/line_reader.h"
+#include "needle/formats/text/trim.h"
+#include "output/console.h"
+
+namespace needle::cli {
+namespace {
+
+constexpr const char* kOwnTerminal = "/dev/tty";
+
+}  // namespace
+
+Confirmer::Confirmer() : terminal_(::open(kOwnTerminal, O_RDWR | O_CLOEXEC)) {
+  if (terminal_ < 0) throw UsageError("--confirm needs a terminal to ask on, and there is none");
+}
+
+Confirmer::~Confirmer() { ::close(terminal_); }
+
+bool Confirmer::allows(const Json& call) const {
+  ::tcflush(terminal_, TCIFLUSH);
+  const std::string question =
+      fmt::format("run {} {}? [y/N] ", printable(call.at("name").as_string()),
+                  printable(call.at("arguments").dump()));
+  if (::write(terminal_, question.data(), question.size()) != std::ssize(question)) return false;
+  const std::optional<Line> line = LineReader(kOwnTerminal).next();
+  const std::string word = line ? case_folded(trimmed(line->text)) : "";
+  return word == "y" || word == "yes";
+}
+
+}  // namespace needle::cli

@@ -1,0 +1,93 @@
+#include "run/runner.h"
+
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+namespace needle::cli {
+namespace {
+
+Conversation::Input results_input(const RunStep& step) {
+  Json::Array values;
+  for (const std::optional<act::Result>& result : step.results)
+    if (result) values.push_back(result->value);
+  return {Json(std::move(values)).dump(), true};
+}
+
+// Puts an error in place of the longest result. Returns false if that would not be shorter.
+bool drop_longest_result(RunStep& step) {
+  const auto size = [](const std::optional<act::Result>& result) {
+    return result ? result->value.dump().size() : 0;
+  };
+  const auto longest = std::ranges::max_element(step.results, {}, size);
+  const act::Result error =
+      act::Result::failure("the call was made, but its result is too long for the model");
+  if (size(*longest) <= size(error)) return false;
+  const Json& call = step.reply.calls[static_cast<std::size_t>(longest - step.results.begin())];
+  spdlog::warn("{}: its result of {} bytes is too long for the model, which gets an error instead",
+               call.at("name").as_string(), size(*longest));
+  *longest = error;
+  return true;
+}
+
+void log_result(const Json& call, const act::Result& result) {
+  const std::string& name = call.at("name").as_string();
+  if (result.failed)
+    spdlog::warn("{} failed: {}", name, result.value.at("error").as_string());
+  else
+    spdlog::debug("{} gave {}", name, result.value.dump());
+}
+
+}  // namespace
+
+Transcript Runner::run(Conversation& conversation, const std::string& request) const {
+  Transcript transcript;
+  std::vector<RunStep>& steps = transcript.steps;
+  while (steps.size() < max_steps) {
+    Reply reply = steps.empty() ? conversation.answer({request}, generator.decoding)
+                                : read_results(conversation, steps.back());
+    if (steps.empty()) generator.add_warnings(generator.toolbox.get(), reply);
+    log_reply(reply, !reply.succeeded(), !json);
+    steps.push_back({std::move(reply)});
+    if (const std::optional<RunEnd> end = act_on(steps.back(), steps.size() == 1)) {
+      transcript.end = *end;
+      if (*end == RunEnd::declined) spdlog::info("the model found no tool for this request");
+      return transcript;
+    }
+  }
+  spdlog::warn("stopped at --max-steps {}, before the model replied", max_steps);
+  transcript.end = RunEnd::max_steps;
+  return transcript;
+}
+
+Reply Runner::read_results(Conversation& conversation, RunStep& step) const {
+  for (;;) {
+    Reply reply = conversation.answer(results_input(step), generator.decoding);
+    if (reply.failure != Failure::context_overflow || !drop_longest_result(step)) return reply;
+  }
+}
+
+std::optional<RunEnd> Runner::act_on(RunStep& step, bool is_first) const {
+  const Reply& reply = step.reply;
+  step.results.resize(reply.calls.size());
+  if (!reply.succeeded()) return RunEnd::error;
+  if (dry_run && !reply.calls.empty()) return RunEnd::dry_run;
+
+  bool all_confirmed = true;
+  for (std::size_t i = 0; i < reply.calls.size(); ++i) {
+    const Json& call = reply.calls[i];
+    if (confirmer != nullptr && !confirmer->allows(call)) {
+      all_confirmed = false;
+      continue;
+    }
+    spdlog::info("calling {} {}", call.at("name").as_string(), call.at("arguments").dump());
+    log_result(call, step.results[i].emplace(dispatcher.carry_out(call)));
+  }
+  // After a refusal the model gets no further turn, in which it might try another way.
+  if (!all_confirmed) return RunEnd::not_confirmed;
+  if (!reply.suppressed_calls.empty()) return RunEnd::withheld;
+  if (!reply.calls.empty()) return std::nullopt;
+  return is_first && reply.has_call_block ? RunEnd::declined : RunEnd::replied;
+}
+
+}  // namespace needle::cli

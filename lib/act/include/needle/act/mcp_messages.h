@@ -1,0 +1,37 @@
+// Reading what an MCP server sends. Anything of the wrong shape is an Error.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "needle/act/result.h"
+
+namespace needle::act {
+
+// One message of JSON-RPC 2.0.
+struct RpcMessage {
+  enum class Kind { request, notification, result, error };
+
+  Kind kind;
+  Json id;           // null in a notification, and in an error about a message that was unreadable
+  std::string text;  // the method, or the error's message and code
+  Json body;         // the parameters, or the result
+};
+
+// A line holds one message, or an array of them.
+std::vector<RpcMessage> read_rpc_line(std::string_view line);
+
+struct ToolPage {
+  Json::Array tools;
+  std::optional<std::string> next_cursor;
+};
+
+// The result of tools/list.
+ToolPage read_tool_page(const Json& result);
+
+// The result of tools/call. Content that is not text is left out, with a warning.
+Result read_call_result(const Json& result, std::vector<std::string>& warnings);
+
+}  // namespace needle::act

@@ -1,0 +1,158 @@
+#include "child.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <thread>
+#include <vector>
+
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+namespace needle::act {
+namespace {
+
+// A child's exit does not close its stdout if a process that it started holds that too. So read()
+// looks for the exit this often.
+constexpr int kExitCheckMilliseconds = 50;
+
+std::vector<std::string> environment_for(const Program& program) {
+  std::vector<std::string> entries;
+  for (char** each = environ; *each != nullptr; ++each) {
+    const std::string entry = *each;
+    if (!program.environment.contains(entry.substr(0, entry.find('=')))) entries.push_back(entry);
+  }
+  for (const auto& [name, value] : program.environment)
+    entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  for (std::size_t i = 0; i < texts.size(); ++i) pointers[i] = texts[i].data();
+  return pointers;
+}
+
+pid_t spawn(const Program& program, int input, int output, pid_t group) {
+  std::vector<std::string> words = program.words;
+  std::vector<std::string> environment = environment_for(program);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  if (!program.folder.empty())
+    ::posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
+
+  // A signal that we ignore would stay ignored in the child.
+  sigset_t restored;
+  sigemptyset(&restored);
+  for (const int signal : {SIGPIPE, SIGXFSZ, SIGTERM}) sigaddset(&restored, signal);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setsigdefault(&attributes, &restored);
+  ::posix_spawnattr_setpgroup(&attributes, group);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+
+  pid_t id = -1;
+  const int error =
+      ::posix_spawnp(&id, words.front().c_str(), &actions, &attributes,
+                     null_terminated(words).data(), null_terminated(environment).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0)
+    fail("cannot start {:.200}{}{:.200}: {}", words.front(), program.folder.empty() ? "" : " in ",
+         program.folder, std::generic_category().message(error));
+  return id;
+}
+
+}  // namespace
+
+Child::Child(const Program& program)
+    : id_(spawn(program, input_.reader(), output_.writer(), group_.id())) {
+  input_.close_reader();
+  output_.close_writer();
+  ::fcntl(input_.writer(), F_SETFL, O_NONBLOCK);
+}
+
+Child::~Child() {
+  input_.close_writer();
+  if (has_exited()) return;
+  group_.send(SIGTERM);
+  if (wait_for_exit(after(ProcessGroup::kTimeToTerminate))) return;
+  ::kill(id_, SIGKILL);
+  reap(id_);
+}
+
+void Child::write(std::string_view text) {
+  if (input_.writer() < 0) return;
+  unwritten_ += text;
+  flush();
+}
+
+void Child::end_input() {
+  input_ends_ = true;
+  flush();
+}
+
+void Child::flush() {
+  if (!unwritten_.empty()) {
+    const ssize_t count = ::write(input_.writer(), unwritten_.data(), unwritten_.size());
+    if (count >= 0) {
+      unwritten_.erase(0, static_cast<std::size_t>(count));
+    } else if (errno != EAGAIN && errno != EINTR) {
+      // It has closed its stdin. Its output and its exit tell whether that is a failure.
+      unwritten_.clear();
+      input_ends_ = true;
+    }
+  }
+  if (input_ends_ && unwritten_.empty()) input_.close_writer();
+}
+
+Child::Event Child::read(std::string& output, Deadline deadline) {
+  while (time_until(deadline).count() > 0) {
+    const bool was_over = has_exited();  // so all that it wrote is in the pipe
+    std::array<pollfd, 2> ends{
+        {{output_.reader(), POLLIN, 0}, {unwritten_.empty() ? -1 : input_.writer(), POLLOUT, 0}}};
+    if (::poll(ends.data(), ends.size(), was_over ? 0 : kExitCheckMilliseconds) < 0) continue;
+    if (ends[1].revents != 0) flush();
+    if (ends[0].revents == 0) {
+      if (was_over) return Event::ended;
+      continue;
+    }
+    std::array<char, std::size_t{1} << 16> block;
+    const ssize_t count = ::read(output_.reader(), block.data(), block.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return Event::ended;
+    output.append(block.data(), static_cast<std::size_t>(count));
+    return Event::output;
+  }
+  return Event::timed_out;
+}
+
+bool Child::has_exited() {
+  int status = 0;
+  if (!status_ && ::waitpid(id_, &status, WNOHANG) != 0) status_ = status;
+  return status_.has_value();
+}
+
+bool Child::wait_for_exit(Deadline deadline) {
+  for (int pause = 1; !has_exited(); pause = std::min(2 * pause, kExitCheckMilliseconds)) {
+    if (time_until(deadline).count() <= 0) return false;
+    flush();
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause));
+  }
+  return true;
+}
+
+bool Child::succeeded() const { return status_ == 0; }
+
+std::string Child::how_it_ended() const {
+  const int status = status_.value_or(0);
+  if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
+  return fmt::format("exited with {}", WEXITSTATUS(status));
+}
+
+}  // namespace needle::act

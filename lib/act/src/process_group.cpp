@@ -1,0 +1,56 @@
+#include "process_group.h"
+
+#include <csignal>
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/wait.h>
+
+namespace needle::act {
+namespace {
+
+// This runs after fork() in a program with threads, so it may only make system calls.
+[[noreturn]] void watch(int lifeline) {
+  // Any other descriptor that stayed open here would keep its reader from seeing the end.
+  ::dup2(lifeline, STDIN_FILENO);
+  ::closefrom(STDIN_FILENO + 1);
+  char byte = 0;
+  while (::read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR) {
+  }
+  ::kill(-::getpid(), SIGTERM);
+  ::poll(nullptr, 0, static_cast<int>(ProcessGroup::kTimeToTerminate.count()));
+  ::kill(-::getpid(), SIGKILL);
+  ::_exit(0);
+}
+
+}  // namespace
+
+ProcessGroup::ProcessGroup() {
+  // The watcher is born with signals blocked, so that it survives those sent to its group.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  watcher_ = ::fork();
+  if (watcher_ == 0) watch(lifeline_.reader());
+  const int error = errno;
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (watcher_ < 0) fail("cannot start a process: {}", std::generic_category().message(error));
+  ::setpgid(watcher_, watcher_);
+  lifeline_.close_reader();
+}
+
+ProcessGroup::~ProcessGroup() {
+  send(SIGKILL);
+  lifeline_.close_writer();
+  reap(watcher_);
+}
+
+void ProcessGroup::send(int signal) const { ::kill(-watcher_, signal); }
+
+void reap(pid_t child) {
+  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace needle::act

@@ -7,7 +7,9 @@ import shutil
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import suppress
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
 
@@ -290,7 +292,9 @@ def test_ten_redirects_are_followed(needle, hub, redirects):
     [
         (401, {}, "set HF_TOKEN"),
         (404, {"X-Error-Message": "Entry not found"}, "404 (Entry not found)"),
-        (503, {}, "try again later"),
+        (503, {"Retry-After": 0}, "try again later"),
+        (429, {"Retry-After": 301}, "a wait of 301 s"),
+        (429, {"Retry-After": "9" * 19}, "a wait of"),
         (302, {"Location": "/again"}, "more than 10 times"),
         (302, {"Location": "file:///absent"}, "not an http or https address"),
         (302, {}, "answers 302"),
@@ -319,3 +323,90 @@ def test_names_that_are_no_file_of_a_repository(needle, hub, name):
 def test_bad_settings(needle, hub, name, value):
     needle("pull", NAME, env={name: value}).assert_error(1, name)
     assert hub.front.requests == []
+
+
+def refuse_first(server, *refusals):
+    waiting, answer = list(refusals), server.answer
+    server.answer = lambda request, path: (
+        request.reply(*waiting.pop(0), b"busy") if waiting else answer(request, path)
+    )
+
+
+@pytest.mark.parametrize("status", [408, 429, 500, 502, 503, 504])
+def test_a_temporary_refusal_is_retried(needle, hub, status):
+    for server in hub.front, hub.storage:
+        refuse_first(server, *[(status, {"Retry-After": 0})] * 5)
+    needle("pull", NAME).ok()
+    assert cached(needle) == hub.files
+
+
+@pytest.mark.parametrize(("status", "requests"), [(503, 6), (403, 1), (404, 1)])
+def test_retries_end(needle, hub, status, requests):
+    refuse_first(hub.front, *[(status, {"Retry-After": 0})] * 6)
+    needle("pull", NAME).assert_error(1, str(status))
+    assert len(hub.front.requests) == requests
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait"),
+    [({}, 1), ({"Retry-After": "soon"}, 1), ({"Retry-After": 2}, 2)]
+    + [({"Retry-After": formatdate(0, usegmt=True)}, 0)],
+)
+def test_the_wait_is_the_one_asked_for(needle, hub, headers, wait):
+    refuse_first(hub.front, (429, headers))
+    start = time.monotonic()
+    assert f"trying again in {wait} s" in needle("pull", NAME).stderr
+    assert time.monotonic() - start >= wait
+
+
+@pytest.mark.parametrize("answer", [None, (503, {"Retry-After": 0}), (429, {"Retry-After": 999})])
+def test_a_cached_file_is_kept_while_the_hub_is_down(needle, hub, answer):
+    printed = needle("pull", NAME).ok()
+    hub.front.answer = lambda request, _: answer and request.reply(*answer)
+    again = needle("pull", NAME)
+    assert (again.ok(), cached(needle)) == (printed, hub.files)
+    assert "may be out of date" in again.stderr
+
+
+def test_a_cached_file_does_not_hide_that_the_hub_refuses(needle, hub):
+    leave(needle, "acme/model/gone", b"old")
+    needle("pull", "acme/model/gone").assert_error(1, "404")
+
+
+@pytest.mark.parametrize("value", ["1", "TRUE", "yes"])
+def test_offline(needle, hub, value):
+    needle("pull", NAME, env={"HF_HUB_OFFLINE": value}).assert_error(1, "HF_HUB_OFFLINE")
+    leave(needle, NAME, b"old")
+    assert needle("pull", NAME, env={"HF_HUB_OFFLINE": value}).ok().endswith(NAME + "\n")
+    assert hub.front.requests == []
+    needle("pull", NAME, env={"HF_HUB_OFFLINE": "0"}).ok()
+    assert cached(needle) == hub.files
+
+
+@pytest.mark.parametrize(
+    ("env", "file", "sent"),
+    [
+        ({"XDG_CACHE_HOME": None}, ".cache/huggingface/token", "Bearer saved"),
+        ({"XDG_CACHE_HOME": "~/xdg"}, "xdg/huggingface/token", "Bearer saved"),
+        ({"HF_HOME": "~/hf"}, "hf/token", "Bearer saved"),
+        ({"HF_HOME": "~/hf", "HF_TOKEN_PATH": "~/secret"}, "secret", "Bearer saved"),
+        ({"HF_HOME": "~/hf", "HF_TOKEN": "set"}, "hf/token", "Bearer set"),
+        ({"HF_HOME": "~/hf", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, "hf/token", None),
+    ],
+)
+def test_the_token_of_a_login(needle, hub, tmp_path, env, file, sent):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text("saved\n")
+    needle("pull", NAME, env=env | {"HOME": tmp_path}).ok()
+    assert set(hub.front.sent("Authorization")) == {sent}
+
+
+def test_a_revision_is_kept_apart(needle, hub):
+    hub.files["acme/model/resolve/refs/pr/1/weights.bin"] = b"proposed"
+    needle("pull", NAME).ok()
+    apart = "acme/model@refs%2Fpr%2F1/weights.bin"
+    assert needle("pull", NAME, "--revision", "refs/pr/1").ok().endswith(apart + "\n")
+    assert hub.front.requests[-1].path == "/acme/model/resolve/refs%2Fpr%2F1/weights.bin"
+    assert cached(needle) == {NAME: CONTENT, apart: b"proposed"}
+    for revision in "", "..", "v" * 129:
+        needle("pull", NAME, "--revision", revision).assert_error(2, "--revision")

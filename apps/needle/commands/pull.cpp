@@ -15,7 +15,10 @@ namespace {
 
 struct PullOptions {
   std::string name = "needle3";
+  std::string revision = "main";
 };
+
+constexpr std::size_t kMaxRevisionBytes = 128;
 
 // Each part becomes a folder or a file in the cache, and must stay inside it.
 bool is_plain_part(std::string_view part) {
@@ -63,9 +66,15 @@ std::filesystem::path download_and_report(const HubFile& file) {
 }
 
 Exit pull(const PullOptions& options) {
-  const std::vector<HubFile> files = files_named(options.name);
+  if (!is_plain_part(options.revision) || options.revision.size() > kMaxRevisionBytes)
+    throw UsageError(fmt::format(
+        "--revision: found '{:.60}'; expected a branch, a tag or a commit, of at most {} bytes",
+        options.revision, kMaxRevisionBytes));
   std::filesystem::path last;
-  for (const HubFile& file : files) last = download_and_report(file);
+  for (HubFile& file : files_named(options.name)) {
+    file.revision = options.revision;
+    last = download_and_report(file);
+  }
   print_line(last.string());
   return Exit::done;
 }
@@ -83,6 +92,8 @@ void add_pull(Command& needle) {
               "A published archive with its tokenizer, or any one file. "
               "HF_ENDPOINT names a mirror, and HF_TOKEN opens private repositories")
       .value_name("needle2|needle3|OWNER/REPO/FILE");
+  command.option("--revision", options.revision, "A branch, a tag or a commit. Each is kept apart")
+      .value_name("NAME");
 }
 
 }  // namespace needle::cli

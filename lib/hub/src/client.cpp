@@ -1,48 +1,20 @@
 #include "client.h"
 
 #include <algorithm>
-#include <cctype>
-#include <cstdlib>
+#include <thread>
 
-#include "needle/formats/text/trim.h"
+#include "percent_encode.h"
 
 namespace needle::hub {
 namespace {
 
 constexpr int kMaxRedirects = 10;
 constexpr long kRangeNotSatisfiable = 416;
+constexpr std::chrono::seconds kLongestBackoff{8};
+constexpr std::chrono::seconds kLongestRetryAfter{300};
 
-// Without the white space that a pasted value brings along.
-std::string variable(const char* name) {
-  const char* set = std::getenv(name);
-  return std::string(trimmed(set == nullptr ? "" : set));
-}
-
-Url read_endpoint() {
-  const std::string given = variable("HF_ENDPOINT");
-  std::optional<Url> url = Url::parse(given.empty() ? "https://huggingface.co" : given);
-  if (!url) fail("HF_ENDPOINT: found '{}'; expected an http:// or https:// address", given);
-  if (!url->text.ends_with('/')) url->text += '/';
-  return *url;
-}
-
-std::string read_token() {
-  std::string token = variable("HF_TOKEN");
-  if (!std::ranges::all_of(token, [](unsigned char c) { return std::isgraph(c) != 0; }))
-    fail("HF_TOKEN: found a space, a line break or a character outside ASCII; expected one token");
-  return token;
-}
-
-std::string percent_encode(std::string_view path) {
-  std::string encoded;
-  for (const unsigned char c : path) {
-    const auto plain = static_cast<char>(c);
-    if (std::isalnum(c) != 0 || std::string_view("/-._~").find(plain) != std::string_view::npos)
-      encoded += plain;
-    else
-      encoded += fmt::format("%{:02X}", c);
-  }
-  return encoded;
+bool is_temporary(const Response& response) {
+  return response.status == 408 || response.status == 429 || response.status / 100 == 5;
 }
 
 Url redirect_target(const Url& from, const Response& response) {
@@ -58,8 +30,8 @@ Url redirect_target(const Url& from, const Response& response) {
 Client::Client(const DownloadEvents& events)
     : events_(events), endpoint_(read_endpoint()), token_(read_token()) {}
 
-FileFacts Client::describe(const HubFile& file) const {
-  const Response response = follow(file, 0, nullptr);
+FileFacts Client::describe(const HubFile& file, int retries) const {
+  const Response response = follow(file, 0, nullptr, retries);
   const std::string linked = response.header("x-linked-etag");
   const std::string etag = linked.empty() ? response.header("etag") : linked;
   std::optional<std::uint64_t> size = response.number("x-linked-size");
@@ -68,21 +40,36 @@ FileFacts Client::describe(const HubFile& file) const {
 }
 
 void Client::fetch(const HubFile& file, std::uint64_t offset, const BodySink& sink) const {
-  follow(file, offset, sink);
+  follow(file, offset, sink, kRetries);
+}
+
+// A refused exchange has given nothing to the sink, so it can be made again.
+Response Client::exchange_with_retries(const Url& url, const std::vector<std::string>& headers,
+                                       const BodySink& sink, int retries) const {
+  for (std::chrono::seconds backoff{1};; backoff = std::min(2 * backoff, kLongestBackoff)) {
+    Response response = exchange(url, headers, sink);
+    events_.detail(fmt::format("{} {}: {}", sink ? "GET" : "HEAD", url.origin, response.status));
+    const std::chrono::seconds wait = response.retry_after().value_or(backoff);
+    if (!is_temporary(response) || retries-- == 0 || wait > kLongestRetryAfter) return response;
+    events_.status(fmt::format("{} answers {}; trying again in {} s", url.origin, response.status,
+                               wait.count()));
+    std::this_thread::sleep_for(wait);
+  }
 }
 
 // Redirects are followed here, not by libcurl, whose older versions pass a token on to other ports.
-Response Client::follow(const HubFile& file, std::uint64_t offset, const BodySink& sink) const {
+Response Client::follow(const HubFile& file, std::uint64_t offset, const BodySink& sink,
+                        int retries) const {
   Url url = endpoint_;
-  url.text += percent_encode(file.repository + "/resolve/main/" + file.path);
+  url.text += fmt::format("{}/resolve/{}/{}", percent_encode(file.repository, "/"),
+                          percent_encode(file.revision), percent_encode(file.path, "/"));
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     std::vector<std::string> headers{"Accept-Encoding: identity"};
     if (offset > 0) headers.push_back(fmt::format("Range: bytes={}-", offset));
-    if (!token_.empty() && url.origin == endpoint_.origin)
-      headers.push_back("Authorization: Bearer " + token_);
+    if (!token_.secret.empty() && url.origin == endpoint_.origin)
+      headers.push_back("Authorization: Bearer " + token_.secret);
 
-    Response response = exchange(url, headers, sink);
-    events_.detail(fmt::format("{} {}: {}", sink ? "GET" : "HEAD", url.origin, response.status));
+    Response response = exchange_with_retries(url, headers, sink, retries);
     if (response.is_success() || (offset > 0 && response.status == kRangeNotSatisfiable))
       return response;
     if (response.status / 100 != 3 || response.header("location").empty()) refuse(url, response);
@@ -98,11 +85,18 @@ void Client::refuse(const Url& url, const Response& response) const {
   if (const std::string said = response.header("x-error-message"); !said.empty())
     message += fmt::format(" ({})", said);
   if (response.status == 401 || response.status == 403)
-    message += token_.empty() ? "; check the name, and set HF_TOKEN if the repository is not public"
-                              : "; check the name, and that HF_TOKEN may read the repository";
+    message +=
+        token_.secret.empty()
+            ? "; check the name, and if the repository is not public, set HF_TOKEN or run `hf auth "
+              "login`"
+            : fmt::format("; check the name, and that the token in {} may read the repository",
+                          token_.source);
   if (response.status == 404) message += "; there is no such file";
-  if (response.status == 429 || response.status >= 500) message += "; try again later";
-  throw Error(message);
+  if (!is_temporary(response)) throw Error(message);
+  message += "; try again later";
+  if (const auto wait = response.retry_after(); wait > kLongestRetryAfter)
+    message += fmt::format(", as it asks for a wait of {} s", wait->count());
+  throw Unavailable(message);
 }
 
 }  // namespace needle::hub

@@ -8,6 +8,7 @@
 #include "checksum.h"
 #include "http.h"
 #include "needle/hub/download.h"
+#include "settings.h"
 
 namespace needle::hub {
 
@@ -18,23 +19,28 @@ struct FileFacts {
 
 class Client {
  public:
-  // Reads HF_ENDPOINT and HF_TOKEN. The token goes only to the endpoint's scheme, host and port.
-  // `events` must outlive the client.
+  // How often a request is made again after a 408, a 429 or a 5xx.
+  static constexpr int kRetries = 5;
+
+  // The token goes only to the endpoint's scheme, host and port. `events` must outlive the client.
   explicit Client(const DownloadEvents& events);
 
-  FileFacts describe(const HubFile& file) const;
+  FileFacts describe(const HubFile& file, int retries) const;
 
   // Asks for the bytes from `offset` on. A server may answer with the whole file instead (200,
   // not 206), or with nothing if there are none.
   void fetch(const HubFile& file, std::uint64_t offset, const BodySink& sink) const;
 
  private:
-  Response follow(const HubFile& file, std::uint64_t offset, const BodySink& sink) const;
+  Response follow(const HubFile& file, std::uint64_t offset, const BodySink& sink,
+                  int retries) const;
+  Response exchange_with_retries(const Url& url, const std::vector<std::string>& headers,
+                                 const BodySink& sink, int retries) const;
   [[noreturn]] void refuse(const Url& url, const Response& response) const;
 
   const DownloadEvents& events_;
   Url endpoint_;
-  std::string token_;
+  Token token_;
 };
 
 }  // namespace needle::hub

@@ -12,6 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxConnections = 5;
+constexpr int kRetriesWithACopy = 2;  // a long wait is not worth it when there is a file to use
 constexpr long kPartialContent = 206;
 
 bool holds(const fs::path& path, const std::optional<Checksum>& expected) {
@@ -95,14 +96,37 @@ void complete(const Transfer& transfer, PartialFile& partial) {
   fail("the download has checksum {}; expected {}", found.hex(), transfer.facts.checksum->hex());
 }
 
+// Empty if the hub cannot be asked, and the store has a copy to use instead.
+std::optional<FileFacts> describe(const Client& client, const HubFile& file, bool has_copy,
+                                  const DownloadEvents& events) {
+  try {
+    return client.describe(file, has_copy ? kRetriesWithACopy : Client::kRetries);
+  } catch (const Unavailable& error) {
+    if (!has_copy) throw;
+    events.warning(
+        fmt::format("the cached {} is kept, and may be out of date: {}", file.path, error.what()));
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 fs::path download(const HubFile& file, const DownloadEvents& events) {
-  const Client client(events);
   const std::string name = file.repository + "/" + file.path;
   fs::path target = store_path(file);
+  std::error_code absent;
+  const bool has_copy = fs::is_regular_file(target, absent);
+  if (is_offline()) {
+    if (!has_copy) fail("{}: is not in the cache, and HF_HUB_OFFLINE is set", name);
+    events.status(name + " is taken from the cache, as HF_HUB_OFFLINE is set");
+    return target;
+  }
+
+  const Client client(events);
   within(name, [&] {
-    const FileFacts facts = client.describe(file);
+    const std::optional<FileFacts> described = describe(client, file, has_copy, events);
+    if (!described) return;
+    const FileFacts& facts = *described;
     if (holds(target, facts.checksum)) return events.status(name + " is up to date");
     PartialFile partial(target,
                         [&] { events.status("waiting for another pull of " + target.string()); });

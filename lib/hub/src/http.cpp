@@ -1,8 +1,10 @@
 #include "http.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <ctime>
 #include <exception>
 #include <memory>
 #include <utility>
@@ -102,6 +104,18 @@ std::optional<std::uint64_t> Response::number(const std::string& name) const {
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc())
     return std::nullopt;
   return value;
+}
+
+// The header holds a number of seconds, or a date.
+std::optional<std::chrono::seconds> Response::retry_after() const {
+  if (const std::string text = header("retry-after"); text.find(':') != std::string::npos) {
+    const std::time_t date = LOADED(curl_getdate)(text.c_str(), nullptr);
+    if (date < 0) return std::nullopt;
+    return std::chrono::seconds(std::max<std::time_t>(date - std::time(nullptr), 0));
+  }
+  const std::optional<std::uint64_t> seconds = number("retry-after");
+  if (!seconds) return std::nullopt;
+  return std::chrono::seconds(std::min<std::uint64_t>(*seconds, INT32_MAX));
 }
 
 Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink) {

@@ -2,6 +2,7 @@
 // other command pays for it and its thirty dependencies, or needs them installed.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -29,13 +30,20 @@ struct Response {
 
   std::string header(const std::string& name) const;  // empty if absent
   std::optional<std::uint64_t> number(const std::string& name) const;
+  std::optional<std::chrono::seconds> retry_after() const;
   bool is_success() const { return status / 100 == 2; }
 };
 
-// The connection failed, stalled or ended early; trying again may help.
-class ConnectionError : public Error {
+// The server cannot be used for now.
+class Unavailable : public Error {
  public:
   using Error::Error;
+};
+
+// The connection failed, stalled or ended early.
+class ConnectionError : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
 };
 
 using BodySink = std::function<void(const Response&, ByteSpan)>;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "needle/formats/error.h"
+#include "percent_encode.h"
 
 namespace needle {
 namespace {
@@ -41,7 +42,9 @@ std::optional<fs::path> cache_folder() {
 fs::path store_path(const HubFile& file) {
   const std::optional<fs::path> cache = cache_folder();
   if (!cache) fail("there is no cache folder; set HOME, or XDG_CACHE_HOME to an absolute path");
-  return *cache / file.repository / file.path;
+  const std::string suffix =
+      file.revision == "main" ? "" : "@" + hub::percent_encode(file.revision);
+  return *cache / (file.repository + suffix) / file.path;
 }
 
 std::optional<fs::path> pulled_archive(int generation) {

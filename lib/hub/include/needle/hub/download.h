@@ -20,8 +20,8 @@ struct DownloadEvents {
 };
 
 // Brings the store's copy of `file` up to date, and returns its path. The copy is only ever
-// replaced by a whole file with the right checksum. HF_ENDPOINT names a mirror, and HF_TOKEN opens
-// private repositories.
+// replaced by a whole file with the right checksum. If the hub is down, or HF_HUB_OFFLINE is set,
+// the copy is used as it is.
 std::filesystem::path download(const HubFile& file, const DownloadEvents& events = {});
 
 }  // namespace needle::hub

@@ -9,8 +9,9 @@ namespace needle {
 
 // A file of a Hugging Face repository.
 struct HubFile {
-  std::string repository;  // "Cactus-Compute/needle3"
-  std::string path;        // "tokenizer/tokenizer.model"
+  std::string repository;         // "Cactus-Compute/needle3"
+  std::string path;               // "tokenizer/tokenizer.model"
+  std::string revision = "main";  // a branch, a tag or a commit
 };
 
 // `generation` is 2 or 3.
@@ -21,6 +22,7 @@ HubFile published_tokenizer(int generation);
 std::optional<std::filesystem::path> cache_folder();
 
 // $XDG_CACHE_HOME/needle/OWNER/REPO/FILE, or under ~/.cache, whether or not it has been pulled.
+// A revision other than main is kept apart, in OWNER/REPO@REVISION.
 // It is an Error if neither variable names a folder.
 std::filesystem::path store_path(const HubFile& file);
 

@@ -58,13 +58,27 @@ int guarded(Body body) noexcept {
 
 void expect_text(const char* input, const float* pcm, int samples) {
   if (pcm != nullptr || samples != 0)
-    fail("speech is not supported; pass NULL and 0 for pcm and samples");
+    fail(
+        "speech is not supported; pass NULL and 0 for pcm and samples, as cactus-needle does from "
+        "3.1");
   if (input == nullptr) fail("input is NULL; expected text");
+}
+
+std::span<char> buffer_at(char* out, int capacity) {
+  return {out, static_cast<std::size_t>(out != nullptr ? std::max(capacity, 0) : 0)};
+}
+
+[[maybe_unused]] int refuse_speech(char* out, int capacity) noexcept {
+  constexpr std::string_view kMessage =
+      "speech is not supported; transcribe with another engine, and pass its text";
+  copy_message(kMessage, last_error);
+  copy_message(kMessage, buffer_at(out, capacity));
+  return -1;
 }
 
 int complete(const char* input, const float* pcm, int samples, int max_new_tokens, char* out,
              int capacity) noexcept {
-  const std::span<char> buffer(out, out != nullptr ? std::max(capacity, 0) : 0);
+  const std::span<char> buffer = buffer_at(out, capacity);
   const int result = guarded([&](Session& session) {
     expect_text(input, pcm, samples);
     if (max_new_tokens < 1) fail("max_new_tokens is {}; expected 1 or more", max_new_tokens);
@@ -114,6 +128,19 @@ int needle_embed(const char* input, const float* pcm, int samples, float* out, i
     return dimension;
   });
 }
+
+int needle_transcribe(const float* /*pcm*/, int /*samples*/, const char* /*language*/,
+                      const char* /*keywords*/, int /*word_timestamps*/, char* out, int capacity) {
+  return refuse_speech(out, capacity);
+}
+
+int needle_stream_transcribe_process(const float* /*pcm*/, int /*samples*/,
+                                     const char* /*language*/, const char* /*keywords*/, char* out,
+                                     int capacity) {
+  return refuse_speech(out, capacity);
+}
+
+int needle_stream_transcribe_stop(char* out, int capacity) { return refuse_speech(out, capacity); }
 #endif
 
 void needle_reset(void) {

@@ -13,6 +13,7 @@ import pytest
 
 LIGHT_CALL = {"name": "set_light", "arguments": {"room": "kitchen", "on": True}}
 COMMON = {"needle_load", "needle_init", "needle_complete", "needle_reset", "needle_last_error"}
+SPEECH = {"needle_transcribe", "needle_stream_transcribe_process", "needle_stream_transcribe_stop"}
 
 PREAMBLE = """
 import ctypes, json, os, sys, warnings
@@ -48,7 +49,7 @@ def python(needle, lib_dir, demo, sanitized):
     return run
 
 
-@pytest.mark.parametrize(("generation", "more"), [(2, set()), (3, {"needle_embed"})])
+@pytest.mark.parametrize(("generation", "more"), [(2, set()), (3, {"needle_embed"} | SPEECH)])
 def test_only_the_c_interface_is_exported(lib_dir, generation, more):
     command = ["nm", "--dynamic", "--defined-only", lib_dir / f"libneedle{generation}.so"]
     listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -129,3 +130,16 @@ def test_the_guard_and_the_vendors_names(python, demo, env, delivered):
     calls, suppressed = python(code, demo / "gen3/demo.cact", **env)
     assert len(calls) == delivered
     assert [call["name"] for call in calls + suppressed] == ["setLight"]
+
+
+def test_speech_fails_with_our_message(python, demo):
+    code = """
+    def why(attempt):
+        try: attempt()
+        except RuntimeError as error: return str(error)
+    whistle, silence = needle.Whistle(weights=archive), [0.0] * 160
+    show(why(lambda: whistle.transcribe(silence)), why(lambda: list(whistle.stream([silence]))),
+         why(lambda: list(whistle.stream([]))), why(lambda: whistle.embed(silence)))
+    """
+    messages = python(code, demo / "gen3/demo.cact")
+    assert [message.split(";")[0] for message in messages] == ["speech is not supported"] * 4

@@ -63,6 +63,14 @@ NEEDLE_API int needle_complete(const char* input, const float* pcm, int samples,
  * it only returns the dimension. `capacity` counts floats. The conversation is not touched. */
 NEEDLE_API int needle_embed(const char* input, const float* pcm, int samples, float* out,
                             int capacity);
+
+/* Speech is not supported, so these always fail. They are here for programs that look them up. */
+NEEDLE_API int needle_transcribe(const float* pcm, int samples, const char* language,
+                                 const char* keywords, int word_timestamps, char* out,
+                                 int capacity);
+NEEDLE_API int needle_stream_transcribe_process(const float* pcm, int samples, const char* language,
+                                                const char* keywords, char* out, int capacity);
+NEEDLE_API int needle_stream_transcribe_stop(char* out, int capacity);
 #endif
 
 /* Forgets every turn. The prefix is not computed again. */

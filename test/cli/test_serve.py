@@ -9,6 +9,7 @@ import pytest
 from server import CHAT, LIGHT, LIGHT_CALL, serving, user
 
 MAX_BODY = 100_000
+CORS = "Access-Control-Allow-Origin"
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +145,58 @@ def test_what_is_not_http_is_refused(server, data):
 )
 def test_foreign_sites_are_refused(server, header, value, status):
     server.get("/model", headers={header: value}).ok(status)
+
+
+def preflight(server, origin):
+    headers = {
+        "Origin": origin,
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization,x-stainless-os",
+    }
+    with closing(server.connect()) as connection:
+        connection.request("OPTIONS", CHAT, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.headers
+
+
+def test_by_default_no_page_may_read_an_answer(server):
+    origin = "http://localhost:3000"
+    assert CORS not in server.get("/model", headers={"Origin": origin}).headers
+    assert CORS not in preflight(server, origin)[1]
+
+
+def test_allowed_hosts_and_origins(needle):
+    page = "https://app.example"
+    flags = ["--allow-host", "Box.Local", "--allow-host", "fd00::1", "--api-key", "k"]
+    with serving(needle, *flags, "--allow-origin", "https://App.example:443/") as server:
+        for host, status in [("box.local:1", 200), ("[fd00::1]:1", 200), ("a.box.local", 403)]:
+            server.get("/health", headers={"Host": host}).ok(status)
+        for origin in "http://app.example", page + ":8443", page + ".invalid", "http://box.local":
+            status, headers = preflight(server, origin)
+            assert (status, headers[CORS]) == (403, None)
+        status, headers = preflight(server, page)
+        assert (status, headers[CORS]) == (204, page)
+        assert headers["Access-Control-Allow-Headers"] == "authorization,x-stainless-os"
+        for key, status in ("k", 200), ("wrong", 401):
+            sent = {"Origin": page, "Authorization": f"Bearer {key}"}
+            answer = server.post("/complete", {"query": LIGHT}, headers=sent)
+            assert (answer.status, answer.headers[CORS]) == (status, page)
+            assert answer.headers["Vary"] == "Origin"
+
+
+def test_a_star_allows_any(needle):
+    with serving(needle, "--allow-host", "*", "--allow-origin", "*") as server:
+        answer = server.get("/model", headers={"Host": "a.invalid", "Origin": "null"})
+        assert (answer.status, answer.headers[CORS]) == (200, "null")
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [("--allow-host", value) for value in ("", "http://a", "*.a")]
+    + [("--allow-origin", value) for value in ("", "app.example", "https://a/page")],
+)
+def test_a_name_that_could_never_match_is_refused(needle, flag, value):
+    needle("serve", "--port", 0, flag, value).assert_error(2, flag)
 
 
 def test_the_body_of_a_refused_request_is_not_taken_for_another(server):

@@ -95,7 +95,8 @@ class LineAnswerer {
     for (const chat::ChatHistory::Answered& turn : history.turns)
       conversation->append_turn(turn.input, turn.prose, turn.calls, turn.reasoning);
     batch_.add(conversation, std::move(history.input), generator_.decoding,
-               [this, &slot, loses_system](Reply reply) {
+               [this, &slot, loses_system, mended = std::move(history.warnings)](Reply reply) {
+                 reply.warnings.insert(reply.warnings.begin(), mended.begin(), mended.end());
                  if (loses_system)
                    reply.warnings.emplace_back("the system text has no effect without tools");
                  if (reply.was_refused())

@@ -22,6 +22,8 @@ struct ServeOptions {
   std::string host = "127.0.0.1";
   std::size_t port = 8080;
   std::optional<std::string> api_key;
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;
   Limits limits;
   DecodeFlags decoding;
   EngineFlags engine;
@@ -32,6 +34,16 @@ std::optional<std::string> api_key(const ServeOptions& options) {
   const char* variable = std::getenv("NEEDLE_API_KEY");
   if (options.api_key || variable == nullptr || *variable == '\0') return options.api_key;
   return variable;
+}
+
+std::vector<std::string> read_each(const char* flag, std::vector<std::string> values,
+                                   std::string (*read)(std::string_view)) {
+  try {
+    for (std::string& value : values) value = read(value);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("{}: {}", flag, error.what()));
+  }
+  return values;
 }
 
 // glibc would give each thread a heap of its own, which takes 64 MiB of address space and keeps
@@ -46,7 +58,11 @@ Exit serve(const ServeOptions& options) {
   if (options.host.empty())
     throw UsageError("--host: found nothing; expected an address, such as 127.0.0.1");
   expect_one_use_of_stdin(options.model, {options.tools});
-  Access access{.host = options.host, .api_key = api_key(options)};
+  Access access{
+      .host = options.host,
+      .api_key = api_key(options),
+      .allowed_hosts = read_each("--allow-host", options.allowed_hosts, allowed_host),
+      .allowed_origins = read_each("--allow-origin", options.allowed_origins, allowed_origin)};
   const EngineOptions engine_options = options.engine.options();
   share_one_heap();
 
@@ -104,6 +120,15 @@ void add_serve(Command& needle) {
   command
       .option("--api-key", options.api_key, "Require this bearer token. By default, NEEDLE_API_KEY")
       .value_name("KEY");
+  command
+      .option("--allow-host", options.allowed_hosts, "Also answer under this host name; repeatable")
+      .value_name("NAME")
+      .one_value_each_time();
+  command
+      .option("--allow-origin", options.allowed_origins,
+              "Let web pages of this origin call the server; repeatable")
+      .value_name("ORIGIN")
+      .one_value_each_time();
   command.option("--max-body", options.limits.max_body, "The most bytes in a request's body")
       .range(1, kMaxTextBytes);
   command

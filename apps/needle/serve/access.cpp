@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include "needle/formats/error.h"
 #include "needle/formats/text/lower_case.h"
 #include "serve/http_error.h"
 
@@ -29,7 +30,42 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
   return difference == 0;
 }
 
+bool is_listed(const std::vector<std::string>& allowed, std::string_view name) {
+  return std::ranges::any_of(
+      allowed, [name](const std::string& each) { return each == "*" || each == name; });
+}
+
+// What follows "scheme://". Empty if there is no scheme.
+std::string_view authority_of(std::string_view origin) {
+  const std::size_t scheme_end = origin.find("://");
+  return scheme_end == std::string_view::npos ? "" : origin.substr(scheme_end + 3);
+}
+
+bool is_authority(std::string_view text) {
+  constexpr std::string_view kCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_.:[]";
+  return !text.empty() && text.find_first_not_of(kCharacters) == std::string_view::npos;
+}
+
 }  // namespace
+
+std::string allowed_host(std::string_view given) {
+  if (given != "*" && !is_authority(lower_case(given)))
+    fail("found '{:.100}'; expected a name such as host.docker.internal, or *", given);
+  const bool is_bare_ipv6 = std::ranges::count(given, ':') > 1 && !given.starts_with('[');
+  return is_bare_ipv6 ? lower_case(given) : host_of(given);
+}
+
+std::string allowed_origin(std::string_view given) {
+  std::string origin = lower_case(given);
+  if (origin.ends_with('/')) origin.pop_back();
+  if (origin != "*" && origin != "null" && !is_authority(authority_of(origin)))
+    fail("found '{:.100}'; expected a scheme and a host such as https://app.example, or *", given);
+  // A browser leaves out the scheme's own port.
+  if ((origin.starts_with("http:") && origin.ends_with(":80")) ||
+      (origin.starts_with("https:") && origin.ends_with(":443")))
+    origin.erase(origin.rfind(':'));
+  return origin;
+}
 
 bool is_loopback_address(const std::string& host) {
   constexpr unsigned kLoopbackNetwork = 127;
@@ -41,24 +77,47 @@ bool is_loopback_address(const std::string& host) {
           (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == kLoopbackNetwork));
 }
 
-void Access::check_site(const http::Exchange& exchange) const {
-  if (!is_loopback) return;
-  const auto check = [this](const char* header, std::string_view value,
-                            std::string_view authority) {
+void Access::check_site(http::Exchange& exchange) const {
+  const auto expect_local = [this](const char* header, std::string_view value,
+                                   std::string_view authority, const char* flag) {
     const std::string name = host_of(authority);
     if (name == "localhost" || name == lower_case(host) || is_loopback_address(name)) return;
     throw HttpError(
         403, "forbidden",
         fmt::format(
-            "{}: found '{:.100}'; a server on loopback expects localhost or a loopback address",
-            header, value));
+            "{}: found '{:.100}'; expected localhost, a loopback address, or one given to {}",
+            header, value, flag));
   };
-  if (const auto value = exchange.header("Host")) check("Host", *value, *value);
-  if (const auto value = exchange.header("Origin")) {
-    const std::size_t scheme_end = value->find("://");
-    check("Origin", *value,
-          scheme_end == std::string_view::npos ? "" : value->substr(scheme_end + 3));
+  if (!allowed_origins.empty()) exchange.set_header("Vary", "Origin");
+  if (const auto origin = exchange.header("Origin")) {
+    if (is_listed(allowed_origins, lower_case(*origin))) {
+      exchange.set_header("Access-Control-Allow-Origin", *origin);
+      exchange.set_header("Access-Control-Expose-Headers", "Retry-After");
+    } else if (is_loopback || !allowed_origins.empty()) {
+      expect_local("Origin", *origin, authority_of(*origin), "--allow-origin");
+    }
   }
+  const auto authority = exchange.header("Host");
+  if (authority && (is_loopback || !allowed_hosts.empty()) &&
+      !is_listed(allowed_hosts, host_of(*authority)))
+    expect_local("Host", *authority, *authority, "--allow-host");
+}
+
+bool Access::is_preflight(const http::Exchange& exchange) const {
+  const auto origin = exchange.header("Origin");
+  return exchange.method() == "OPTIONS" && origin &&
+         is_listed(allowed_origins, lower_case(*origin));
+}
+
+void answer_preflight(http::Exchange& exchange) {
+  exchange.set_header("Access-Control-Allow-Methods", "GET, POST");
+  if (const auto headers = exchange.header("Access-Control-Request-Headers"))
+    exchange.set_header("Access-Control-Allow-Headers", *headers);
+  // Chromium asks this too before a public page may reach a local address.
+  if (exchange.header("Access-Control-Request-Private-Network"))
+    exchange.set_header("Access-Control-Allow-Private-Network", "true");
+  exchange.set_header("Access-Control-Max-Age", "600");
+  exchange.respond(204, "");
 }
 
 void Access::check_key(http::Exchange& exchange) const {

@@ -84,8 +84,10 @@ bool Service::admit(const std::shared_ptr<http::Exchange>& exchange) {
   bool is_admitted = false;
   Responder(exchange).attempt([&] {
     access_.check_site(*exchange);
-    if (exchange->path() != kHealth) access_.check_key(*exchange);
-    route_for(*exchange);
+    if (!access_.is_preflight(*exchange)) {  // a browser sends no key with one
+      if (exchange->path() != kHealth) access_.check_key(*exchange);
+      route_for(*exchange);
+    }
     is_admitted = true;
   });
   return is_admitted;
@@ -94,6 +96,7 @@ bool Service::admit(const std::shared_ptr<http::Exchange>& exchange) {
 void Service::handle(const std::shared_ptr<http::Exchange>& exchange, std::string body) {
   const auto respond = std::make_shared<Responder>(exchange);
   respond->attempt([&] {
+    if (access_.is_preflight(*exchange)) return answer_preflight(*exchange);
     const Route& route = route_for(*exchange);
     if (exchange->method() != "POST") return route.answer(respond, body);
     respond->join_queue(queued_, limits_.max_queue);

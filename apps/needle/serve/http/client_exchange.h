@@ -41,8 +41,10 @@ class ClientExchange final : public Exchange, public std::enable_shared_from_thi
   }
 
   void respond(int status, std::string json) override {
-    set_header("Content-Type", "application/json");
-    set_header("Content-Length", std::to_string(json.size()));
+    if (!json.empty()) {
+      set_header("Content-Type", "application/json");
+      set_header("Content-Length", std::to_string(json.size()));
+    }
     send(response_head(status) + (method() == "HEAD" ? "" : std::move(json)), true);
   }
 

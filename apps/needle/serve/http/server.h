@@ -24,6 +24,7 @@ class Exchange {
   virtual void set_header(const char* name, std::string_view value) = 0;
 
   // Either one response of JSON, or a stream of server-sent events. Nothing follows the last.
+  // Only a 204 has an empty body.
   virtual void respond(int status, std::string json) = 0;
   virtual void send_events(std::string_view events, bool is_last) = 0;
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <mutex>
 #include <new>
 
@@ -78,7 +79,11 @@ std::span<char> buffer_at(char* out, int capacity) {
 
 int complete(const char* input, const float* pcm, int samples, int max_new_tokens, char* out,
              int capacity) noexcept {
-  const std::span<char> buffer = buffer_at(out, capacity);
+  // cactus-needle 3.0 passes four arguments: its token budget arrives as `pcm`, and `out` is junk.
+  constexpr std::uintptr_t kLowestAddress = 65536;
+  const bool has_other_signature =
+      pcm != nullptr && reinterpret_cast<std::uintptr_t>(pcm) < kLowestAddress;
+  const std::span<char> buffer = buffer_at(has_other_signature ? nullptr : out, capacity);
   const int result = guarded([&](Session& session) {
     expect_text(input, pcm, samples);
     if (max_new_tokens < 1) fail("max_new_tokens is {}; expected 1 or more", max_new_tokens);

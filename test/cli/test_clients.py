@@ -69,9 +69,21 @@ def test_langchain(set_light, lit):
     assert lit == [("kitchen", True)]
 
 
-def test_litellm(set_light, lit):
+def test_litellm(lit):
     litellm = pytest.importorskip("litellm")
     pytest.importorskip("numpydoc")
+
+    def set_light(room: str, on: bool):
+        """Switch or dim a light
+
+        Parameters
+        ----------
+        room : {'kitchen', 'bedroom', 'hall', 'office', 'garage'}
+        on : bool
+        """
+        lit.append((room, on))
+        return "ok"
+
     tools = [{"type": "function", "function": litellm.utils.function_to_dict(set_light)}]
 
     def ask(*messages):

@@ -73,8 +73,10 @@ def test_a_thousand_turns_in_flat_memory(needle, sanitized):
 def test_slash_commands(needle):
     with conversation(needle) as say:
         assert say("/help").startswith("/reset")
+    with conversation(needle) as say:
         assert json.loads(say(LIGHT)) == LIGHT_CALLS
-        assert say('/reset\n/colour\n{"ok": true}') != "Done.\n"
+        assert say("/reset\n/colour\ntell me a joke") == "[]\n"
+    assert "forgotten" in (needle.folder / "log").read_text()
     assert "found '/colour'" in (needle.folder / "log").read_text()
 
 

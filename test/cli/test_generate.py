@@ -322,9 +322,10 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(needle, flags):
         needle(*DEMO, "--prompt", LIGHT, *flags, stdout=full).assert_error(1, "standard output")
 
 
-def test_a_budget_beyond_the_context_still_leaves_room_for_the_answer(needle):
+def test_a_large_budget_is_a_ceiling_and_drops_no_more_tools(needle):
     tools = [{"name": f"tool_{i}", "description": "the light " * 150} for i in range(5)]
     request = ["generate", "--model", "demo", "--tools", json.dumps(tools), "--prompt", "hello"]
-    usual = needle(*request, "--max-new-tokens", 1, "--show-prompt", "--json").json()
+    usual = needle(*request, "--max-new-tokens", 256, "--show-prompt", "--json").json()
     huge = needle(*request, "--max-new-tokens", 100_000, "--show-prompt", "--json").json()
-    assert len(huge["ids"]) < 1100 < len(usual["ids"])
+    assert huge == usual
+    assert 1100 < len(huge["ids"]) <= 2048 - 256

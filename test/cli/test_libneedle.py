@@ -143,3 +143,15 @@ def test_speech_fails_with_our_message(python, demo):
     """
     messages = python(code, demo / "gen3/demo.cact")
     assert [message.split(";")[0] for message in messages] == ["speech is not supported"] * 4
+
+
+def test_the_arguments_of_an_older_client_fail_cleanly(python, demo):
+    code = """
+    library = ctypes.CDLL(os.environ["NEEDLE3_LIB_PATH"])
+    library.needle_last_error.restype = ctypes.c_char_p
+    junk = ctypes.c_void_p(8)
+    result = library.needle_complete(b"hi", 512, ctypes.create_string_buffer(99), 99, junk, 99)
+    show(result, library.needle_last_error().decode())
+    """
+    result, message = python(code, demo / "gen3/demo.cact")
+    assert (result, "cactus-needle does from 3.1" in message) == (-1, True)

@@ -302,7 +302,7 @@ def test_ten_redirects_are_followed(needle, hub, redirects):
 )
 def test_refusals(needle, hub, status, headers, mention):
     hub.front.answer = lambda request, _: request.reply(status, headers)
-    needle("pull", NAME).assert_error(1, NAME, mention)
+    needle("pull", "-q", NAME).assert_error(1, NAME, mention)
     assert not needle.cache.exists()
 
 
@@ -343,7 +343,7 @@ def test_a_temporary_refusal_is_retried(needle, hub, status):
 @pytest.mark.parametrize(("status", "requests"), [(503, 6), (403, 1), (404, 1)])
 def test_retries_end(needle, hub, status, requests):
     refuse_first(hub.front, *[(status, {"Retry-After": 0})] * 6)
-    needle("pull", NAME).assert_error(1, str(status))
+    needle("pull", "-q", NAME).assert_error(1, str(status))
     assert len(hub.front.requests) == requests
 
 

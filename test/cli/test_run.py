@@ -61,7 +61,7 @@ def test_a_command_is_split_and_not_expanded(needle):
     [
         (["--dry-run", LIGHT], "dry_run", 0),
         (["tell me a joke"], "declined", 0),
-        (["don't turn on the kitchen light"], "withheld", 3),
+        (["dim the hall light to 150%"], "withheld", 3),
         (["--max-new-tokens", 3, LIGHT], "error", 3),
         (["é" * 3000], "error", 1),
     ],

@@ -153,9 +153,22 @@ def test_parse_into_a_class(server):
     class Switch(pydantic.BaseModel):
         on: bool
 
-    parse = server.openai().chat.completions.parse
-    completion = parse(model="any", messages=[user(LIGHT)], response_format=Switch)
-    assert isinstance(completion.choices[0].message.parsed, Switch)
+    def parse(**options):
+        completions = server.openai().chat.completions
+        asked = {"model": "any", "messages": [user(LIGHT)], "response_format": Switch}
+        return completions.parse(**asked, **options).choices[0].message
+
+    declined = parse()  # the toy knows no such tool
+    assert (declined.parsed, declined.refusal is None) == (None, False)
+    assert isinstance(parse(extra_body={"guard": "off"}).parsed, Switch)
+
+
+def test_a_system_text_that_crowds_out_the_request_is_left_out(server):
+    for words in 800, 30_000:
+        system = {"role": "system", "content": "x y z " * words}
+        answer = server.post(CHAT, {"messages": [system, user(LIGHT)]}).ok()
+        assert answer["choices"][0]["message"]["tool_calls"][0]["function"]["name"] == "set_light"
+        assert "system text was left out" in answer["needle"]["warnings"][0]
 
 
 def test_overflow_has_its_status_even_when_streamed(chat):
@@ -235,8 +248,9 @@ def test_allowed_tools(chat):
 
     assert calls_in(chat("set a timer for 5 minutes", tool_choice=allowed("auto"))) == [TIMER_CALL]
     assert not calls_in(chat("tell me a joke", tool_choice=allowed("auto")))
-    forced = chat(LIGHT, tool_choice=allowed("required"), extra_body={"guard": "off"})
-    assert {call["name"] for call in calls_in(forced)} == {"set_timer"}
+    options = {"parallel_tool_calls": False, "extra_body": {"guard": "off"}}
+    forced = chat(BOTH, tool_choice=allowed("required"), **options)
+    assert [call["name"] for call in calls_in(forced)] == ["set_timer"]
 
 
 @pytest.mark.parametrize(

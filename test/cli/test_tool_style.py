@@ -243,3 +243,14 @@ def test_local_times(needle):
     assert needle("check", *flags, "--local-times", stdin=line).ok() == "accept\n"
     tools = json.loads((GENERATED / "local-times.json").read_bytes())
     assert shown(needle, tools, "--local-times") == shown(needle, tools)
+
+
+@pytest.mark.parametrize(
+    ("printed", "options"),
+    [("['a', 'b']", ["a", "b"]), ("""["it's", 'a "b"', 'c\\'"']""", ["it's", 'a "b"', "c'\""])],
+)
+def test_an_enum_as_litellm_prints_it(needle, printed, options):
+    field = {"type": "string", "description": "", "enum": printed}
+    tools = json.dumps([{"name": "f", "parameters": {"properties": {"x": field}}}])
+    shown = needle("generate", "-m", "demo", "-t", tools, "--show-prompt", "hi").ok()
+    assert json.dumps({"type": "string", "enum": options}, separators=(",", ":")) in shown

@@ -44,14 +44,6 @@ void read_sampling(Fields& body, ChatRequest& request) {
     sampling.seed = static_cast<std::uint64_t>(*seed);
 }
 
-// The model reasons or does not, so the only effort that it can honour is none.
-void read_effort(Fields& object, std::string_view key, ChatRequest& request) {
-  Fields copy = object;
-  if (copy.optional_text(key) != "none") return;
-  object.find(key);
-  request.decoding.think = Think::off;
-}
-
 // A client sends a decline back in the words that it got, and the model knows it as an empty list.
 void restore_declines(ChatRequest& request) {
   for (chat::ChatHistory::Answered& turn : request.history.turns) {
@@ -117,7 +109,11 @@ ChatRequest read_chat_request(const Defaults& defaults, const Json& json) {
   request.decoding.max_new_tokens =
       newer.value_or(older.value_or(defaults.decoding.max_new_tokens));
   request.wants_logprobs = body.flag("logprobs").value_or(false);
-  read_effort(body, "reasoning_effort", request);
+  // The model reasons or does not, so the only effort that it can honour is none.
+  if (const auto effort = body.optional_text("reasoning_effort"); effort == "none")
+    request.decoding.think = Think::off;
+  else if (effort)
+    request.unread.emplace_back("reasoning_effort");
 
   std::optional<ResponseFormat> format;
   if (body.find("response_format") != nullptr)
@@ -148,11 +144,8 @@ ChatRequest read_responses_request(const Defaults& defaults, const Json& json) {
     }
     return true;
   });
-  if (body.find("reasoning") != nullptr) {
-    Fields reasoning = body.object("reasoning");
-    read_effort(reasoning, "effort", request);
-    request.note_unread(reasoning);
-  }
+  // "reasoning" stays unread. The Agents SDK asks for no effort unless told otherwise, and without
+  // its few words of reasoning the model makes worse calls.
   std::optional<ResponseFormat> format;
   if (body.find("text") != nullptr) {
     Fields text = body.object("text");

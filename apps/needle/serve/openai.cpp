@@ -6,6 +6,19 @@
 namespace needle::cli::serve {
 namespace {
 
+// Agent frameworks bring long system texts of their own, which their users cannot easily shorten.
+bool crowds_out_the_request(const LanguageModel& model, const ChatRequest& request) {
+  if (!request.history.system) return false;
+  std::size_t length = 0;
+  try {
+    length = chat::turn_prompt(model, request.history.input, true).ids.size();
+    length += chat::prefix_prompt(model, request.system, "[]").ids.size();
+  } catch (const chat::ContextOverflow&) {
+    return length > 0;  // otherwise it is the request that is too long
+  }
+  return length >= model.geometry().max_seq_len;
+}
+
 template <typename Response>
 void answer(Backend& backend, const Respond& respond,
             const std::shared_ptr<const ChatRequest>& request,
@@ -28,8 +41,11 @@ void answer(Backend& backend, const Respond& respond,
   });
 
   // A long history is tokenised here, and not on the engine's thread.
-  const auto conversation =
-      std::make_shared<Conversation>(backend.engine(), toolbox, request->system);
+  const bool drops_system = crowds_out_the_request(backend.engine().model(), *request);
+  if (drops_system)
+    respond->warn("the system text was left out: with it, the request does not fit in the context");
+  const auto conversation = std::make_shared<Conversation>(backend.engine(), toolbox,
+                                                           drops_system ? "" : request->system);
   for (const chat::ChatHistory::Answered& turn : request->history.turns)
     conversation->append_turn(turn.input, turn.prose, turn.calls, turn.reasoning);
   backend.submit(respond, [=](Engine& /*engine*/) {

@@ -73,13 +73,14 @@ Tool schema_tool(Fields& format) {
 }
 
 // The answer must be a list of calls: to the format's tool, or to another if tool_choice allows
-// one. The list may be empty, so that the model need not invent what a schema asks for.
-void add_format(const Fields& body, ResponseFormat format, Task& task) {
+// one. Unless the guard is off, the list may be empty, so that the model need not invent what a
+// schema asks for.
+void add_format(const Fields& body, ResponseFormat format, Guard guard, Task& task) {
   if (task.expect == Expect::prose) task = {.limits = {.most = 1}};
   if (std::ranges::count(task.tools, format.tool.name, &Tool::name) > 0)
     body.refuse(format.key, fmt::format("is named '{:.100}', and so is a tool", format.tool.name));
   task.tools.push_back(std::move(format.tool));
-  task.limits.least = format.has_schema ? 0 : 1;
+  task.limits.least = format.has_schema && guard != Guard::off ? 0 : 1;
   task.expect = Expect::calls;
 }
 
@@ -110,7 +111,7 @@ void read_tools(Fields& body, const Defaults& defaults, std::optional<ResponseFo
   if (format && task.expect != Expect::calls) {
     request.format_tool = format->tool.name;
     if (task.expect == Expect::prose) blamed = format->key;
-    add_format(body, std::move(*format), task);
+    add_format(body, std::move(*format), request.decoding.guard, task);
   }
   request.decoding.expect = task.expect;
   list->tools = std::move(task.tools);

@@ -102,7 +102,10 @@ Tool read_tool(Json declared) {
   if (!name.is_string() || name.as_string().empty())
     fail("\"name\": found {:.60}; expected the tool's name", name.dump());
   for (Json::Member& member : declared.as_object())
-    if (std::ranges::count(kSchemaKeys, member.key) != 0) remove_padding(member.value);
+    if (std::ranges::count(kSchemaKeys, member.key) != 0) {
+      remove_padding(member.value);
+      schema::read_printed_enums(member.value);
+    }
   const Json::Member* parameters = find_any(declared, kSchemaKeys);
   // Otherwise the tool would seem to take no arguments.
   for (const Json::Member& member : declared.as_object())

@@ -187,6 +187,7 @@ void name_type(Json& schema) {
 bool says_nothing(const Json::Member& member) {
   const auto& [key, value] = member;
   if (is_among(key, kNeverShown) || (value.is_null() && key != "const")) return true;
+  if (key == "description") return value.is_string() && value.as_string().empty();
   if (key == "required") return value.is_bool() || (value.is_array() && value.as_array().empty());
   if (key == "additionalProperties")
     return value.is_bool() || (value.is_object() && value.as_object().empty());

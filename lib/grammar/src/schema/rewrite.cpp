@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "needle/formats/error.h"
 #include "needle/grammar/schema/keywords.h"
 
 namespace needle::schema {
@@ -11,6 +12,31 @@ bool is_unset(const Json::Member& member) { return member.value.is_null(); }
 
 bool maps_names(const Json::Member& member) {
   return holds_named_schemas(member.key) && member.value.is_object();
+}
+
+// A list as Python prints it, which differs from JSON in how a string may be quoted.
+std::optional<Json> printed_list(std::string_view printed) {
+  if (!printed.starts_with('[')) return std::nullopt;
+  std::string json;
+  char quote = 0;  // that of the string under way
+  for (std::size_t i = 0; i < printed.size(); ++i) {
+    const char c = printed[i];
+    if (c == '\\' && i + 1 < printed.size()) {
+      if (printed[++i] != '\'') json += c;
+      json += printed[i];
+    } else if ((c == '\'' || c == '"') && (quote == 0 || quote == c)) {
+      quote = quote == 0 ? c : '\0';
+      json += '"';
+    } else {
+      if (c == '"') json += '\\';
+      json += c;
+    }
+  }
+  try {
+    return Json::parse(json);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -52,6 +78,14 @@ void remove_null_padding(Json& schema) {
     remove_nulls(part);
     for (Json::Member& member : part.as_object())
       if (maps_names(member)) remove_nulls(member.value);
+  });
+}
+
+void read_printed_enums(Json& root) {
+  for_each_schema(root, [](Json& schema) {
+    Json* options = schema.find("enum");
+    if (options == nullptr || !options->is_string()) return;
+    if (std::optional<Json> list = printed_list(options->as_string())) *options = std::move(*list);
   });
 }
 

@@ -20,6 +20,10 @@ bool has_null_padding(Json schema);
 // Removes the properties and keywords that are null, even "const" and "default".
 void remove_null_padding(Json& schema);
 
+// LiteLLM writes an "enum" as the text that Python prints for it: "['a', 'b']". This makes each
+// such text a list.
+void read_printed_enums(Json& root);
+
 // Removes the object's own members that are null.
 void remove_nulls(Json& object);
 

@@ -410,3 +410,20 @@ def test_a_revision_is_kept_apart(needle, hub):
     assert cached(needle) == {NAME: CONTENT, apart: b"proposed"}
     for revision in "", "..", "v" * 129:
         needle("pull", NAME, "--revision", revision).assert_error(2, "--revision")
+
+
+def test_a_dropped_connection_is_made_again(needle, hub):
+    for server in hub.front, hub.storage:
+        answers = iter([lambda *_: None, server.answer, server.answer])
+        server.answer = lambda *asked, answers=answers: next(answers)(*asked)
+    needle("pull", NAME).ok()
+    assert cached(needle) == hub.files
+
+
+def test_a_cached_file_is_kept_while_the_storage_is_down(needle, hub):
+    leave(needle, NAME, b"old")
+    hub.storage.answer = lambda request, _: request.reply(503, {"Retry-After": 0})
+    again = needle("pull", NAME)
+    assert again.ok().endswith(NAME + "\n")
+    assert "may be out of date" in again.stderr
+    assert cached(needle) == {NAME: b"old"}

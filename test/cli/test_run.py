@@ -78,7 +78,6 @@ def test_what_is_not_run(needle, tmp_path, arguments, end, code):
         (["--exec", "sh -c 'kill -9 $$'"], "signal 9"),
         (["--exec", "yes"], "limit of 1048576 bytes"),
         (["--exec", "printf '\\377'"], "not UTF-8"),
-        (["--exec", "seq 5000"], "too long for the model"),
         (["--exec", "sleep 600", "--timeout", 0.1], "did not finish in 0.1 s"),
         (["--mcp", mock("dies")], "exited with 7"),
         (["--mcp", mock("floods")], "limit of 16777216 bytes"),
@@ -211,3 +210,12 @@ server.run()
     assert (good["result"], bad["status"]) == ({"bulb": "a"}, "failed")
     assert "far: is skipped" in result.stderr
     assert "'colour' has no effect" in result.stderr
+
+
+@pytest.mark.parametrize(("ending", "status", "code"), [(0, "done", 0), (1, "failed", 3)])
+def test_a_result_that_is_too_long_for_the_model_is_kept(needle, ending, status, code):
+    done = run(needle, "--exec", f"sh -c 'seq 5000; exit {ending}'", "--json", LIGHT)
+    result = first_result(done.json(code))
+    assert (result["status"], "5000" in str(result["result"])) == (status, True)
+    assert "too long for the model" in done.stderr
+    assert len(done.stderr) < 2000

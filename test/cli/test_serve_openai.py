@@ -185,7 +185,7 @@ def test_overflow_has_its_status_even_when_streamed(chat):
         ({"stop": "x" * 1025}, "stop"),
         ({"top_logprobs": 21}, "top_logprobs"),
         ({"min_confidence": 2}, "min_confidence"),
-        ({"functions": []}, "functions"),
+        ({"functions": [{"name": "f"}]}, "functions"),
         ({"temperature": -1}, "temperature"),
         ({"top_p": "1"}, "top_p"),
         ({"max_tokens": 0}, "max_tokens"),
@@ -366,3 +366,29 @@ def test_embeddings(needle, data, server):
         for bad in ({"input": []}, {"input": [1]}, {"dimensions": 3}, {"encoding_format": "hex"}):
             refused = embedder.post("/v1/embeddings", {"input": "a"} | bad).ok(400)
             assert [refused["error"]["param"]] == list(bad)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"max_tokens": -1},
+        {"functions": [], "function_call": "none"},
+        {"messages": [{"role": "system", "content": None}, user(LIGHT)]},
+    ],
+)
+def test_values_that_ask_for_nothing(server, extra):
+    answer = server.post(CHAT, {"messages": [user(LIGHT)]} | extra).ok()
+    assert answer["choices"][0]["finish_reason"] == "tool_calls"
+
+
+@pytest.mark.parametrize(
+    ("rest", "warning"),
+    [
+        ([ASKED], "has no result"),
+        ([{"role": "assistant", "tool_calls": [{"function": {}}]}], "has no name"),
+        ([ASKED, {"role": "tool", "tool_call_id": "a", "content": [{"type": "sms"}]}], None),
+    ],
+)
+def test_how_a_history_may_end(server, rest, warning):
+    warnings = server.post(CHAT, {"messages": [user(LIGHT), *rest]}).ok()["needle"]["warnings"]
+    assert warning in " ".join(warnings) if warning else warnings == []

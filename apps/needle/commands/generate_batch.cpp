@@ -58,16 +58,19 @@ class LineAnswerer {
     std::size_t line;
     std::optional<Json> id;
     std::shared_ptr<Toolbox> toolbox;
-    std::string envelope;  // empty until it is answered
+    std::vector<std::string> warnings;  // about the line itself
+    std::string envelope;               // empty until it is answered
   };
 
   bool read_line() {
-    const std::optional<Line> line = reader_.next();
+    std::optional<Line> line = reader_.next();
     if (!line || line->is_blank()) return line.has_value();
     ++requests_;
     Slot& slot = slots_.emplace_back(Slot{line->number});
     try {
       if (line->error) throw Error(*line->error);
+      if (Json::mend_surrogates(line->text))
+        slot.warnings.emplace_back("half of a surrogate pair was read as U+FFFD");
       const Json request = Json::parse(line->text, line->number);
       within(fmt::format("line {}", line->number), [&] { start(request, slot); });
     } catch (const Error& error) {
@@ -89,20 +92,19 @@ class LineAnswerer {
     std::string system_text = system == nullptr
                                   ? history.system.value_or(generator_.system)
                                   : within("system", [&] { return system->as_string(); });
-    const bool loses_system = !slot.toolbox && !system_text.empty();
+    slot.warnings.insert(slot.warnings.end(), history.warnings.begin(), history.warnings.end());
+    if (!slot.toolbox && !system_text.empty())
+      slot.warnings.emplace_back("the system text has no effect without tools");
     const auto conversation =
         std::make_shared<Conversation>(*generator_.engine, slot.toolbox, std::move(system_text));
     for (const chat::ChatHistory::Answered& turn : history.turns)
       conversation->append_turn(turn.input, turn.prose, turn.calls, turn.reasoning);
-    batch_.add(conversation, std::move(history.input), generator_.decoding,
-               [this, &slot, loses_system, mended = std::move(history.warnings)](Reply reply) {
-                 reply.warnings.insert(reply.warnings.begin(), mended.begin(), mended.end());
-                 if (loses_system)
-                   reply.warnings.emplace_back("the system text has no effect without tools");
-                 if (reply.was_refused())
-                   reply.error = fmt::format("line {}: {}", slot.line, reply.error);
-                 deliver(std::move(reply), slot);
-               });
+    batch_.add(
+        conversation, std::move(history.input), generator_.decoding, [this, &slot](Reply reply) {
+          reply.warnings.insert(reply.warnings.end(), slot.warnings.begin(), slot.warnings.end());
+          if (reply.was_refused()) reply.error = fmt::format("line {}: {}", slot.line, reply.error);
+          deliver(std::move(reply), slot);
+        });
   }
 
   // Lines often repeat one list.

@@ -29,6 +29,7 @@ bool Confirmer::allows(const Json& call) const {
                   printable(call.at("arguments").dump()));
   if (::write(terminal_, question.data(), question.size()) != std::ssize(question)) return false;
   const std::optional<Line> line = LineReader(kOwnTerminal).next();
+  if (!line && ::write(terminal_, "\n", 1) != 1) return false;
   const std::string word = line ? case_folded(trimmed(line->text)) : "";
   return word == "y" || word == "yes";
 }

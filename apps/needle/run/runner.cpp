@@ -4,36 +4,39 @@
 
 #include <spdlog/spdlog.h>
 
+#include "needle/formats/text/unicode.h"
+
 namespace needle::cli {
 namespace {
 
-Conversation::Input results_input(const RunStep& step) {
-  Json::Array values;
-  for (const std::optional<act::Result>& result : step.results)
-    if (result) values.push_back(result->value);
-  return {Json(std::move(values)).dump(), true};
+// Puts a note in place of the longest of the results. Returns false if that would not be shorter.
+bool drop_longest_result(const RunStep& step, Json::Array& results) {
+  const auto size = [](const Json& result) { return result.dump().size(); };
+  const auto longest = std::ranges::max_element(results, {}, size);
+  const auto index = static_cast<std::size_t>(longest - results.begin());
+  const bool failed = step.results[index].value_or(act::Result()).failed;
+  const Json note =
+      failed ? act::Result::failure("the call failed, with a message too long to show").value
+             : Json("the call was made, but its result is too long to show");
+  if (size(*longest) <= size(note)) return false;
+  spdlog::warn("{}: its result of {} bytes is too long for the model, which is told so instead",
+               step.reply.calls[index].at("name").as_string(), size(*longest));
+  *longest = note;
+  return true;
 }
 
-// Puts an error in place of the longest result. Returns false if that would not be shorter.
-bool drop_longest_result(RunStep& step) {
-  const auto size = [](const std::optional<act::Result>& result) {
-    return result ? result->value.dump().size() : 0;
-  };
-  const auto longest = std::ranges::max_element(step.results, {}, size);
-  const act::Result error =
-      act::Result::failure("the call was made, but its result is too long for the model");
-  if (size(*longest) <= size(error)) return false;
-  const Json& call = step.reply.calls[static_cast<std::size_t>(longest - step.results.begin())];
-  spdlog::warn("{}: its result of {} bytes is too long for the model, which gets an error instead",
-               call.at("name").as_string(), size(*longest));
-  *longest = error;
-  return true;
+std::string abridged(const std::string& text) {
+  constexpr std::size_t kMostBytes = 500;
+  if (text.size() <= kMostBytes) return text;
+  const std::size_t kept = valid_utf8_length(std::string_view(text).substr(0, kMostBytes));
+  return fmt::format("{}... ({} more bytes, which --json has)", text.substr(0, kept),
+                     text.size() - kept);
 }
 
 void log_result(const Json& call, const act::Result& result) {
   const std::string& name = call.at("name").as_string();
   if (result.failed)
-    spdlog::warn("{} failed: {}", name, result.value.at("error").as_string());
+    spdlog::warn("{} failed: {}", name, abridged(result.value.at("error").as_string()));
   else
     spdlog::debug("{} gave {}", name, result.value.dump());
 }
@@ -60,10 +63,14 @@ Transcript Runner::run(Conversation& conversation, const std::string& request) c
   return transcript;
 }
 
-Reply Runner::read_results(Conversation& conversation, RunStep& step) const {
+Reply Runner::read_results(Conversation& conversation, const RunStep& step) const {
+  Json::Array results;
+  for (const std::optional<act::Result>& result : step.results)
+    results.push_back(result ? result->value : Json());
   for (;;) {
-    Reply reply = conversation.answer(results_input(step), generator.decoding);
-    if (reply.failure != Failure::context_overflow || !drop_longest_result(step)) return reply;
+    Reply reply = conversation.answer({Json(results).dump(), true}, generator.decoding);
+    if (reply.failure != Failure::context_overflow || !drop_longest_result(step, results))
+      return reply;
   }
 }
 

@@ -24,7 +24,7 @@ struct Runner {
   Transcript run(Conversation& conversation, const std::string& request) const;
 
  private:
-  Reply read_results(Conversation& conversation, RunStep& step) const;
+  Reply read_results(Conversation& conversation, const RunStep& step) const;
   // Returns why the run ends here, if it does.
   std::optional<RunEnd> act_on(RunStep& step, bool is_first) const;
 };

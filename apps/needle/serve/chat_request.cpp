@@ -44,6 +44,12 @@ void read_sampling(Fields& body, ChatRequest& request) {
     sampling.seed = static_cast<std::uint64_t>(*seed);
 }
 
+// llama.cpp's clients send -1 for none.
+std::optional<std::size_t> token_ceiling(Fields& body, std::string_view key) {
+  const Json* given = body.find(key);
+  return given != nullptr && given->dump() == "-1" ? std::nullopt : body.count(key, 1);
+}
+
 // A client sends a decline back in the words that it got, and the model knows it as an empty list.
 void restore_declines(ChatRequest& request) {
   for (chat::ChatHistory::Answered& turn : request.history.turns) {
@@ -98,12 +104,12 @@ ChatRequest read_chat_request(const Defaults& defaults, const Json& json) {
                       .decoding = defaults.decoding};
   body.allow_only("n", "1");
   body.allow_only("modalities", R"(["text"])");
-  for (const char* older : {"functions", "function_call"})
-    if (body.find(older) != nullptr)
+  for (const auto& [older, off] : {std::pair{"functions", "[]"}, {"function_call", R"("none")"}})
+    if (const Json* given = body.find(older); given != nullptr && given->dump() != off)
       body.refuse(older, "is not supported; use tools and tool_choice", "unsupported_parameter");
 
-  const std::optional<std::size_t> older = body.count("max_tokens", 1);
-  const std::optional<std::size_t> newer = body.count("max_completion_tokens", 1);
+  const std::optional<std::size_t> older = token_ceiling(body, "max_tokens");
+  const std::optional<std::size_t> newer = token_ceiling(body, "max_completion_tokens");
   if (older && newer && older != newer)
     body.refuse("max_tokens", "differs from max_completion_tokens; give one of them");
   request.decoding.max_new_tokens =
@@ -134,7 +140,7 @@ ChatRequest read_responses_request(const Defaults& defaults, const Json& json) {
                       .decline_text = defaults.decline_text.value_or(kUsualDeclineText),
                       .decoding = defaults.decoding};
   request.decoding.max_new_tokens =
-      body.count("max_output_tokens", 1).value_or(defaults.decoding.max_new_tokens);
+      token_ceiling(body, "max_output_tokens").value_or(defaults.decoding.max_new_tokens);
   body.read("include", [&](const Json& wanted) {
     for (const Json& name : wanted.as_array()) {
       if (name.as_string() == "message.output_text.logprobs")
@@ -155,9 +161,9 @@ ChatRequest read_responses_request(const Defaults& defaults, const Json& json) {
   }
   read_the_rest(body, defaults, std::move(format), request);
 
-  const auto echo = [&](const char* key, Json otherwise) {
+  const auto echo = [&](const char* key, const Json& otherwise) {
     const Json* given = body.find(key);
-    request.echo.push_back({key, given != nullptr ? *given : std::move(otherwise)});
+    request.echo.push_back({key, given != nullptr ? *given : otherwise});
   };
   echo("instructions", nullptr);
   echo("max_output_tokens", nullptr);

@@ -46,8 +46,10 @@ Outcome::Outcome(const ChatRequest& request, const Reply& reply)
     const bool declines = !request.history.input.is_tool_result || !reply.suppressed_calls.empty();
     if (request.format_tool)
       refusal = request.decline_text.empty() ? kUsualDeclineText : request.decline_text;
-    else if (!request.decline_text.empty())
-      content = declines ? request.decline_text : kClosingText;
+    else if (declines)
+      content = request.decline_text;
+    else if (!request.decline_text.empty() && request.decoding.stop.empty())
+      content = kClosingText;
   }
 
   const Json envelope = reply.envelope();

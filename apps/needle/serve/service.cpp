@@ -75,7 +75,8 @@ const Service::Route& Service::route_for(http::Exchange& exchange) const {
     exchange.set_header("Allow", route->method);
     throw HttpError(
         405, "method_not_allowed",
-        fmt::format("{}: found {}; expected {}", route->path, exchange.method(), route->method));
+        fmt::format("{}: found {}; expected {}{}", route->path, exchange.method(), route->method,
+                    exchange.method() == "OPTIONS" ? ". A web page needs --allow-origin" : ""));
   }
   return *route;
 }

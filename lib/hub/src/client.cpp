@@ -43,11 +43,32 @@ void Client::fetch(const HubFile& file, std::uint64_t offset, const BodySink& si
   follow(file, offset, sink, kRetries);
 }
 
+// A connection that breaks before any of the body has come is made again, but only twice: without
+// a network, nobody wants to wait long to be told.
+Response Client::reconnecting_exchange(const Url& url, const std::vector<std::string>& headers,
+                                       const BodySink& sink) const {
+  constexpr int kConnections = 3;
+  bool has_begun = false;
+  const BodySink watched = [&](const Response& response, ByteSpan piece) {
+    has_begun = true;
+    sink(response, piece);
+  };
+  for (int connection = 1;; ++connection) {
+    try {
+      return exchange(url, headers, sink ? watched : sink);
+    } catch (const ConnectionError& error) {
+      if (has_begun || connection == kConnections) throw;
+      events_.detail(fmt::format("{}; connecting again", error.what()));
+      std::this_thread::sleep_for(connection * std::chrono::milliseconds(500));
+    }
+  }
+}
+
 // A refused exchange has given nothing to the sink, so it can be made again.
 Response Client::exchange_with_retries(const Url& url, const std::vector<std::string>& headers,
                                        const BodySink& sink, int retries) const {
   for (std::chrono::seconds backoff{1};; backoff = std::min(2 * backoff, kLongestBackoff)) {
-    Response response = exchange(url, headers, sink);
+    Response response = reconnecting_exchange(url, headers, sink);
     events_.detail(fmt::format("{} {}: {}", sink ? "GET" : "HEAD", url.origin, response.status));
     const std::chrono::seconds wait = response.retry_after().value_or(backoff);
     if (!is_temporary(response) || retries-- == 0 || wait > kLongestRetryAfter) return response;

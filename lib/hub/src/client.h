@@ -36,6 +36,8 @@ class Client {
                   int retries) const;
   Response exchange_with_retries(const Url& url, const std::vector<std::string>& headers,
                                  const BodySink& sink, int retries) const;
+  Response reconnecting_exchange(const Url& url, const std::vector<std::string>& headers,
+                                 const BodySink& sink) const;
   [[noreturn]] void refuse(const Url& url, const Response& response) const;
 
   const DownloadEvents& events_;

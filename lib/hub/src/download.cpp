@@ -59,8 +59,11 @@ void receive_rest(const Transfer& transfer, PartialFile& partial) {
       return receive(transfer, partial);
     } catch (const ConnectionError& error) {
       if (partial.size() <= before || connection == kMaxConnections) {
-        if (!transfer.facts.checksum) partial.clear();
         if (partial.size() == 0) throw;
+        if (!transfer.facts.checksum) {
+          partial.clear();
+          throw Error(error.what());  // the hub is up, so this is no reason to use an old copy
+        }
         fail("{}; pull again to go on from byte {}", error.what(), partial.size());
       }
       transfer.events.detail(
@@ -96,17 +99,15 @@ void complete(const Transfer& transfer, PartialFile& partial) {
   fail("the download has checksum {}; expected {}", found.hex(), transfer.facts.checksum->hex());
 }
 
-// Empty if the hub cannot be asked, and the store has a copy to use instead.
-std::optional<FileFacts> describe(const Client& client, const HubFile& file, bool has_copy,
-                                  const DownloadEvents& events) {
-  try {
-    return client.describe(file, has_copy ? kRetriesWithACopy : Client::kRetries);
-  } catch (const Unavailable& error) {
-    if (!has_copy) throw;
-    events.warning(
-        fmt::format("the cached {} is kept, and may be out of date: {}", file.path, error.what()));
-    return std::nullopt;
-  }
+void bring_up_to_date(const Transfer& transfer, const fs::path& target, const std::string& name) {
+  const DownloadEvents& events = transfer.events;
+  if (holds(target, transfer.facts.checksum)) return events.status(name + " is up to date");
+  PartialFile partial(target,
+                      [&] { events.status("waiting for another pull of " + target.string()); });
+  if (holds(target, transfer.facts.checksum)) return;  // another pull held the lock, and finished
+  complete(transfer, partial);
+  partial.commit();
+  events.status(fmt::format("pulled {} ({} bytes)", name, partial.size()));
 }
 
 }  // namespace
@@ -124,16 +125,15 @@ fs::path download(const HubFile& file, const DownloadEvents& events) {
 
   const Client client(events);
   within(name, [&] {
-    const std::optional<FileFacts> described = describe(client, file, has_copy, events);
-    if (!described) return;
-    const FileFacts& facts = *described;
-    if (holds(target, facts.checksum)) return events.status(name + " is up to date");
-    PartialFile partial(target,
-                        [&] { events.status("waiting for another pull of " + target.string()); });
-    if (holds(target, facts.checksum)) return;  // another pull held the lock, and finished
-    complete({client, file, facts, events}, partial);
-    partial.commit();
-    events.status(fmt::format("pulled {} ({} bytes)", name, partial.size()));
+    try {
+      const FileFacts facts =
+          client.describe(file, has_copy ? kRetriesWithACopy : Client::kRetries);
+      bring_up_to_date({client, file, facts, events}, target, name);
+    } catch (const Unavailable& error) {
+      if (!has_copy) throw;
+      events.warning(
+          fmt::format("the cached {} is kept, and may be out of date: {}", name, error.what()));
+    }
   });
   return target;
 }

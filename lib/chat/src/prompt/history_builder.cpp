@@ -61,7 +61,8 @@ void HistoryBuilder::add_call(const std::string& id, Fields& function) {
 
   std::optional<Json> arguments;
   const Json* given = function.find("arguments");
-  if (given != nullptr) arguments = given->is_string() ? json_in(given->as_string()) : std::optional(*given);
+  if (given != nullptr)
+    arguments = given->is_string() ? json_in(given->as_string()) : std::optional(*given);
   if (!arguments || !arguments->is_object()) {
     arguments = Json::Object{};
     if (given == nullptr || (given->is_string() && given->as_string().empty()))
@@ -69,8 +70,10 @@ void HistoryBuilder::add_call(const std::string& id, Fields& function) {
     else
       mend(function.place(), "has arguments that are no whole JSON object, and were read as {}");
   }
+  const std::optional<std::string> name = function.optional_text("name");
+  if (!name) mend(function.place(), "has no name, which was read as empty");
   calls_.emplace_back(
-      Json::Object{{"name", function.text("name")}, {"arguments", std::move(*arguments)}});
+      Json::Object{{"name", name.value_or("")}, {"arguments", std::move(*arguments)}});
 }
 
 void HistoryBuilder::end_answer() {
@@ -117,6 +120,7 @@ void HistoryBuilder::mend(const std::string& place, std::string_view what) {
 
 ChatHistory HistoryBuilder::finish(const Fields& body, std::string_view key) {
   end_answer();
+  has_result_ = has_result_ || !awaited_.empty();  // calls at the very end get null results
   end_results();
   if (!input_)
     body.refuse(key, "has nothing to answer; expected a user or tool message at the end");

@@ -25,17 +25,18 @@ class HistoryBuilder {
   void add_call(const std::string& id, Fields& function);
   void end_answer();
 
-  // `text` is empty for a null result.
+  // A null result has no `text`.
   void add_result(const Fields& message, const std::string& id,
                   const std::optional<std::string>& text);
 
-  // `what` is a literal.
+  // Adds a warning, once for each `what`, which must be a string literal.
   void warn(const std::string& place, std::string_view what);
 
   // `key` is the body's list, which must have ended with something to answer.
   ChatHistory finish(const Fields& body, std::string_view key);
 
  private:
+  // warn(), for a repair that took a guess. The first is the history's fault.
   void mend(const std::string& place, std::string_view what);
   void end_results();
 

@@ -1,17 +1,25 @@
 #include "needle/chat/prompt/messages.h"
 
+#include <algorithm>
+
 #include "prompt/history_builder.h"
 
 namespace needle::chat {
 namespace {
+
+bool is_content_part(const Json& value) {
+  constexpr std::string_view kTypes[] = {"text",        "input_text",  "output_text", "image_url",
+                                         "input_image", "input_audio", "input_file"};
+  const Json* type = value.find("type");
+  return type != nullptr && type->is_string() && std::ranges::count(kTypes, type->as_string()) != 0;
+}
 
 // Some clients send a tool's result as JSON, and not as its text.
 std::optional<std::string> result_in(Fields& message, std::string_view key) {
   const Json* result = message.find(key);
   if (result == nullptr) return std::nullopt;
   const bool has_parts = result->is_array() && !result->as_array().empty() &&
-                         result->as_array().front().is_object() &&
-                         result->as_array().front().find("type") != nullptr;
+                         std::ranges::all_of(result->as_array(), is_content_part);
   return result->is_string() || has_parts ? text_in(message, key) : result->dump();
 }
 
@@ -32,7 +40,7 @@ void read_answer(HistoryBuilder& builder, Fields& message) {
 void read_message(HistoryBuilder& builder, Fields& message) {
   const std::string role = message.text("role");
   if (role == "system" || role == "developer")
-    builder.add_system(text_in(message, "content"));
+    builder.add_system(message.find("content") != nullptr ? text_in(message, "content") : "");
   else if (role == "user")
     builder.add_request(message, text_in(message, "content"));
   else if (role == "assistant")

@@ -201,7 +201,7 @@ def test_overflow_has_its_status_even_when_streamed(chat):
         ({"messages": [5]}, "messages[0]"),
         ({"messages": [{"role": "king"}]}, "messages[0].role"),
         ({"messages": [user([{"type": "image_url"}])]}, "messages[0].content[0].type"),
-        ({"messages": [user("a"), ASKED]}, "messages"),
+        ({"messages": [user("a"), {"role": "assistant", "content": "b"}]}, "messages"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(server, change, param):

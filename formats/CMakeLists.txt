@@ -29,6 +29,7 @@ needle_library(
     src/text/json_parse.cpp
     src/text/json_stream.cpp
     src/text/line_reader.cpp
+    src/text/parse_double.cpp
     src/text/sentencepiece.cpp
     src/text/unicode.cpp
     src/text/vocabulary.cpp
@@ -50,6 +51,7 @@ target_link_libraries(needle_formats PUBLIC fmt::fmt-header-only PRIVATE $<BUILD
 needle_link_packaged(needle_formats utf8proc utf8proc.h)
 needle_link_packaged(needle_formats z zlib.h)
 
-# RapidJSON is header-only, and is used just for its text encodings.
+# These two are header-only. RapidJSON is used just for its text encodings.
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
-target_include_directories(needle_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
+target_include_directories(needle_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR} ${FAST_FLOAT_INCLUDE_DIR})

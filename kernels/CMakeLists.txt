@@ -7,6 +7,7 @@ needle_library(
     src/numpy_random.cpp
     src/packed.cpp
     src/precision.cpp
+    src/processor_limits.cpp
     src/processors.cpp
     src/quantize.cpp
     src/thread_team.cpp
@@ -42,4 +43,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   needle_kernel_set(neon)
   needle_kernel_set(neon_dot -march=armv8.2-a+dotprod)
+elseif(EMSCRIPTEN)
+  needle_kernel_set(simd128)
 endif()

@@ -125,12 +125,7 @@ int needle_complete(const char* input, const float* pcm, int samples, int max_ne
 int needle_embed(const char* input, const float* pcm, int samples, float* out, int capacity) {
   return guarded([&](Session& session) {
     expect_text(out != nullptr ? input : "", pcm, samples);
-    const std::size_t dimension = session.engine().embedding_size();
-    if (out == nullptr) return dimension;
-    if (capacity < static_cast<int>(dimension))
-      fail("the embedding has {} floats, and the buffer has room for {}", dimension, capacity);
-    std::ranges::copy(session.engine().embed(input), out);
-    return dimension;
+    return session.embed(input, out, std::max(capacity, 0));
   });
 }
 

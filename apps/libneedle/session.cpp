@@ -2,109 +2,156 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <new>
 
-#include "needle/chat/language_model.h"
+#include "needle/chat/tools/tool_style.h"
+#include "needle/formats/json.h"
+#include "needle/formats/text/unicode.h"
+#include "needle/guard/guard.h"
 #include "needle/hub/model_names.h"
 
 namespace needle::c_interface {
 namespace {
 
-Archive default_archive(int generation) {
+using OwnedText = std::unique_ptr<char, decltype(&ndl_free)>;
+
+struct BadTools : Error {
+  using Error::Error;
+};
+
+// Calls a function of ndl.h, and throws its error.
+template <typename Function, typename... Arguments>
+void call(Function function, Arguments... arguments) {
+  char* error = nullptr;
+  const ndl_status status = function(arguments..., &error);
+  const OwnedText message(error, ndl_free);
+  if (status == NDL_OK) return;
+  if (!message) throw std::bad_alloc();
+  if (status == NDL_BAD_TOOLS) throw BadTools(error);
+  throw Error(error);
+}
+
+ndl_model* open_default_model(int generation) {
   const std::optional<std::string> named = model_name_from_environment();
   if (named == "demo" || named == "-")
     fail("NEEDLE_MODEL: found '{}', which only the needle program takes; expected an archive",
          *named);
   const std::string name = named.value_or(published_name(generation));
-  const std::optional<std::filesystem::path> path = find_model(name);
-  if (!path)
+  if (!find_model(name))
     fail("no model; call needle_load, name an archive in NEEDLE_MODEL, or run `needle pull {}`",
          name);
-  if (published_generation(name)) return Archive::open(*path);
-  return within("NEEDLE_MODEL", [&] { return Archive::open(*path); });
+  ndl_model* model = nullptr;
+  within(named ? "NEEDLE_MODEL" : name,
+         [&] { call(ndl_model_open, name.c_str(), nullptr, &model); });
+  return model;
 }
 
 // The vendor's engine may have left a file at the path. It stays, and the folder goes beside it.
-std::optional<std::filesystem::path> cache_folder(std::string_view index_path) {
-  if (index_path.empty()) return std::nullopt;
-  std::filesystem::path folder = index_path;
+std::string cache_folder(std::string_view index_path) {
   std::error_code absent;
-  if (std::filesystem::is_regular_file(folder, absent)) folder += ".d";
-  return folder;
+  return std::string(index_path) +
+         (std::filesystem::is_regular_file(index_path, absent) ? ".d" : "");
+}
+
+// Options are JSON, in which other bytes would be replaced.
+std::string_view utf8(std::string_view name, std::string_view text) {
+  if (const std::size_t valid = valid_utf8_length(text); valid != text.size())
+    fail("{}: byte {} is not UTF-8", name, valid);
+  return text;
 }
 
 // The vendor's functions have no place for options, so those come from the environment.
 template <typename Value>
-std::optional<Value> setting(const char* variable, Value (*parse)(std::string_view)) {
+std::optional<std::string_view> setting(const char* variable, Value (*check)(std::string_view)) {
   const char* text = std::getenv(variable);
   if (text == nullptr || *text == '\0') return std::nullopt;
-  return within(variable, [&] { return parse(text); });
+  within(variable, [&] { check(text); });
+  return text;
 }
 
-bool is_on(std::string_view text) {
+void expect_switch(std::string_view text) {
   if (text != "0" && text != "1") fail("found '{:.60}'; expected 0 or 1", text);
-  return text == "1";
+}
+
+std::string conversation_options(std::string_view system, std::optional<std::string_view> tools) {
+  Json options = Json::Object{{"system", utf8("system", system)},
+                              {"guard", setting("NEEDLE_GUARD", guard_named)},
+                              {"local_times", setting("NEEDLE_LOCAL_TIMES", expect_switch) == "1"}};
+  if (tools) {
+    options.set("tools", utf8("tools_json", *tools));
+    options.set("tool_style", "vendor");
+  }
+  if (const auto style = setting("NEEDLE_TOOL_STYLE", tool_style_named))
+    options.set("tool_style", *style);
+  return options.dump();
 }
 
 }  // namespace
 
 void Session::load(ByteSpan archive) {
-  auto model = load_model(Archive::parse(Blob::owning({archive.begin(), archive.end()})));
+  ndl_model* loaded = nullptr;
+  call(ndl_model_load, archive.data(), archive.size(), nullptr, &loaded);
   undelivered_.reset();
   conversation_.reset();
-  engine_.reset();
-  model_ = std::move(model);
+  cache_folder_.clear();
+  model_.reset(loaded);
 }
 
-Engine& Session::engine() {
-  if (!model_) model_ = load_model(default_archive(generation_));
-  if (!engine_) engine_ = std::make_unique<Engine>(model_);
-  return *engine_;
+ndl_model* Session::model() {
+  if (!model_) model_.reset(open_default_model(generation_));
+  return model_.get();
 }
 
-std::size_t Session::init(std::string system, std::optional<std::string_view> tools,
+Session::ModelHandle Session::model_with_cache(const std::string& folder) {
+  Json options = Json::Object();
+  if (!folder.empty()) options.set("prefix_cache", utf8("index_path", folder));
+  ndl_model* shared = nullptr;
+  call(ndl_model_share, model(), options.dump().c_str(), &shared);
+  return {shared, ndl_model_free};
+}
+
+std::size_t Session::init(std::string_view system, std::optional<std::string_view> tools,
                           std::string_view index_path) {
-  const Archive& archive = engine().model().model().archive();
-  const Guard guard = setting("NEEDLE_GUARD", guard_named).value_or(Guard::on);
-  const ToolboxOptions options{
-      .style = setting("NEEDLE_TOOL_STYLE", tool_style_named)
-                   .value_or(tools ? ToolStyle::vendor : archive.tool_style()),
-      .local_times = setting("NEEDLE_LOCAL_TIMES", is_on).value_or(false),
-      .generation = static_cast<int>(archive.geometry().generation)};
-  auto toolbox = within(tools ? "tools_json" : "the archive's stored tools", [&] {
-    ToolList list = read_tool_text(tools.value_or(archive.tools().value_or("[]")));
-    if (list.tools.empty()) list.expect_all_readable();
-    return std::make_shared<Toolbox>(std::move(list), options);
-  });
-
-  // An engine keeps the cache that it was made with.
-  std::unique_ptr<Engine> other;
-  if (const auto folder = cache_folder(index_path); folder != engine_->options().prefix_cache)
-    other = std::make_unique<Engine>(model_, EngineOptions{.prefix_cache = folder});
-  auto started = std::make_unique<Conversation>(other ? *other : *engine_, std::move(toolbox),
-                                                std::move(system));
-  const std::size_t prefix_length = started->warm_up();
+  std::string folder = cache_folder(index_path);
+  ModelHandle other(nullptr, ndl_model_free);
+  if (folder != cache_folder_) other = model_with_cache(folder);
+  ndl_conversation* made = nullptr;
+  try {
+    call(ndl_conversation_new, other ? other.get() : model(),
+         conversation_options(system, tools).c_str(), &made);
+  } catch (const BadTools& error) {
+    fail("{}: {}", tools ? "tools_json" : "the archive's stored tools", error.what());
+  }
+  ConversationHandle started(made, ndl_conversation_free);
+  std::size_t prefix_length = 0;
+  call(ndl_warm_up, made, &prefix_length);
 
   undelivered_.reset();
   conversation_ = std::move(started);
-  guard_ = guard;
-  if (other) engine_ = std::move(other);
+  cache_folder_ = std::move(folder);
+  if (other) model_ = std::move(other);
   return prefix_length;
 }
 
-std::size_t Session::complete(std::string_view input, std::size_t max_new_tokens,
-                              std::span<char> out) {
+Session::Answered Session::answer(const char* input, std::size_t max_new_tokens) {
+  char* text = nullptr;
+  call(ndl_ask, conversation_.get(), input,
+       Json(Json::Object{{"max_new_tokens", max_new_tokens}}).dump().c_str(), &text);
+  const OwnedText owner(text, ndl_free);
+  const Json envelope = Json::parse(text);
+  const bool was_refused = envelope.given("prompt_tokens") == nullptr;
+  return {input, max_new_tokens, text, envelope.at("token_ids").as_array().size(), !was_refused};
+}
+
+std::size_t Session::complete(const char* input, std::size_t max_new_tokens, std::span<char> out) {
   if (!conversation_) fail("there is no conversation; call needle_init first");
   if (undelivered_ &&
       (undelivered_->input != input || undelivered_->max_new_tokens != max_new_tokens)) {
-    if (undelivered_->is_in_history) conversation_->pop_turn();
+    if (undelivered_->is_in_history) call(ndl_undo, conversation_.get());
     undelivered_.reset();
   }
-  if (!undelivered_) {
-    const Reply reply =
-        conversation_->ask(input, {.max_new_tokens = max_new_tokens, .guard = guard_});
-    undelivered_ = {std::string(input), max_new_tokens, reply.envelope().dump(),
-                    reply.token_ids.size(), !reply.was_refused()};
-  }
+  if (!undelivered_) undelivered_ = answer(input, max_new_tokens);
 
   const std::size_t needed = undelivered_->envelope.size() + 1;
   if (needed > out.size())
@@ -118,7 +165,13 @@ std::size_t Session::complete(std::string_view input, std::size_t max_new_tokens
 
 void Session::reset() {
   undelivered_.reset();
-  if (conversation_) conversation_->reset();
+  if (conversation_) call(ndl_reset, conversation_.get());
+}
+
+std::size_t Session::embed(const char* input, float* out, std::size_t capacity) {
+  std::size_t dimension = 0;
+  call(ndl_model_embed, model(), input, out, capacity, &dimension);
+  return dimension;
 }
 
 }  // namespace needle::c_interface

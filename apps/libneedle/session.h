@@ -1,18 +1,19 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "needle/chat/conversation.h"
+#include "needle/formats/bytes.h"
+#include "needle/ndl.h"
 
 namespace needle::c_interface {
 
-// What one library holds. A method that throws has changed nothing that its caller can see.
+// What one library holds: a model and a conversation of ndl.h. A method that throws has changed
+// nothing that its caller can see.
 class Session {
  public:
   // The generation says which pulled model is used when none is loaded.
@@ -21,16 +22,16 @@ class Session {
   void load(ByteSpan archive);
 
   // Returns the prefix's length.
-  std::size_t init(std::string system, std::optional<std::string_view> tools,
+  std::size_t init(std::string_view system, std::optional<std::string_view> tools,
                    std::string_view index_path);
 
   // Writes the envelope and a NUL, and returns the number of new tokens.
-  std::size_t complete(std::string_view input, std::size_t max_new_tokens, std::span<char> out);
+  std::size_t complete(const char* input, std::size_t max_new_tokens, std::span<char> out);
 
   void reset();
 
-  // An Error if no model is loaded and none is found.
-  Engine& engine();
+  // Returns the dimension. With a null `out`, that is all that it does.
+  std::size_t embed(const char* input, float* out, std::size_t capacity);
 
  private:
   struct Answered {
@@ -41,11 +42,18 @@ class Session {
     bool is_in_history;
   };
 
+  using ModelHandle = std::unique_ptr<ndl_model, decltype(&ndl_model_free)>;
+  using ConversationHandle = std::unique_ptr<ndl_conversation, decltype(&ndl_conversation_free)>;
+
+  // An Error if no model is loaded and none is found.
+  ndl_model* model();
+  ModelHandle model_with_cache(const std::string& folder);
+  Answered answer(const char* input, std::size_t max_new_tokens);
+
   int generation_;
-  Guard guard_ = Guard::on;
-  std::shared_ptr<const LanguageModel> model_;
-  std::unique_ptr<Engine> engine_;
-  std::unique_ptr<Conversation> conversation_;
+  ModelHandle model_{nullptr, ndl_model_free};
+  std::string cache_folder_;  // the model's; empty if it has none
+  ConversationHandle conversation_{nullptr, ndl_conversation_free};
   std::optional<Answered> undelivered_;  // for want of room
 };
 

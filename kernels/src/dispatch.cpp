@@ -37,6 +37,8 @@ std::vector<const KernelSet*> detect() {
 #elif defined(__aarch64__)
   if (has_arm_dot_product()) sets.push_back(&kNeonDot);
   sets.push_back(&kNeon);
+#elif defined(__wasm_simd128__)
+  sets.push_back(&kSimd128);
 #endif
   sets.push_back(&kScalar);
   return sets;

@@ -114,7 +114,11 @@ QuantizedBuffer::QuantizedBuffer(std::size_t capacity, std::size_t most_cols, st
       group_(group),
       values_(blocks_of(most_cols, group) * capacity * block_of(group)),
       scales_(blocks_of(most_cols, group) * capacity),
-      sums_(scales_.size()) {}
+      sums_(scales_.size()) {
+#ifdef __wasm__
+  paired_.resize(values_.size());
+#endif
+}
 
 QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols, bool for_narrow_levels) {
   return {.values = values_.data(),
@@ -125,7 +129,8 @@ QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols, bool fo
           .group = group_,
           .block = block_of(group_),
           .blocks = blocks_of(cols, group_),
-          .for_narrow_levels = for_narrow_levels};
+          .for_narrow_levels = for_narrow_levels,
+          .paired = paired_.data()};
 }
 
 PageLayout page_layout(std::size_t qk_dim, std::size_t v_dim) {

@@ -5,6 +5,9 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
+
+#include "needle/kernels/processor_limits.h"
 
 #ifdef __linux__
 #include <sched.h>
@@ -35,35 +38,27 @@ std::string line_after(const char* path, std::string_view label) {
   return {};
 }
 
-// Rounds down, because all of a process's threads are paused once it has used up its quota.
-std::size_t capped_by_quota(std::size_t count, long quota, long period) {
-  if (quota <= 0 || period <= 0) return count;
-  return std::min<std::size_t>(count, std::max(1L, quota / period));
-}
-
-std::size_t capped_by_cgroups(std::size_t count) {
-  long quota = 0;
-  long period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  count = capped_by_quota(count, quota, period);
-
-  // In cgroups version 2 any ancestor may set the limit. "max" fails to parse, which leaves 0.
-  for (fs::path group = line_after("/proc/self/cgroup", "0::/");; group = group.parent_path()) {
-    quota = 0;
-    std::ifstream("/sys/fs/cgroup" / group / "cpu.max") >> quota >> period;
-    count = capped_by_quota(count, quota, period);
-    if (!group.has_relative_path()) return count;
-  }
+// Empty if the system does not tell.
+std::vector<std::size_t> allowed_processors() {
+  std::vector<std::size_t> processors;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return processors;
+  for (std::size_t processor = 0; processor < CPU_SETSIZE; ++processor)
+    if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
+  return processors;
 }
 
 }  // namespace
 
 std::size_t usable_processors() {
-  cpu_set_t allowed;
-  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-  return capped_by_cgroups(known ? CPU_COUNT(&allowed)
-                                 : std::max(1U, std::thread::hardware_concurrency()));
+  const std::size_t allowed = allowed_processors().size();
+  return capped_by_cgroups(
+      allowed != 0 ? allowed : std::max(1U, std::thread::hardware_concurrency()), "/");
+}
+
+std::size_t fast_processors() {
+  const std::size_t fast = count_fast(allowed_processors(), "/");
+  return fast != 0 ? capped_by_cgroups(fast, "/") : usable_processors();
 }
 
 // getrusage() would include the parent's peak from before exec.
@@ -92,10 +87,16 @@ bool has_arm_dot_product() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; 
 
 std::size_t usable_processors() { return std::max(1U, std::thread::hardware_concurrency()); }
 
+std::size_t fast_processors() { return usable_processors(); }
+
 std::size_t peak_resident_bytes() {
+#ifdef __wasm__
+  return __builtin_wasm_memory_size(0) << 16;  // pages of 64 KiB, which are never given back
+#else
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return static_cast<std::size_t>(usage.ru_maxrss);  // bytes on macOS
+#endif
 }
 
 std::string program_path() {

@@ -23,6 +23,7 @@ needle_library(
     src/prompt/prompt.cpp
     src/reply.cpp
     src/scheduler.cpp
+    src/shared_engine.cpp
     src/toolbox.cpp
     src/tools/bm25.cpp
     src/tools/catalog.cpp

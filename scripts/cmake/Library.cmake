@@ -29,6 +29,19 @@ function(needle_link_packaged target library header)
   target_link_libraries(${target} PRIVATE ${${library}_LIBRARY})
 endfunction()
 
+# needle_c_library(NAME HEADER SOURCE...) makes and installs a shared library that exports only what
+# the current folder's exports.map lists.
+function(needle_c_library name header)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  add_library(${name} SHARED ${ARGN})
+  add_library(needle::${name} ALIAS ${name})
+  target_sources(${name} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/needle/${header})
+  # nodelete: the engine's threads outlive a dlclose.
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+  install(TARGETS ${name} EXPORT needle FILE_SET HEADERS)
+endfunction()
+
 # needle::needle is all of the libraries, for other projects.
 add_library(needle_all INTERFACE)
 add_library(needle::needle ALIAS needle_all)

@@ -12,6 +12,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endif()
   set_source_files_properties(sets/imitated_vnni.cpp PROPERTIES COMPILE_OPTIONS "${options}")
 endif()
+if(EMSCRIPTEN)
+  return() # it has no threads
+endif()
 needle_test(thread_team SOURCES thread_team_test.cpp LIBRARIES needle_test_main needle::kernels LABELS threads)
 # Not labelled: the thread sanitizer cannot start threads in the child of a threaded process.
-needle_test(thread_limits SOURCES thread_limits_test.cpp LIBRARIES needle_test_main needle::kernels)
+needle_test(thread_limits SOURCES processor_limits_test.cpp thread_limits_test.cpp LIBRARIES needle_test_support needle::kernels)

@@ -33,7 +33,9 @@ EngineOptions EngineFlags::options() const {
 
 void add_engine_options(Command& command, EngineFlags& flags) {
   command.group("Engine");
-  command.option("--threads", flags.threads, "By default, one for each usable processor, up to 4")
+  command
+      .option("--threads", flags.threads,
+              "By default, one for each fast core that may be used, up to 4")
       .range(1, kernels::ThreadTeam::kMaxThreads);
   command.option("--kernels", flags.kernels, "One of the kernel sets that --version lists")
       .value_name("NAME");

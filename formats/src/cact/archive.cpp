@@ -29,7 +29,8 @@ Codebooks read_codebooks(ByteReader& reader, const Header& header) {
 }
 
 std::vector<DirectoryRecord> read_directory(ByteReader& reader, const Header& header) {
-  const ByteSpan bytes = reader.take(header.tensors * sizeof(DirectoryRecord), "the directory");
+  const ByteSpan bytes =
+      reader.take(std::uint64_t{header.tensors} * sizeof(DirectoryRecord), "the directory");
   const auto* first = reinterpret_cast<const DirectoryRecord*>(bytes.data());
   return {first, first + header.tensors};
 }
@@ -40,7 +41,7 @@ ByteSpan payload(ByteSpan file, const DirectoryRecord& record) {
   if (offset > file.size() || size > file.size() - offset)
     fail("the file is cut off: it has {} bytes, and this needs {} from byte {}", file.size(), size,
          offset);
-  return file.subspan(offset, size);
+  return file.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(size));
 }
 
 bool is(const DirectoryRecord& record, Dtype dtype) { return Dtype{record.dtype} == dtype; }
@@ -122,11 +123,11 @@ void locate(Tensor& tensor, const DirectoryRecord& record, ByteSpan file, std::s
   if (tensor.dtype != Dtype::raw && record.nbytes != tensor.implied_size())
     fail("nbytes is {}; its shape and type imply {}", +record.nbytes, tensor.implied_size());
 
-  tensor.offset = record.offset;
-  if (tensor.offset % kTensorAlignment != 0 || tensor.offset < free_from)
-    fail("the offset is {}; expected a multiple of {}, from {} on", tensor.offset, kTensorAlignment,
-         free_from);
+  if (record.offset % kTensorAlignment != 0 || record.offset < free_from)
+    fail("the offset is {}; expected a multiple of {}, from {} on", +record.offset,
+         kTensorAlignment, free_from);
   tensor.bytes = payload(file, record);
+  tensor.offset = static_cast<std::size_t>(record.offset);
 }
 
 // Bytes that are checked once and then trusted are copied first, as a mapped file could change.

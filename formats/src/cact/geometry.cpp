@@ -80,23 +80,24 @@ void Geometry::validate() const {
 std::size_t Geometry::kron_rows() const { return std::size_t{1} << (std::countr_zero(hada_n) / 2); }
 
 std::size_t Geometry::budget_window() const {
-  constexpr std::size_t kBudget = 12'058'624;
+  constexpr std::uint64_t kBudget = 12'058'624;
   constexpr std::size_t kLeastWindow = 160;
-  const std::size_t per_layer = cached_bytes(kv_heads * qk_dim) + cached_bytes(kv_heads * v_dim);
+  const std::uint64_t per_layer = cached_bytes(kv_heads * qk_dim) + cached_bytes(kv_heads * v_dim);
 
   // The cost of one position, in the parts that grow with the window and those that do not.
-  std::size_t growing = layers * per_layer + sites.size() * cached_bytes(d);
-  std::size_t available = kBudget;
+  std::uint64_t growing = layers * per_layer + sites.size() * cached_bytes(d);
+  std::uint64_t available = kBudget;
   if (sliding_window != 0) {
     const std::size_t span = std::min(sliding_window, max_seq_len);
-    const std::size_t filled = growing * span;
+    const std::uint64_t filled = growing * span;
     // Like upstream, this counts a global layer past the last one too.
     growing = static_cast<std::size_t>(std::popcount(global_mask)) * per_layer;
     if (growing == 0) return filled <= kBudget ? max_seq_len : std::max(kLeastWindow, span);
     available += growing * span;
     available -= std::min(filled, available);
   }
-  return std::max(kLeastWindow, std::min(available / growing / 32 * 32, max_seq_len));
+  const auto fitting = std::min<std::uint64_t>(available / growing / 32 * 32, max_seq_len);
+  return std::max(kLeastWindow, static_cast<std::size_t>(fitting));
 }
 
 }  // namespace needle

@@ -29,7 +29,7 @@ Shape sizes_in(const Json& entry, std::string_view key) {
     check_range("the length", list.as_array().size(), 0, NdArray::kMaxAxes);
     for (const Json& item : list.as_array()) {
       if (item.as_integer() < 0) fail("found {}; expected 0 or more", item.as_integer());
-      sizes.push_back(static_cast<std::size_t>(item.as_integer()));
+      sizes.push_back(saturated_size(item.as_integer()));
     }
     return sizes;
   });

@@ -41,11 +41,13 @@ struct InputFile {
     content.reserve(size);
     Bytes block(std::size_t{1} << 16);
     for (;;) {
-      pollfd input{descriptor.get(), POLLIN, 0};  // standard input may be non-blocking
-      ::poll(&input, 1, -1);
       const ssize_t count = ::read(descriptor.get(), block.data(), block.size());
       if (count == 0) return content;
-      if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+      if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
+        pollfd input{descriptor.get(), POLLIN, 0};  // standard input may be non-blocking
+        ::poll(&input, 1, -1);
+        continue;
+      }
       if (count < 0) fail("cannot read: {}", io::last_error());
       if (content.size() + count > most) fail("is longer than the limit of {} MiB", most >> 20);
       // Untouched pages cost nothing, and doubling would copy and fault in a long stream twice.

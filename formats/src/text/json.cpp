@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "needle/formats/error.h"
+#include "needle/formats/text/parse_double.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle {
@@ -62,12 +63,7 @@ const Json::Object& Json::as_object() const { return get<Object>("an object"); }
 Json::Array& Json::as_array() { return const_cast<Array&>(std::as_const(*this).as_array()); }
 Json::Object& Json::as_object() { return const_cast<Object&>(std::as_const(*this).as_object()); }
 
-double Json::as_double() const {
-  const std::string& spelling = number_spelling();
-  double value = 0;  // stays on underflow; the parser refuses overflow
-  std::from_chars(spelling.data(), spelling.data() + spelling.size(), value);
-  return value;
-}
+double Json::as_double() const { return parse_double(number_spelling()); }
 
 std::int64_t Json::as_integer() const {
   const std::string& spelling = get<Number>("a whole number").spelling;

@@ -93,7 +93,8 @@ struct Settings {
     if (!has_trainer)
       fail("is cut off after its pieces; expected the trainer's settings to follow");
     if (model_type != 2)
-      fail("the model type is {}; expected BPE", kTypes[model_type < 5 ? model_type : 0]);
+      fail("the model type is {}; expected BPE",
+           kTypes[model_type < 5 ? saturated_size(model_type) : 0]);
     if (has_rules || (!normalizer.empty() && normalizer != "identity"))
       fail("the normaliser is '{:.40}', which rewrites text; expected identity", normalizer);
     if (space_as_suffix || !escapes_spaces)

@@ -1,4 +1,4 @@
-// Vectors of four lanes in portable code, for the scalar and NEON sets.
+// Vectors of four lanes in portable code, for the scalar, NEON and SIMD128 sets.
 #pragma once
 
 #include <cstddef>

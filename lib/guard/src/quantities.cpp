@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <utility>
+
+#include "needle/formats/text/parse_double.h"
 
 namespace needle::guard {
 namespace {
@@ -64,9 +65,8 @@ std::optional<double> numeral_value(std::string_view numeral, char point) {
   std::string plain(whole);
   std::erase(plain, mark);
   plain.append(".").append(fraction);
-  double value = 0;
-  const auto read = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  return read.ec == std::errc() ? std::optional(value) : std::nullopt;
+  const double value = parse_double(plain);
+  return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 class QuantityReader {

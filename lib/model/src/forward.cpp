@@ -21,7 +21,7 @@ std::size_t thread_count(const Geometry& g, std::size_t asked) {
   constexpr std::size_t kLeastWeights = std::size_t{1} << 17;
   if (asked != 0) return asked;
   if (ProjectionOffsets(g).end * g.d < kLeastWeights) return 1;
-  return std::min(kernels::usable_processors(), kMostThreads);
+  return std::min(kernels::fast_processors(), kMostThreads);
 }
 
 std::size_t chunk_size(std::size_t threads, std::size_t asked) {

@@ -19,6 +19,11 @@ static_assert(std::endian::native == std::endian::little, "weights are used as t
 using ByteSpan = std::span<const std::uint8_t>;
 using Bytes = std::vector<std::uint8_t>;
 
+// Where size_t has 32 bits, a number that does not fit stays too large for any limit.
+constexpr std::size_t saturated_size(std::uint64_t number) {
+  return number < SIZE_MAX ? static_cast<std::size_t>(number) : SIZE_MAX;
+}
+
 inline ByteSpan bytes_of(std::string_view text) {
   return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
 }
@@ -56,8 +61,8 @@ class ByteReader {
     if (count > remaining())
       fail("cut off at byte {}: {} needs {} bytes, and {} are left", offset_, what, count,
            remaining());
-    const ByteSpan taken = bytes_.subspan(offset_, count);
-    offset_ += count;
+    const ByteSpan taken = bytes_.subspan(offset_, static_cast<std::size_t>(count));
+    offset_ += taken.size();
     return taken;
   }
 

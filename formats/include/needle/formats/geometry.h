@@ -8,7 +8,8 @@
 namespace needle {
 
 struct Geometry {
-  // With these, no product of sizes can wrap, and each tensor's axes fit the directory's 32 bits.
+  // With these, each tensor's axes fit the directory's 32 bits, and no product of sizes can wrap in
+  // 64 bits. Where size_t has 32, element_count() also holds each tensor to 2^28 elements.
   static constexpr std::size_t kMaxVocab = std::size_t{1} << 20;
   static constexpr std::size_t kMaxWidth = 16384;  // d, sub_dim, and heads end to end
   static constexpr std::size_t kMaxHeads = 256;

@@ -65,7 +65,7 @@ Value& item(const List& list, std::size_t index) {
 std::size_t to_size(Value& value) {
   const auto number = value.as<std::int64_t>("a length");
   if (number < 0) fail("found {}; expected a length", number);
-  return static_cast<std::size_t>(number);
+  return saturated_size(number);
 }
 
 Shape to_shape(Value& value) {

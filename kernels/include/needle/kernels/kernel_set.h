@@ -96,6 +96,6 @@ struct KernelSet {
 };
 
 // Each is defined in sets/, if the build is for its architecture. Choose through dispatch.h.
-extern const KernelSet kScalar, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kNeon, kNeonDot;
+extern const KernelSet kScalar, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kNeon, kNeonDot, kSimd128;
 
 }  // namespace needle::kernels

@@ -44,6 +44,7 @@ struct QuantizedRows {
   std::size_t block;  // the group, cut down to kMostBlock or padded with zeros to kLeastBlock
   std::size_t blocks;
   bool for_narrow_levels;  // rounded so that a set may add their products up in 16 bits
+  std::int16_t* paired;    // the values again, as sets/simd128.cpp has them; only in WebAssembly
 };
 
 // Memory that will be read soon. A one-token product is bound by arithmetic, and what follows it by

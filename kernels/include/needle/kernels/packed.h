@@ -57,6 +57,7 @@ class QuantizedBuffer {
   Buffer<std::int8_t> values_;
   Buffer<float> scales_;
   Buffer<std::int32_t> sums_;
+  Buffer<std::int16_t> paired_;
 };
 
 // `qk_dim` is even.

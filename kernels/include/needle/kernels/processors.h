@@ -9,6 +9,9 @@ namespace needle::kernels {
 // Processors that this process may use, given its affinity mask and its container's CPU quota.
 std::size_t usable_processors();
 
+// The same without the slow cores of a big.LITTLE chip, for which the others would have to wait.
+std::size_t fast_processors();
+
 // The most memory that this process has had resident.
 std::size_t peak_resident_bytes();
 

@@ -1,5 +1,7 @@
 #include "needle/chat/prompt/fields.h"
 
+#include "needle/formats/bytes.h"
+
 namespace needle::chat {
 namespace {
 
@@ -53,7 +55,7 @@ std::optional<std::size_t> Fields::count(std::string_view key, std::int64_t leas
   return read(key, [&](const Json& value) {
     const std::int64_t found = value.as_integer();
     if (found < least) fail("found {}; expected {} or more", found, least);
-    return static_cast<std::size_t>(found);
+    return saturated_size(found);
   });
 }
 

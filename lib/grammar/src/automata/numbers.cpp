@@ -130,7 +130,7 @@ Numbers::Numbers(const Demands& demands)
   const Decimal nearest_to_zero = std::max({low, -high, Decimal{}});
   std::int64_t needed = whole_ ? nearest_to_zero.point + 1 : 0;
   for (const Decimal* bound : {&low, &high})
-    needed = std::max(
+    needed = std::max<std::int64_t>(
         {needed, std::ssize(bound->digits), bound->point <= kWidestBound ? bound->point : 0});
   most_digits_ = static_cast<int>(std::max<std::int64_t>(kMaxDigits, needed));
 

@@ -1,7 +1,9 @@
 #include "needle/grammar/schema/decimal.h"
 
 #include <algorithm>
-#include <charconv>
+
+#include "needle/formats/bytes.h"
+#include "needle/formats/text/parse_double.h"
 
 namespace needle::schema {
 namespace {
@@ -63,12 +65,12 @@ bool Decimal::is_multiple_of(const Decimal& divisor) const {
   // Trailing zeros add only factors of 2 and 5. The divisor has fewer than four of those for each
   // of its digits, so any more zeros cannot change the answer.
   const std::int64_t useful = std::min<std::int64_t>(zeros, 4 * std::ssize(divisor.digits));
-  return divides(divisor.digits, digits + std::string(useful, '0'));
+  return divides(divisor.digits, digits + std::string(saturated_size(useful), '0'));
 }
 
 Decimal Decimal::next_whole() const {
   std::string whole = digits;
-  whole.resize(std::max<std::int64_t>(point, 0), '0');
+  whole.resize(saturated_size(std::max<std::int64_t>(point, 0)), '0');
   whole.insert(0, 1, '0');
   if (!negative) {
     const std::size_t last = whole.find_last_not_of('9');
@@ -83,17 +85,12 @@ Decimal Decimal::next_whole() const {
 std::optional<std::uint64_t> Decimal::small_magnitude() const {
   if (!is_whole() || point > 18) return std::nullopt;
   std::uint64_t value = 0;
-  for (std::int64_t i = 0; i < point; ++i)
+  for (int i = 0; i < point; ++i)
     value = value * 10 + (i < std::ssize(digits) ? digits[i] - '0' : 0);
   return value;
 }
 
-double Decimal::to_double() const {
-  const std::string text = canonical();
-  double value = 0;  // stays on underflow; the JSON parser refuses overflow
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return value;
-}
+double Decimal::to_double() const { return parse_double(canonical()); }
 
 std::string Decimal::canonical() const {
   if (is_zero()) return "0";

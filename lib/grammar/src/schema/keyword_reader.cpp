@@ -2,6 +2,7 @@
 #include <array>
 #include <charconv>
 
+#include "needle/formats/bytes.h"
 #include "needle/formats/error.h"
 #include "needle/formats/text/lower_case.h"
 #include "needle/grammar/schema/document.h"
@@ -26,13 +27,13 @@ Decimal read_number(const Json& value) {
 std::size_t read_count(const Json& value) {
   if (value.is_string()) {  // as Gemini's API writes them
     const std::string& text = value.as_string();
-    std::size_t count = 0;
+    std::uint64_t count = 0;
     std::from_chars(text.data(), text.data() + text.size(), count);
-    if (std::to_string(count) == text) return count;
+    if (std::to_string(count) == text) return saturated_size(count);
   }
   if (type_of(value) != kInteger || read_number(value).negative)
     refuse(value, "a whole number, 0 or more");
-  return read_number(value).small_magnitude().value_or(Counts::kUnbounded);
+  return saturated_size(read_number(value).small_magnitude().value_or(Counts::kUnbounded));
 }
 
 std::vector<std::string_view> read_names(const Json& value) {

@@ -44,5 +44,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   needle_kernel_set(neon)
   needle_kernel_set(neon_dot -march=armv8.2-a+dotprod)
 elseif(EMSCRIPTEN)
-  needle_kernel_set(simd128)
+  # Strength reduction would turn the constant offsets of loads into additions.
+  needle_kernel_set(simd128 -mllvm -disable-lsr)
 endif()

@@ -109,6 +109,7 @@ TEST_CASE("a file is replaced whole, or not at all") {
     CHECK(read_text_file(path) == "old");
     CHECK(files() == 1);
   }
+#ifndef __wasm__  // which has no processes
   SECTION("killed") {
     const pid_t child = ::fork();
     if (child == 0) {
@@ -121,6 +122,7 @@ TEST_CASE("a file is replaced whole, or not at all") {
     CHECK(WIFSIGNALED(status));
     CHECK(read_text_file(path) == "old");
   }
+#endif
   SECTION("committed, through a link") {
     constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
     fs::permissions(path, kPrivate);

@@ -61,8 +61,10 @@ template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t) {
       const Inputs inputs = load_inputs(x + t * Block + 16 * run);
+      const auto* four = &panel.levels[4 * run];
       for (size_t v = 0; v < Vectors; ++v)
-        sums[t][v] = dot16<Narrow>(sums[t][v], panel.levels[run][v], inputs);
+        sums[t][v] =
+            dot16<Narrow>(sums[t][v], {four[0][v], four[1][v], four[2][v], four[3][v]}, inputs);
     }
   }
 }

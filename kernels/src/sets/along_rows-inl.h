@@ -201,7 +201,8 @@ template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
       for (size_t t = 0; t < Tokens; ++t) {
         const I32 inputs = lanes(repeat4(x + t * Block + 16 * run + 4 * k));
         for (size_t v = 0; v < Vectors; ++v)
-          partial[t][v] = in_place(dot4<Narrow>(partial[t][v], panel.levels[run][v][k], inputs));
+          partial[t][v] =
+              in_place(dot4<Narrow>(partial[t][v], panel.levels[4 * run + k][v], inputs));
       }
     }
   }

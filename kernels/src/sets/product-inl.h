@@ -57,7 +57,7 @@ bool multiply_from_codes(const Product& p, size_t first, size_t count, float* ou
 // One block of Vectors * kWidth rows, unpacked once for many tokens.
 template <size_t Block, size_t Vectors>
 struct Panel {
-  Levels16 levels[Block / 16][Vectors];
+  I32 levels[Block / 4][Vectors];  // each four in a column are a Levels16
   F32 scales[Vectors];
 };
 
@@ -106,7 +106,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
           unpacker.unpack(unpacker.read(codes + v * kWidth * p.matrix.row_bytes + i * Bits / 8),
                           [&](size_t run, const Levels16& levels) {
                             for (size_t k = 0; k < 4; ++k)
-                              panel.levels[i / 16 + run][v][k] = levels[k];
+                              panel.levels[i / 4 + 4 * run + k][v] = levels[k];
                           });
         }
         prefetcher.pass_norms();

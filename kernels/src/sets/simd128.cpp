@@ -4,6 +4,9 @@
 // Levels are not widened. Two bytes a and b read as the 16-bit value a + 256 b, and shifted as b.
 // So with inputs x and y, a x + b y = (a + 256 b) x + b (y - 256 x), and `quantize` stores x and
 // y - 256 x, which just fits in 16 bits.
+//
+// V8 does all of a block's loads before its arithmetic, and spills what does not fit in 15
+// registers. So no loop here loads more than fits.
 #include <wasm_simd128.h>
 
 #include "sets/four_lanes-inl.h"
@@ -11,7 +14,6 @@
 namespace needle::kernels {
 namespace {
 
-constexpr std::size_t kSumChains = 2;
 constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kPanelTokens = 4;
 constexpr std::size_t kSweepSums = 8;
@@ -67,7 +69,7 @@ void store_int16(std::int16_t* to, I32 vector) {
 namespace needle::kernels {
 namespace {
 
-// In each run of 16 paired values, the eight x come first.
+// Each four paired values are two x, and then their two y - 256 x.
 void quantize_and_pair(const float* x, const QuantizedRows& rows, size_t row, float* scratch) {
   quantize<Sums::of_32_bits>(x, rows, row, scratch);
   for (size_t block = 0; block < rows.blocks; ++block) {
@@ -75,17 +77,34 @@ void quantize_and_pair(const float* x, const QuantizedRows& rows, size_t row, fl
     for (size_t i = first; i < first + rows.block; i += 16) {
       const I32 pairs = load<I32>(rows.values + i);
       const I32 high_x = wasm_i16x8_shl(pairs, 8);
-      store(rows.paired + i, wasm_i16x8_shr(high_x, 8));
-      store(rows.paired + i + 8, wasm_i16x8_sub(wasm_i16x8_shr(pairs, 8), high_x));
+      I32 halves[2];
+      interleave<std::int32_t>(wasm_i16x8_shr(high_x, 8),
+                               wasm_i16x8_sub(wasm_i16x8_shr(pairs, 8), high_x), halves[0],
+                               halves[1]);
+      store(rows.paired + i, halves[0]);
+      store(rows.paired + i + 8, halves[1]);
     }
   }
 }
 
 I32 odd_bytes(I32 levels) { return wasm_u16x8_shr(levels, 8); }
 
-template <size_t Bits, bool Narrow, size_t Block>
-bool multiply_from_codes(const Product& given, size_t first, size_t count, float* out) {
-  if (given.input.count != 1) return false;
+// Each lane's four levels times four paired values.
+I32 dot4(I32 levels, const std::int16_t* x) {
+  return dot2(dot2(I32{}, levels, x), odd_bytes(levels), x + 2);
+}
+
+// A store makes V8 compute the value before it loads more. It also keeps Clang from joining all
+// sums into one long chain.
+I32 computed_now(I32 value) {
+  [[maybe_unused]] static volatile I32 unread;
+  unread = value;
+  return value;
+}
+
+template <size_t Bits, size_t Block>
+[[gnu::noinline]] void multiply_vector(const Product& given, size_t first, size_t count,
+                                       float* out) {
   const Product p = given;
   const Unpacker<Bits> unpacker(p.matrix);
   for (size_t done = 0; done < count; done += kWidth) {
@@ -95,23 +114,31 @@ bool multiply_from_codes(const Product& given, size_t first, size_t count, float
     RowScales<> scales(p.matrix, row);
     F32 total{};
     for (size_t block = 0; block < p.input.blocks; ++block) {
-      I32 sums[kSumChains] = {p.empty_sum(block)};
-      for (size_t i = 0; i < Block;
-           i += Unpacker<Bits>::kWeights, codes += PackedMatrix::kChunkBytes) {
-        unpacker.unpack(unpacker.read(codes), [&](size_t /*run*/, const Levels16& levels) {
-          for (size_t k = 0; k < 4; ++k) {
-            sums[0] = dot2(sums[0], levels[k], x + 2 * k);
-            sums[1] = dot2(sums[1], odd_bytes(levels[k]), x + 8 + 2 * k);
-          }
-          x += 16;
-        });
+      I32 sum = p.empty_sum(block);
+#pragma GCC unroll 1
+      for (size_t i = 0; i < Block * Bits / 8; i += sizeof(I32), codes += sizeof(I32)) {
+        I32 words[4];
+        unpacker.read_half(codes, words);
+#pragma GCC unroll 4
+        for (const I32 word : words) {
+#pragma GCC unroll 2
+          for (size_t code = 0; code < 8 / Bits; code += 2, x += 8)
+            sum = wasm_i32x4_add(
+                sum, computed_now(wasm_i32x4_add(dot4(unpacker.level(word, code), x),
+                                                 dot4(unpacker.level(word, code + 1), x + 4))));
+        }
       }
       scales.move_to(block >> p.group_shift);
-      total = p.add_block(total, wasm_i32x4_add(sums[0], sums[1]), scales.of_vector(0), block);
+      total = p.add_block(total, sum, scales.of_vector(0), block);
     }
     store_lanes(out + done, total, first + done - row, lesser(kWidth, count - done));
   }
-  return true;
+}
+
+template <size_t Bits, bool Narrow, size_t Block>
+bool multiply_from_codes(const Product& p, size_t first, size_t count, float* out) {
+  if (p.input.count == 1) multiply_vector<Bits, Block>(p, first, count, out);
+  return p.input.count == 1;
 }
 
 template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
@@ -119,18 +146,15 @@ template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
                                              size_t index, I32 (&sums)[Tokens][Vectors]) {
   for (size_t t = 0; t < Tokens; ++t)
     for (size_t v = 0; v < Vectors; ++v) sums[t][v] = p.empty_sum(index + t);
+#pragma GCC unroll 2
+  for (size_t odd = 0; odd < 2; ++odd) {
+    const std::int16_t* x = p.input.paired + index * Block + 2 * odd;
 #pragma GCC unroll 1
-  for (size_t run = 0; run < Block / 16; ++run) {
-    const std::int16_t* x = p.input.paired + index * Block + 16 * run;
-#pragma GCC unroll 4
-    for (size_t k = 0; k < 4; ++k) {
+    for (const I32(&levels)[Vectors] : panel.levels) {
       for (size_t t = 0; t < Tokens; ++t)
         for (size_t v = 0; v < Vectors; ++v)
-          sums[t][v] = dot2(sums[t][v], panel.levels[run][v][k], x + t * Block + 2 * k);
-      for (size_t t = 0; t < Tokens; ++t)
-        for (size_t v = 0; v < Vectors; ++v)
-          sums[t][v] =
-              dot2(sums[t][v], odd_bytes(panel.levels[run][v][k]), x + t * Block + 8 + 2 * k);
+          sums[t][v] = dot2(sums[t][v], odd != 0 ? odd_bytes(levels[v]) : levels[v], x + t * Block);
+      x += 4;
     }
   }
 }

@@ -47,6 +47,8 @@ def guessed_flags(file: Path) -> Flags:
     flags.append("-DNEEDLE_GENERATION=3" if file.suffix == ".c" else "-std=c++20")
     if file.name.startswith("neon"):
         flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
+    if file.name.startswith("simd128"):
+        flags += ["--target=wasm32-wasi", "-msimd128", "-stdlib=libc++"]
     return tuple(flags)
 
 

@@ -44,6 +44,7 @@ if(NOT EMSCRIPTEN) # test/wasm has the rest for that
   add_subdirectory(grammar)
   add_subdirectory(export)
   add_subdirectory(chat)
+  add_subdirectory(libndl)
   add_subdirectory(libneedle)
   add_subdirectory(eval)
   add_subdirectory(fuzz)

@@ -92,6 +92,20 @@ def test_the_actions_page_shows_its_server_as_it_is():
     assert blocks(PROJECT / "docs/actions.md", "python") == [source]
 
 
+def test_the_c_interface_page_shows_its_example_as_it_is():
+    source = (PROJECT / "docs/examples/ask.c").read_text()
+    assert blocks(PROJECT / "docs/c-interface.md", "c") == [source]
+
+
+def test_the_manual_page_has_every_command_and_only_real_flags(needle):
+    page = (PROJECT / "apps/needle/needle.1").read_text().replace("\\-", "-")
+    sections = dict(re.findall(r"^\.SS (\w+)\n(.*?)(?=^\.S[SH])", page, re.M | re.S))
+    assert list(sections) == COMMANDS
+    for command, text in sections.items():
+        known = set(re.findall(r"--[\w-]+", needle(command, "--help").ok()))
+        assert set(re.findall(r"--[\w-]+", text)) <= known
+
+
 def test_every_command_is_listed_here(needle):
     listed = needle("--help").ok().lower().partition("subcommands:")[2].partition("\nexample")[0]
     assert re.findall(r"^  (\w+)", listed, re.M) == COMMANDS

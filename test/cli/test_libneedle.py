@@ -4,6 +4,7 @@ A library holds one conversation for its process, so each test's code runs in a 
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -155,3 +156,21 @@ def test_the_arguments_of_an_older_client_fail_cleanly(python, demo):
     """
     result, message = python(code, demo / "gen3/demo.cact")
     assert (result, "cactus-needle does from 3.1" in message) == (-1, True)
+
+
+def test_the_python_example_of_the_handles(project, lib_dir, demo, sanitized):
+    if sanitized:
+        pytest.skip("Python cannot load a sanitized library; ctest covers it")
+    files = [project / "docs/examples/ask.py", lib_dir / "libndl.so", demo / "gen3/demo.cact"]
+    requests = ["turn on the kitchen light", "tell me a joke"] * 4
+    printed = subprocess.check_output([sys.executable, *files, demo / "tools.json", *requests])
+    assert list(map(json.loads, printed.splitlines())) == [[LIGHT_CALL], []] * 4
+
+
+def test_libndl_exports_what_its_header_declares(project, lib_dir):
+    header = (project / "apps/libndl/include/needle/ndl.h").read_text()
+    listed = subprocess.check_output(
+        ["nm", "-D", "--defined-only", lib_dir / "libndl.so"], text=True
+    )
+    exported = {line.split()[-1] for line in listed.splitlines()}
+    assert exported == set(re.findall(r"^NDL_API .*?(ndl_\w+)\(", header, re.M))

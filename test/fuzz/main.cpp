@@ -20,7 +20,7 @@ namespace {
 constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle, &kZip,     &kSafetensors,
                               &kSentencePiece, &kTools,       &kSchema, &kPattern, &kHistory,
                               &kCases,         &kPrefixCache, &kReplay, &kStyles,  &kMcpMessage,
-                              &kMcpConfig,     &kCommand};
+                              &kMcpConfig,     &kCommand,     &kOptions};
 
 const Target* chosen = nullptr;
 

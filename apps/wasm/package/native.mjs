@@ -34,14 +34,20 @@ export class Native {
     this.#results = this.allocate(16);
   }
 
-  /** Tensors are read faster on a cache line. @param {number} size */
+  /**
+   * Tensors are read faster on a cache line.
+   * @param {number} size
+   */
   allocate(size) {
     const address = size < 2 ** 31 && this.engine._aligned_alloc(64, 64 * Math.floor(size / 64 + 1));
     if (!address) throw new NeedleError("out_of_memory", "out of memory");
     return address;
   }
 
-  /** Returns the address of a copy, which ends with a NUL. @param {Uint8Array} bytes */
+  /**
+   * Returns the address of a copy, which ends with a NUL.
+   * @param {Uint8Array} bytes
+   */
   copyIn(bytes) {
     const address = this.allocate(bytes.length + 1);
     this.engine.HEAPU8.set(bytes, address);
@@ -49,7 +55,10 @@ export class Native {
     return address;
   }
 
-  /** Reads and frees a string that the engine returned. @param {number} address */
+  /**
+   * Reads and frees a string that the engine returned.
+   * @param {number} address
+   */
   takeString(address) {
     const heap = this.engine.HEAPU8;
     const bytes = heap.subarray(address, heap.indexOf(0, address));

@@ -100,14 +100,20 @@ async function ask() {
   }
 }
 
-/** A model's own tools replace those in the editor, unless the user has changed them. @param {string} text */
+/**
+ * A model's own tools replace those in the editor, unless the user has changed them.
+ * @param {string} text
+ */
 function offerTools(text) {
   if (tools.value !== offeredTools) return;
   tools.value = text;
   offeredTools = tools.value;
 }
 
-/** If the file is no model, the one before stays. @param {File} [archive] The demo, if absent. */
+/**
+ * If the file is no model, the one before stays.
+ * @param {File} [archive] The demo, if absent.
+ */
 async function openModel(archive) {
   byId("model-error").textContent = "";
   try {

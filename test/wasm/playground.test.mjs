@@ -52,10 +52,9 @@ test("tools can be edited, and their text stays text", async () => {
   assert.equal(await ask(LIGHT), "Failed");
   assert.match(await text("tools-error"), /line 1/);
   const markup = `<img src=x><b>${"x".repeat(60)}</b>`;
-  const room = { enum: [markup] };
-  await fill("tools", JSON.stringify([{ name: "set_light", parameters: { properties: { room }, required: ["room"] }, triggers: ["light"] }]));
-  await ask(LIGHT);
-  assert.ok((await text("calls")).includes(markup));
+  await fill("tools", JSON.stringify([...tools, { name: markup, parameters: false }]));
+  assert.equal(await ask(LIGHT), "Call");
+  assert.ok((await text("notes")).includes("<img src=x><b>xxx"));
   assert.equal(await page.evaluate("document.querySelectorAll('img, b').length"), 0);
   await shoot("narrow", 320, 900, "light");
 });

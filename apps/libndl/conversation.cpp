@@ -68,8 +68,10 @@ std::pair<ndl_event, std::string> next_event(ndl_conversation& handle, const Tur
 
 }  // namespace
 
-// The functions have C linkage, so these are the ones that the header declares.
-extern "C" {
+}  // namespace needle::ndl
+
+using namespace needle;
+using namespace needle::ndl;
 
 ndl_status ndl_conversation_new(ndl_model* model, const char* options,
                                 ndl_conversation** conversation, char** error) {
@@ -151,6 +153,3 @@ void ndl_conversation_free(ndl_conversation* conversation) {
   });
   delete conversation;
 }
-
-}  // extern "C"
-}  // namespace needle::ndl

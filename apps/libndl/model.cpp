@@ -17,8 +17,10 @@ ndl_model* new_model(const Archive& archive, EngineOptions options) {
   return new ndl_model{std::make_shared<Runtime>(weights, std::move(options))};
 }
 
-// The functions have C linkage, so these are the ones that the header declares.
-extern "C" {
+}  // namespace needle::ndl
+
+using namespace needle;
+using namespace needle::ndl;
 
 ndl_status ndl_model_load(const void* bytes, size_t size, const char* options, ndl_model** model,
                           char** error) {
@@ -77,6 +79,3 @@ ndl_status ndl_model_embed(ndl_model* model, const char* text, float* vector, si
 }
 
 void ndl_model_free(ndl_model* model) { delete model; }
-
-}  // extern "C"
-}  // namespace needle::ndl

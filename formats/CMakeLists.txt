@@ -17,6 +17,7 @@ needle_library(
     src/checkpoint/safetensors.cpp
     src/checkpoint/shape.cpp
     src/checkpoint/tensor_file.cpp
+    src/checkpoint/writers.cpp
     src/checkpoint/zip.cpp
     src/io/atomic_file.cpp
     src/io/bus_guard.cpp

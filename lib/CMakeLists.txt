@@ -8,4 +8,5 @@ if(NOT EMSCRIPTEN) # which only runs models
   add_subdirectory(eval)
   add_subdirectory(export)
   add_subdirectory(hub)
+  add_subdirectory(train)
 endif()

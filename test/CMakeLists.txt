@@ -47,5 +47,6 @@ if(NOT EMSCRIPTEN) # test/wasm has the rest for that
   add_subdirectory(libndl)
   add_subdirectory(libneedle)
   add_subdirectory(eval)
+  add_subdirectory(train)
   add_subdirectory(fuzz)
 endif()

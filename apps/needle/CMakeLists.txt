@@ -4,10 +4,14 @@ add_executable(
   command.cpp
   commands/bench.cpp
   commands/build.cpp
+  commands/build_calibrate.cpp
+  commands/build_fit.cpp
   commands/check.cpp
   commands/check_replay.cpp
   commands/embed.cpp
   commands/eval.cpp
+  commands/finetune.cpp
+  commands/finetune_run.cpp
   commands/generate.cpp
   commands/generate_batch.cpp
   commands/inspect.cpp
@@ -16,16 +20,19 @@ add_executable(
   commands/score.cpp
   commands/serve.cpp
   commands/tokenize.cpp
+  input/cases.cpp
   input/line_editor.cpp
   input/requests.cpp
   input/terminal.cpp
   main.cpp
+  options/build_options.cpp
   options/checkpoint_options.cpp
   options/engine_options.cpp
   options/model_options.cpp
   options/request_options.cpp
   options/text_arguments.cpp
   options/tool_options.cpp
+  output/build_report.cpp
   output/console.cpp
   output/eval_report.cpp
   output/guard_report.cpp

@@ -24,6 +24,7 @@ enum class Exit {
   bad_input = 1,  // what an Error becomes
   bad_usage = 2,
   answer_is_no = 3,
+  interrupted = 130,  // as a shell reports Ctrl-C
 };
 
 // Thrown for a command line that parses and still makes no sense.

@@ -18,6 +18,7 @@ void add_subcommands(Command& needle) {
   add_inspect(needle);
   add_generate(needle);
   add_run(needle);
+  add_finetune(needle);
 
   needle.group("Helpers");
   add_tokenize(needle);

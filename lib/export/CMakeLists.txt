@@ -1,6 +1,7 @@
 needle_library(
   export
   SOURCES
+    src/adapted_model.cpp
     src/adapter.cpp
     src/bits_map.cpp
     src/breakdown.cpp
@@ -8,6 +9,7 @@ needle_library(
     src/checkpoint.cpp
     src/config.cpp
     src/depth.cpp
+    src/editor.cpp
     src/encode.cpp
     src/merge.cpp
     src/source.cpp

@@ -44,9 +44,7 @@ def logits(
     diagonal = up.architecture._mask_diag
     up.architecture._mask_diag = lambda _, offset: diagonal(causal[None, None], offset)
     try:
-        return np.asarray(
-            model.apply(variables, np.array([ids]), mask=seen[None, None], quant=False)[0]
-        )
+        return model.apply(variables, np.array([ids]), mask=seen[None, None], quant=False)[0]
     finally:
         up.architecture._mask_diag = diagonal
 

@@ -1,4 +1,4 @@
-#include "needle/export/build.h"
+#include "commands/build.h"
 
 #include <chrono>
 #include <filesystem>
@@ -6,17 +6,15 @@
 #include <spdlog/spdlog.h>
 
 #include "commands/subcommands.h"
-#include "needle/chat/tools/tool_style.h"
+#include "input/cases.h"
+#include "needle/export/adapted_model.h"
 #include "needle/formats/io/file.h"
-#include "needle/grammar/grammar.h"
-#include "needle/guard/triggers.h"
 #include "needle/kernels/thread_team.h"
-#include "options/checkpoint_options.h"
+#include "options/build_options.h"
 #include "options/model_options.h"
 #include "options/request_options.h"
 #include "options/tool_options.h"
 #include "output/console.h"
-#include "output/tables.h"
 
 namespace needle::cli {
 namespace {
@@ -27,13 +25,15 @@ struct BuildArguments {
   std::string checkpoint;
   std::optional<std::string> out;
   CheckpointOptions source;
-  std::optional<std::string> bits;
-  std::optional<std::string> bits_map;
+  WidthFlags widths;
   std::size_t group = BuildOptions().group;
   std::optional<std::size_t> kv_window;
   std::optional<std::string> tools;
   std::optional<std::string> tool_style;
   std::optional<std::size_t> threads;
+  std::optional<std::string> calibrate;
+  std::optional<std::string> fit;
+  double min = 0.98;
   bool dry_run = false;
   bool json = false;
 };
@@ -45,13 +45,12 @@ BuildOptions options_from(const BuildArguments& arguments) {
                        .threads = arguments.threads.value_or(0)};
   try {
     within("--group-size", [&] { check_group(arguments.group); });
-    if (arguments.bits) options.bits = BitsMap::parse(*arguments.bits);
-    if (arguments.bits_map)
-      options.bits = within("--bits-map", [&] { return BitsMap::parse(*arguments.bits_map); });
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
-  expect_one_use_of_stdin({arguments.checkpoint, arguments.source}, {arguments.tools});
+  options.bits = arguments.widths.map();
+  expect_one_use_of_stdin({arguments.checkpoint, arguments.source},
+                          {arguments.tools, arguments.calibrate, arguments.fit});
   return options;
 }
 
@@ -64,92 +63,38 @@ std::string output_path(const BuildArguments& arguments) {
 }
 
 void check_not_an_input(const std::string& out, const BuildArguments& arguments,
-                        const Source& source) {
-  const auto check = [&](std::string_view role, const std::optional<std::string>& input) {
-    std::error_code absent;
-    if (input && fs::equivalent(out, *input == "-" ? "/dev/stdin" : *input, absent))
-      throw UsageError(
-          fmt::format("{} is an input, {}; expected --out to name another file", out, role));
-  };
-  check("the checkpoint", arguments.checkpoint);
-  check("the tokenizer", arguments.source.tokenizer.value_or(source.tokenizer_name()));
-  check("the adapter", arguments.source.lora);
-  check("the tool list", arguments.tools);
+                        const std::optional<std::string>& tokenizer) {
+  expect_not_input(out, "the checkpoint", arguments.checkpoint);
+  expect_not_input(out, "the tokenizer",
+                   arguments.source.tokenizer ? arguments.source.tokenizer : tokenizer);
+  expect_not_input(out, "the adapter", arguments.source.lora);
+  expect_not_input(out, "the tool list", arguments.tools);
+  for (const auto& cases : {arguments.calibrate, arguments.fit})
+    expect_not_input(out, "the cases", cases);
 }
 
-bool is_tidy_already(std::span<const Tool> tools, int generation) {
-  return std::ranges::equal(tools, chat::show_tools(tools, ToolStyle::tidy, generation), {},
-                            &Tool::rendered,
-                            [](const chat::ShownTool& shown) { return shown.tool.rendered; });
-}
-
-// A list that could never be used is refused now. Returns the warnings.
-std::vector<std::string> store_tools(const JsonArgument& argument,
-                                     const std::optional<std::string>& style, int generation,
-                                     BuildOptions& options) {
+std::vector<std::string> store_given_tools(const BuildArguments& arguments,
+                                           const Geometry& geometry, BuildOptions& options) {
+  if (!arguments.tools) return {};
+  const JsonArgument argument = read_json_argument("--tools", *arguments.tools);
   const ToolList given = readable_tools_in(argument);
-  const std::vector<Tool>& tools = given.tools;
-  std::vector<std::string> warnings = given.warnings;
-  within(argument.place, [&] {
-    const Grammar grammar = Grammar::for_tools(tools);
-    warnings.insert(warnings.end(), grammar.warnings().begin(), grammar.warnings().end());
-    return Triggers(tools, warnings);
+  return within(argument.place, [&] {
+    return store_tools(given, arguments.tool_style, static_cast<int>(geometry.generation), options);
   });
-  options.tool_style = tool_style_named(style.value_or("tidy"));
-  // A verbatim list makes a trailer that earlier versions can read.
-  if (!style && is_tidy_already(tools, generation)) options.tool_style = ToolStyle::verbatim;
-
-  Json::Array list;
-  for (const Tool& tool : tools) {
-    const bool keeps_all = options.tool_style == ToolStyle::vendor && !tool.declared.empty();
-    list.push_back(Json::parse(keeps_all ? tool.declared : tool.rendered));
-    if (!tool.triggers.empty()) list.back().set("triggers", tool.triggers);
-  }
-  options.tools = Json(std::move(list)).dump();
-  return warnings;
 }
 
-Json report_as_json(const Build& build, const Source& source, const std::string& out,
-                    bool dry_run) {
-  const Archive& archive = build.archive;
-  Json::Array tensors;
-  for (std::size_t i = 0; i < archive.tensors().size(); ++i) {
-    const Tensor& tensor = archive.tensors()[i];
-    if (tensor.dtype == Dtype::raw) continue;
-    const auto error = static_cast<float>(relative_error(build.distortions[i]));
-    tensors.emplace_back(Json::Object{
-        {"name", tensor.name()}, {"bits", nominal_bits(tensor)}, {"relative_error", error}});
-  }
-  const Share total = break_down(archive).total;
-  return Json::Object{{"path", out},
-                      {"bytes", archive.bytes().size()},
-                      {"generation", archive.geometry().generation},
-                      {"checkpoint_bytes", source.checkpoint().file.content.bytes.size()},
-                      {"weights", total.weights},
-                      {"bits_per_weight", static_cast<float>(total.bits_per_weight())},
-                      {"tokenizer", source.tokenizer_name()},
-                      {"dry_run", dry_run},
-                      {"warnings", build.warnings},
-                      {"notes", build.notes},
-                      {"tensors", std::move(tensors)}};
-}
-
-std::string report_as_text(const Build& build, const std::string& out, bool dry_run) {
-  const Breakdown breakdown = break_down(build.archive, build.distortions);
-  const Geometry& geometry = build.archive.geometry();
-  const std::size_t bytes = build.archive.bytes().size();
-  const std::size_t as_f16 = 2 * breakdown.total.weights;
-  Table facts("ll");
-  facts.add({"model", fmt::format("generation {}, {} layers, {} wide", geometry.generation,
-                                  geometry.layers, geometry.d)});
-  facts.add({"bits", fmt::format("{} ({})", build.bits, build.bits_origin)});
-  facts.add({"size", fmt::format("{:.1f}% of {} as f16, {:.2f} bits per weight",
-                                 100 * static_cast<double>(bytes) / static_cast<double>(as_f16),
-                                 format_bytes(as_f16), breakdown.total.bits_per_weight())});
-  for (const std::string& note : build.notes) facts.add({"note", note});
-  return fmt::format("{} {}: {} ({} bytes)\n{}\n{}", dry_run ? "Would write" : "Wrote",
-                     printable(out), format_bytes(bytes), bytes, facts.text(),
-                     breakdown_table(breakdown, true).text());
+BuildCases cases_in(const std::string& path, bool needs_answers, const Source& source,
+                    const BuildArguments& arguments, const BuildOptions& options) {
+  EvalCases cases(
+      options.tools ? std::make_shared<const ToolList>(read_tool_text(*options.tools)) : nullptr,
+      "");
+  if (!needs_answers) cases.allow_no_answers();
+  read_cases(path, cases);
+  const ToolboxOptions toolbox{.style = tool_style_named(arguments.tool_style.value_or("tidy")),
+                               .generation = static_cast<int>(source.geometry().generation)};
+  return {input_name(path), cases.all(), {.toolbox_options = [toolbox](const ToolList& /*tools*/) {
+            return toolbox;
+          }}};
 }
 
 Build build_with_progress(const Source& source, BuildOptions options) {
@@ -158,37 +103,88 @@ Build build_with_progress(const Source& source, BuildOptions options) {
   return build_archive(source, options);
 }
 
+Fit convert(const Source& source, const BuildArguments& arguments, const BuildOptions& options) {
+  std::optional<BuildCases> calibration;
+  if (arguments.calibrate) {
+    calibration = cases_in(*arguments.calibrate, false, source, arguments, options);
+    keep_freed_memory();
+  }
+  const auto build = [&](const Source& from, const std::optional<BitsMap>& bits) {
+    BuildOptions chosen = options;
+    chosen.bits = bits;
+    BuildReport report{.build = build_with_progress(from, chosen),
+                       .tokenizer = from.tokenizer_name()};
+    if (calibration) calibrate_build(from, *calibration, options.threads, report);
+    return report;
+  };
+  if (!arguments.fit) return {build(source, options.bits), true};
+  return fit_build(source, !arguments.source.layers, build,
+                   cases_in(*arguments.fit, true, source, arguments, options), arguments.min,
+                   options.threads);
+}
+
+// The base of an adapter may be an archive, as for `needle finetune`.
+BuildReport merge_into_archive(const Archive& base, const BuildArguments& arguments,
+                               const BuildOptions& options) {
+  if (arguments.source.tokenizer || arguments.source.layers || arguments.kv_window ||
+      arguments.calibrate || arguments.fit || arguments.group != BuildOptions().group)
+    throw UsageError(fmt::format("{} is an archive, which takes only --lora, --tools and a width",
+                                 input_name(arguments.checkpoint)));
+  const Adapter adapter = Adapter::open(arguments.source.lora.value_or(""));
+  BuildOptions chosen = options;
+  if (!chosen.bits && !adapter.trained_bits.empty())
+    chosen.bits = within(adapter.name + ": the trained width",
+                         [&] { return BitsMap::parse(adapter.trained_bits); });
+  const AdaptedModel model(base, chosen);
+  model.merge(adapter);
+  return {.build = {model.archive(),
+                    {},
+                    model.bits().empty() ? "mixed" : model.bits(),
+                    "in the archive",
+                    model.warnings()},
+          .tokenizer = input_name(arguments.checkpoint)};
+}
+
 Exit build(const BuildArguments& arguments) {
   using Clock = std::chrono::steady_clock;
   using Milliseconds = std::chrono::duration<double, std::milli>;
   BuildOptions options = options_from(arguments);
   const std::string out = output_path(arguments);
-  const Source source =
-      open_source(arguments.checkpoint, map_file(arguments.checkpoint), arguments.source);
-  check_not_an_input(out, arguments, source);
-  std::vector<std::string> tool_warnings;
-  if (arguments.tools)
-    tool_warnings =
-        store_tools(read_json_argument("--tools", *arguments.tools), arguments.tool_style,
-                    static_cast<int>(source.geometry().generation), options);
+  const Blob content = map_file(arguments.checkpoint);
+  std::optional<Source> source;
+  std::optional<Archive> base;
+  if (arguments.source.lora && identify(content.bytes) == FileKind::archive)
+    base = within(input_name(arguments.checkpoint), [&] { return Archive::parse(content); });
+  else
+    source = open_source(arguments.checkpoint, content, arguments.source);
+  check_not_an_input(out, arguments,
+                     source ? std::optional(source->tokenizer_name()) : std::nullopt);
+  const std::vector<std::string> tool_warnings =
+      store_given_tools(arguments, source ? source->geometry() : base.value().geometry(), options);
 
   const Clock::time_point start = Clock::now();
-  Build result = build_with_progress(source, options);
+  auto [report, is_good] = source ? convert(*source, arguments, options)
+                                  : Fit{merge_into_archive(base.value(), arguments, options), true};
+  Build& result = report.build;
   result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
-  if (options.tools.value_or("[]") == "[]")
+  if (result.archive.tools().value_or("[]") == "[]")
     result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
+  report.out = out;
+  report.dry_run = arguments.dry_run || !is_good;
+  report.input_bytes = content.bytes.size();
   const Clock::time_point built = Clock::now();
-  if (!arguments.dry_run) result.save(out);
+  if (!report.dry_run) result.save(out);
 
-  spdlog::info("using the tokenizer {}", source.tokenizer_name());
+  if (source) spdlog::info("using the tokenizer {}", source->tokenizer_name());
   spdlog::debug("quantised in {:.0f} ms, wrote in {:.0f} ms", Milliseconds(built - start).count(),
                 Milliseconds(Clock::now() - built).count());
   for (const std::string& warning : result.warnings) spdlog::warn("{}", warning);
-  if (arguments.json)
-    print_line(report_as_json(result, source, out, arguments.dry_run).dump());
-  else
-    print(report_as_text(result, out, arguments.dry_run));
-  return Exit::done;
+  print(arguments.json ? report.json().dump() + '\n'
+        : is_good      ? report.text()
+                       : report.more_text.substr(1));
+  if (is_good) return Exit::done;
+  spdlog::error("no width reaches an accuracy of {}, so nothing was written", arguments.min);
+  return Exit::answer_is_no;
 }
 
 }  // namespace
@@ -201,23 +197,31 @@ void add_build(Command& needle) {
   BuildArguments& arguments = command.runs(build);
   command
       .option("checkpoint", arguments.checkpoint,
-              "Generation 2 or 3, as a pickle, as safetensors or from torch.save")
+              "Generation 2 or 3, as a pickle, as safetensors or from torch.save. With --lora it "
+              "may be an archive")
       .value_name("CKPT")
       .required();
   command
       .option("-o,--out", arguments.out, "The archive; by default, the checkpoint's stem + .cact")
       .value_name("FILE");
   add_checkpoint_options(command, arguments.source);
-  const Option bits =
-      command
-          .option("--bits", arguments.bits,
-                  "Bits for each weight; by default, the adapter's, else the config's, else 4")
-          .one_of({"1", "1.58", "2", "3", "4"});
+  const auto [bits, bits_map] =
+      add_width_options(command, arguments.widths, "the adapter's, else the config's, else 4");
   command
-      .option("--bits-map", arguments.bits_map,
-              "Bits by the start of a tensor's name, such as default=2,embedding=4,mhc=4")
-      .value_name("SPEC")
-      .excludes(bits);
+      .option("--calibrate", arguments.calibrate,
+              "Round for less error on requests like these, which are JSON Lines as for eval")
+      .value_name("FILE");
+  const Option fit =
+      command
+          .option("--fit", arguments.fit,
+                  "Find the smallest widths and depth that reach --min on these cases")
+          .value_name("FILE")
+          .excludes(bits)
+          .excludes(bits_map);
+  command.option("--min", arguments.min, "The accuracy that --fit must keep")
+      .value_name("FRACTION")
+      .range(0, 1)
+      .needs(fit);
   command.option("--group-size", arguments.group, "Weights that share a norm: a power of two");
   command
       .option("--kv-window", arguments.kv_window,

@@ -1,10 +1,9 @@
 #include <spdlog/spdlog.h>
 
 #include "commands/subcommands.h"
+#include "input/cases.h"
 #include "needle/eval/divergence.h"
 #include "needle/formats/io/file.h"
-#include "needle/formats/text/json_stream.h"
-#include "needle/formats/text/line_reader.h"
 #include "options/engine_options.h"
 #include "options/request_options.h"
 #include "output/console.h"
@@ -34,25 +33,6 @@ std::shared_ptr<Toolbox> usual_toolbox(const EvalFlags& flags,
   for (const OpenedModel& model : models)
     if (model.archive.tools()) return make_toolbox(std::nullopt, model, flags.decoding);
   return nullptr;
-}
-
-void read_cases(const std::string& path, EvalCases& cases) {
-  LineReader reader(path);
-  JsonStream stream(JsonStream::Arrays::split,
-                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
-  while (const std::optional<Line> line = reader.next()) {
-    if (line->error) fail("{}: {}", reader.name(), *line->error);
-    within(reader.name(), [&] { stream.add_line(line->text); });
-  }
-  within(reader.name(), [&] { stream.finish(); });
-  if (cases.all().empty())
-    fail(R"({}: has no cases; expected a "query" and its "answers" on each line, or "messages" )"
-         "that are one request and its answer",
-         reader.name());
-  if (!cases.skipped().empty())
-    spdlog::warn(
-        "{}: skipped {} from line {} on, whose messages are not one request and its answer",
-        reader.name(), cases.skipped().size(), cases.skipped().front());
 }
 
 void warn_of_unknown_tools(const OpenedModel& model, const EvalCases& cases) {

@@ -10,6 +10,7 @@ void add_inspect(Command& needle);
 
 void add_generate(Command& needle);
 void add_run(Command& needle);
+void add_finetune(Command& needle);
 void add_tokenize(Command& needle);
 void add_score(Command& needle);
 void add_eval(Command& needle);

@@ -99,14 +99,14 @@ ProgressBar::~ProgressBar() {
   if (visible_) std::fputs("\r\x1b[K", stderr);
 }
 
-void ProgressBar::show(double fraction) {
+void ProgressBar::show(double fraction, std::string_view note) {
   const auto now = std::chrono::steady_clock::now();
   if (!visible_ || now < next_draw_) return;
   next_draw_ = now + std::chrono::milliseconds(40);
   constexpr std::size_t kWidth = 30;
   const double done = std::clamp(fraction, 0.0, 1.0);
   const std::string bar(static_cast<std::size_t>(done * kWidth), '#');
-  fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}%", label_, bar, kWidth, 100 * done);
+  fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}% {}\x1b[K", label_, bar, kWidth, 100 * done, note);
 }
 
 }  // namespace needle::cli

@@ -31,7 +31,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  void show(double fraction);
+  // `note` follows the bar.
+  void show(double fraction, std::string_view note = "");
 
  private:
   std::string label_;

@@ -39,20 +39,25 @@ Conversation::Preview Conversation::preview(const Input& input, const DecodeOpti
   chat::Planner planner(*history_, input, options);
   history_->engine.runtime().executor.run(planner);
   chat::Plan& plan = planner.plan();
+  std::vector<std::string> offered;
+  if (plan.offer)
+    for (const Tool& tool : plan.offer->tools) offered.push_back(tool.name);
   return {std::move(plan.prompt.text), std::move(plan.prompt.ids), plan.prefix_length,
-          std::move(plan.warnings)};
+          std::move(plan.warnings), std::move(offered)};
 }
 
 void Conversation::append_turn(Input input, std::string_view prose, std::string_view calls,
                                std::string_view reasoning) {
-  std::string shown(calls);
-  if (!calls.empty() && history_->toolbox) {
-    Json list = Json::parse(calls);
-    history_->catalog().everything().show(list);
-    shown = list.dump();
-  }
-  history_->add(std::move(input), chat::answer_prompt(history_->model(), prose, shown, reasoning),
+  history_->add(std::move(input),
+                chat::answer_prompt(history_->model(), prose, as_shown(calls), reasoning),
                 !calls.empty() && calls != "[]");
+}
+
+std::string Conversation::as_shown(std::string_view calls) const {
+  if (calls.empty() || !history_->toolbox) return std::string(calls);
+  Json list = Json::parse(calls);
+  history_->catalog().everything().show(list);
+  return list.dump();
 }
 
 void Conversation::pop_turn() {

@@ -43,7 +43,16 @@ std::optional<Json> read_older_call(const Json& holder) {
   return within("function_call", [&] { return read_call(unquoted(*call)); });
 }
 
-void read_plain(const Json& line, EvalCase& out) {
+// Scoring does not need it, so a value of another type is no error.
+std::string reasoning_in(const Json& holder) {
+  for (const char* key : {"reasoning", "reasoning_content"})
+    if (const Json* text = holder.find(key); text != nullptr && text->is_string())
+      return std::string(trimmed(text->as_string()));
+  return "";
+}
+
+void read_plain(const Json& line, bool needs_answers, EvalCase& out) {
+  out.reasoning = reasoning_in(line);
   out.query = string_at(line, "query");
   if (line.given("system") != nullptr) out.system = string_at(line, "system");
   if (line.given("answers") == nullptr) {
@@ -53,8 +62,9 @@ void read_plain(const Json& line, EvalCase& out) {
     }
     if (std::optional<Json> call = read_older_call(line))
       return out.answers.push_back(std::move(*call));
+    out.has_answers = needs_answers;
   }
-  out.answers = read_calls(line, "answers");
+  if (out.has_answers) out.answers = read_calls(line, "answers");
 }
 
 // False unless the messages are a request and its answer. What leads up to the answer is read as
@@ -86,6 +96,7 @@ bool read_exchange(const Json& line, EvalCase& out) {
   if (history.system) out.system = std::move(*history.system);
   within(fmt::format("messages[{}]", *answer), [&] {
     const Json& message = line.at("messages").as_array()[*answer];
+    out.reasoning = reasoning_in(message);
     if (message.given("tool_calls") != nullptr) out.answers = read_calls(message, "tool_calls");
     if (out.answers.empty())
       if (std::optional<Json> call = read_older_call(message))
@@ -100,7 +111,7 @@ void EvalCases::add(const Json& json, std::size_t line) {
   within(fmt::format("line {}", line), [&] {
     EvalCase read{.line = line, .system = system_};
     if (json.given("query") != nullptr || json.given("messages") == nullptr)
-      read_plain(json, read);
+      read_plain(json, needs_answers_, read);
     else if (!read_exchange(json, read))
       return skipped_.push_back(line);
     if (const Json* id = json.find("id")) read.id = *id;

@@ -78,11 +78,8 @@ Distortion encode_cq(const NdArray& array, const Tensor& tensor, const Job& job,
                            norms + job.first_row * layout.groups() * sizeof(Half));
 }
 
-Distortion run_job(const Job& job, const Source& source, const ArchiveWriter& writer,
-                   std::span<const float> codebooks) {
-  const Tensor& tensor = writer.tensors()[job.tensor];
-  const NdArray array = source.values(tensor);
-  std::uint8_t* out = writer.destination(tensor);
+Distortion encode_part(const NdArray& array, const Tensor& tensor, const Job& job,
+                       std::span<const float> codebooks, std::uint8_t* out) {
   if (tensor.dtype == Dtype::f32)
     return encode_f32(array, {reinterpret_cast<float*>(out), array.size()});
   if (tensor.dtype == Dtype::f16)
@@ -92,6 +89,11 @@ Distortion run_job(const Job& job, const Source& source, const ArchiveWriter& wr
 
 }  // namespace
 
+Distortion encode_tensor(const NdArray& values, const Tensor& tensor,
+                         std::span<const float> codebooks, std::uint8_t* out) {
+  return encode_part(values, tensor, {.rows = values.rows()}, codebooks, out);
+}
+
 std::vector<Distortion> encode_tensors(const Source& source, const ArchiveWriter& writer,
                                        std::span<const float> codebooks, std::size_t threads,
                                        const Progress& progress) {
@@ -100,7 +102,9 @@ std::vector<Distortion> encode_tensors(const Source& source, const ArchiveWriter
   kernels::ThreadTeam team(threads != 0 ? threads : kernels::usable_processors());
   team.run(jobs.size(), [&](std::size_t task, std::size_t thread) {
     try {
-      jobs[task].distortion = run_job(jobs[task], source, writer, codebooks);
+      const Tensor& tensor = writer.tensors()[jobs[task].tensor];
+      jobs[task].distortion = encode_part(source.values(tensor), tensor, jobs[task], codebooks,
+                                          writer.destination(tensor));
     } catch (...) {
       jobs[task].failure = std::current_exception();
     }

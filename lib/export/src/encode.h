@@ -17,4 +17,8 @@ std::vector<kernels::Distortion> encode_tensors(const Source& source, const Arch
                                                 std::span<const float> codebooks,
                                                 std::size_t threads, const Progress& progress = {});
 
+// One whole tensor, to `out`. The error is not finite if a value does not fit.
+kernels::Distortion encode_tensor(const NdArray& values, const Tensor& tensor,
+                                  std::span<const float> codebooks, std::uint8_t* out);
+
 }  // namespace needle

@@ -3,16 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "needle/model/engram_hash.h"
+
 namespace needle::model {
-namespace {
-
-std::uint32_t hash(std::span<const TokenId> ngram, std::size_t seed) {
-  auto state = static_cast<std::uint32_t>(0x9E3779B9 * seed);
-  for (std::size_t i = ngram.size(); i-- > 0;) state = (state ^ ngram[i]) * 0x01000193;
-  return state ^ state >> 15;
-}
-
-}  // namespace
 
 Engram::Engram(const Model& model) : model_(model), g_(model.geometry()) {
   table_rows_.reserve(Tile::kMostRows * g_.engram_tables);
@@ -20,20 +13,16 @@ Engram::Engram(const Model& model) : model_(model), g_(model.geometry()) {
 
 void Engram::prepare(const Tile& tile) {
   if (g_.sites.empty()) return;
-  const std::size_t heads = g_.engram_tables / g_.orders.size();
-  const std::size_t seed_step = g_.seed_heads != 0 ? g_.seed_heads : heads;
   table_rows_.clear();
   for (const Row& row : tile.rows) {
     const std::span<const TokenId> so_far = row.sequence->tokens().first(row.position + 1);
     for (std::size_t table = 0; table < g_.engram_tables; ++table) {
-      const std::size_t order = g_.orders[table / heads];
+      const std::size_t order = engram_order(g_, table);
       if (order > so_far.size() || row.sequence->is_hidden(so_far.size() - order)) {
         table_rows_.push_back(kAbsent);
         continue;
       }
-      const std::size_t seed = table / heads * seed_step + table % heads + 1;
-      const std::size_t found =
-          table * g_.engram_slots + hash(so_far.last(order), seed) % g_.engram_slots;
+      const std::size_t found = engram_row(g_, table, so_far.last(order));
       table_rows_.push_back(static_cast<std::uint32_t>(found));
       for (const EngramWeights& site : model_.weights().engrams) site.tables.prefetch(found);
     }

@@ -55,12 +55,16 @@ class Conversation {
     std::vector<TokenId> ids;  // with both
     std::size_t prefix_length;
     std::vector<std::string> warnings;
+    std::vector<std::string> tools_offered;
   };
   Preview preview(const Input& input, const DecodeOptions& options);
 
   // Adds a turn that was answered elsewhere, with prose, calls as JSON text, or both.
   void append_turn(Input input, std::string_view prose, std::string_view calls,
                    std::string_view reasoning = {});
+
+  // A list of calls as the model would write it, under the names that it is shown.
+  std::string as_shown(std::string_view calls) const;
 
   // Takes back the last turn, whose answer never reached whoever asked.
   void pop_turn();

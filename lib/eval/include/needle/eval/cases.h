@@ -19,8 +19,10 @@ struct EvalCase {
   Json id;  // null unless the line has one
   std::string query;
   std::string system;
-  SharedTools tools;    // one list for all the cases that have the same
-  Json::Array answers;  // each {"name", "arguments"}
+  SharedTools tools;      // one list for all the cases that have the same
+  Json::Array answers;    // each {"name", "arguments"}
+  std::string reasoning;  // for training; it may be empty
+  bool has_answers = true;
 };
 
 class EvalCases {
@@ -33,6 +35,9 @@ class EvalCases {
   // names `line`, where the case starts.
   void add(const Json& json, std::size_t line);
 
+  // From now on a line may be a request alone.
+  void allow_no_answers() { needs_answers_ = false; }
+
   const std::vector<EvalCase>& all() const { return cases_; }
 
   // The lines whose messages are not one request and its answer. The trainer skips them too.
@@ -43,6 +48,7 @@ class EvalCases {
 
   SharedTools tools_;
   std::string system_;
+  bool needs_answers_ = true;
   std::map<std::string, SharedTools> lists_;  // by their JSON
   std::vector<EvalCase> cases_;
   std::vector<std::size_t> skipped_;

@@ -1,0 +1,54 @@
+#include "output/build_report.h"
+
+#include "output/console.h"
+#include "output/tables.h"
+
+namespace needle::cli {
+
+Json BuildReport::json() const {
+  const Archive& archive = build.archive;
+  Json::Array tensors;
+  for (std::size_t i = 0; i < archive.tensors().size(); ++i) {
+    const Tensor& tensor = archive.tensors()[i];
+    if (tensor.dtype == Dtype::raw) continue;
+    const Json error = build.distortions.empty()
+                           ? Json()
+                           : Json(static_cast<float>(relative_error(build.distortions[i])));
+    tensors.emplace_back(Json::Object{
+        {"name", tensor.name()}, {"bits", nominal_bits(tensor)}, {"relative_error", error}});
+  }
+  const Share total = break_down(archive).total;
+  Json::Object report{{"path", out},
+                      {"bytes", archive.bytes().size()},
+                      {"generation", archive.geometry().generation},
+                      {"checkpoint_bytes", input_bytes},
+                      {"weights", total.weights},
+                      {"bits_per_weight", static_cast<float>(total.bits_per_weight())},
+                      {"tokenizer", tokenizer},
+                      {"dry_run", dry_run},
+                      {"warnings", build.warnings},
+                      {"notes", build.notes},
+                      {"tensors", std::move(tensors)}};
+  report.insert(report.end(), more_json.begin(), more_json.end());
+  return report;
+}
+
+std::string BuildReport::text() const {
+  const Breakdown breakdown = break_down(build.archive, build.distortions);
+  const Geometry& geometry = build.archive.geometry();
+  const std::size_t bytes = build.archive.bytes().size();
+  const std::size_t as_f16 = 2 * breakdown.total.weights;
+  Table facts("ll");
+  facts.add({"model", fmt::format("generation {}, {} layers, {} wide", geometry.generation,
+                                  geometry.layers, geometry.d)});
+  facts.add({"bits", fmt::format("{} ({})", build.bits, build.bits_origin)});
+  facts.add({"size", fmt::format("{:.1f}% of {} as f16, {:.2f} bits per weight",
+                                 100 * static_cast<double>(bytes) / static_cast<double>(as_f16),
+                                 format_bytes(as_f16), breakdown.total.bits_per_weight())});
+  for (const std::string& note : build.notes) facts.add({"note", note});
+  return fmt::format("{} {}: {} ({} bytes)\n{}\n{}{}", dry_run ? "Would write" : "Wrote",
+                     printable(out), format_bytes(bytes), bytes, facts.text(),
+                     breakdown_table(breakdown, !build.distortions.empty()).text(), more_text);
+}
+
+}  // namespace needle::cli

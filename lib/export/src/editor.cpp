@@ -1,0 +1,47 @@
+#include "needle/export/editor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "encode.h"
+
+namespace needle {
+namespace {
+
+Archive fill_from(const Archive& base, const ArchiveWriter& writer) {
+  std::vector<float> codes;
+  for (const Tensor& tensor : writer.tensors()) {
+    const Tensor& old = base.tensor(tensor.role, tensor.index);
+    if (old.bits == tensor.bits && old.shape == tensor.shape)
+      std::ranges::copy(old.bytes, writer.destination(tensor));
+    if (tensor.role == Role::head_bias) codes.push_back(static_cast<float>(tensor.index));
+  }
+  base.expect_unchanged();
+  for (const Tensor& tensor : writer.tensors())
+    if (tensor.role == Role::head_manifest)
+      encode_tensor(NdArray::of_floats(tensor.shape, codes), tensor, base.codebooks(),
+                    writer.destination(tensor));
+  return Archive::parse(writer.blob(), base.weights());
+}
+
+}  // namespace
+
+Bytes trailer_of(const Archive& archive) {
+  const std::optional<std::string_view> tools = archive.tools();
+  return tools ? make_trailer(*tools, archive.tool_style()) : Bytes();
+}
+
+ArchiveEditor::ArchiveEditor(const Archive& base, std::vector<Tensor> tensors, ByteSpan trailer)
+    : writer_(base.geometry(), base.codebooks(), std::move(tensors), trailer),
+      archive_(fill_from(base, writer_)) {}
+
+ArchiveEditor::ArchiveEditor(const Archive& base)
+    : ArchiveEditor(base, {base.tensors().begin(), base.tensors().end()}, trailer_of(base)) {}
+
+void ArchiveEditor::set(const Tensor& tensor, const NdArray& values) const {
+  if (!std::isfinite(
+          encode_tensor(values, tensor, archive_.codebooks(), destination(tensor)).noise))
+    fail("{} has a weight that is NaN, or too large to store", tensor.name());
+}
+
+}  // namespace needle

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "needle/train/examples.h"
+#include "needle/train/objective.h"
+#include "needle/train/state.h"
+
+namespace needle::train {
+
+struct TrainingOptions {
+  // By default, as many as make about 500 steps, but 3 to 40.
+  std::optional<std::size_t> epochs;
+  std::size_t batch_size = 8;
+  // At its peak. By default 0.002 for a model 128 wide, and less by the root of a greater width.
+  std::optional<double> learning_rate;
+  std::size_t rank = 16;
+  double alpha = 32;
+  double held_out_share = 0.1;
+  std::uint64_t seed = 0;
+  std::size_t threads = 0;  // 0 is one for each processor. No result depends on it
+};
+
+// LoRA with AdamW, a step at a time.
+class Trainer {
+ public:
+  // The model outlives this. `scoring` is for the held-out cases.
+  Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions& options,
+          EvalOptions scoring);
+
+  const TrainingState& state() const { return state_; }
+  void resume(const Blob& saved_state);
+
+  std::size_t training_size() const { return training_.examples.size(); }
+  std::size_t held_out_size() const { return held_out_.examples.size(); }
+  std::size_t epochs() const { return epochs_; }
+  std::size_t steps() const { return epochs_ * steps_per_epoch_; }
+  double learning_rate() const { return learning_rate_; }
+
+  // Returns the batch's loss. An epoch's last step also scores the held-out cases. A loss that is
+  // not finite is an Error.
+  double step();
+
+  // These two are of the best epoch, or before the first has ended, of the last step.
+  enum class Format { safetensors, pickle };
+  Bytes adapter_file(Format format, const std::string& base_name) const;
+  const Archive& tuned_archive();
+
+ private:
+  std::vector<const Example*> next_batch() const;
+  double scheduled_rate() const;
+  void update(double gradient_length);
+  void end_epoch();
+  std::span<const float> kept() const {
+    return state_.epochs.empty() ? state_.parameters : state_.best;
+  }
+
+  const AdaptedModel& model_;
+  TrainingOptions options_;
+  EvalOptions scoring_;
+  Dataset training_;
+  Dataset held_out_;
+  std::size_t steps_per_epoch_;
+  std::size_t epochs_;
+  double learning_rate_;
+  LoraLayout layout_;
+  Objective objective_;
+  TrainingState state_;
+  std::vector<float> gradient_;
+};
+
+}  // namespace needle::train

@@ -1,0 +1,151 @@
+#include "needle/train/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "needle/chat/cache/disk_cache.h"
+#include "needle/model/kv_cache.h"
+
+namespace needle::train {
+namespace {
+
+std::size_t held_out_count(std::size_t size, double share) {
+  return std::min(static_cast<std::size_t>(share * static_cast<double>(size)), size - 1);
+}
+
+std::string fingerprint_of(const Archive& base, const Dataset& training,
+                           const std::string& settings) {
+  std::vector<ByteSpan> pieces{base.bytes(), bytes_of(settings)};
+  for (const Example& example : training.examples)
+    pieces.push_back(bytes_of(std::span(example.tokens)));
+  const chat::Digest digest = chat::digest_of(pieces);
+  return fmt::format("{:016x}{:016x}", digest[0], digest[1]);
+}
+
+}  // namespace
+
+Trainer::Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions& options,
+                 EvalOptions scoring)
+    : model_(model),
+      options_(options),
+      scoring_(std::move(scoring)),
+      training_(std::move(data)),
+      held_out_(training_.hold_out(held_out_count(training_size(), options.held_out_share),
+                                   options.seed)),
+      steps_per_epoch_((training_size() + options.batch_size - 1) / options.batch_size),
+      epochs_(options.epochs.value_or(std::clamp<std::size_t>(500 / steps_per_epoch_, 3, 40))),
+      learning_rate_(options.learning_rate.value_or(
+          0.002 *
+          std::sqrt(std::min(1.0, 128.0 / static_cast<double>(model.archive().geometry().d))))),
+      layout_(model.archive(), options.rank,
+              static_cast<float>(options.alpha / static_cast<double>(options.rank))),
+      objective_(model, layout_,
+                 {EngineOptions().window(model.archive().geometry(), 1).size,
+                  std::max(training_.longest(), held_out_.longest()), options.threads}),
+      gradient_(layout_.size()) {
+  state_.parameters = layout_.initial(options.seed);
+  state_.first_moment = state_.second_moment = state_.best = gradient_;
+  objective_.set_adapter(state_.parameters);
+  state_.fingerprint =
+      fingerprint_of(model.archive(), training_,
+                     fmt::format("{} {} {} {} {} {}", epochs_, options.batch_size, learning_rate_,
+                                 options.rank, options.alpha, options.seed));
+}
+
+void Trainer::resume(const Blob& saved_state) {
+  state_.restore(saved_state);
+  if (state_.step > steps() || state_.epochs.size() != state_.step / steps_per_epoch_)
+    fail("is damaged: it is at step {}, after {} epochs", state_.step, state_.epochs.size());
+  objective_.set_adapter(state_.parameters);
+}
+
+std::vector<const Example*> Trainer::next_batch() const {
+  const std::vector<std::size_t> order =
+      shuffled(training_size(), options_.seed, 1 + state_.step / steps_per_epoch_);
+  std::vector<const Example*> batch;
+  for (std::size_t i = state_.step % steps_per_epoch_ * options_.batch_size;
+       i < order.size() && batch.size() < options_.batch_size; ++i)
+    batch.push_back(&training_.examples[order[i]]);
+  return batch;
+}
+
+// It rises over the first twentieth of the steps, and then falls along a cosine.
+double Trainer::scheduled_rate() const {
+  const auto warm_up = static_cast<double>(std::max<std::size_t>(steps() / 20, 1));
+  const auto done = static_cast<double>(state_.step);
+  if (done < warm_up) return learning_rate_ * (done + 1) / warm_up;
+  return learning_rate_ *
+         (1 + std::cos(std::numbers::pi * (done - warm_up) /
+                       (static_cast<double>(steps()) - warm_up))) /
+         2;
+}
+
+// AdamW, with the gradient clipped to a length of 1.
+void Trainer::update(double gradient_length) {
+  constexpr float kBeta1 = 0.9F, kBeta2 = 0.999F, kEpsilon = 1e-8F, kDecay = 1e-4F;
+  const auto clip = static_cast<float>(1 / std::max(gradient_length, 1.0));
+  const auto rate = static_cast<float>(scheduled_rate());
+  const auto count = static_cast<float>(state_.step + 1);
+  const float first_bias = 1 - std::pow(kBeta1, count);
+  const float second_bias = 1 - std::pow(kBeta2, count);
+  for (std::size_t i = 0; i < gradient_.size(); ++i) {
+    const float slope = gradient_[i] * clip;
+    const float first = state_.first_moment[i] += (1 - kBeta1) * (slope - state_.first_moment[i]);
+    const float second = state_.second_moment[i] +=
+        (1 - kBeta2) * (slope * slope - state_.second_moment[i]);
+    float& value = state_.parameters[i];
+    value -=
+        rate * (first / first_bias / (std::sqrt(second / second_bias) + kEpsilon) + kDecay * value);
+  }
+}
+
+double Trainer::step() {
+  const double loss = objective_.loss(next_batch(), gradient_);
+  const double length =
+      std::sqrt(std::inner_product(gradient_.begin(), gradient_.end(), gradient_.begin(), 0.0));
+  const std::string place = fmt::format("training diverged at step {}", state_.step + 1);
+  if (!std::isfinite(loss) || !std::isfinite(length))
+    fail("{}: the loss or its gradient is NaN or infinite", place);
+  update(length);
+  within(place, [&] { objective_.set_adapter(state_.parameters); });
+  state_.epoch_loss += loss;
+  if (++state_.step % steps_per_epoch_ == 0) end_epoch();
+  return loss;
+}
+
+void Trainer::end_epoch() {
+  Epoch epoch{std::exchange(state_.epoch_loss, 0) / static_cast<double>(steps_per_epoch_)};
+  if (held_out_size() > 0) {
+    epoch.held_out_loss = objective_.loss(held_out_.pointers());
+    if (!std::isfinite(*epoch.held_out_loss))
+      fail("training diverged at step {}: the held-out loss is NaN or infinite", state_.step);
+    Engine engine(model_.archive(), {.pass = {options_.threads}});
+    epoch.correct = count_correct(evaluate(engine, nullptr, held_out_.cases, scoring_).outcomes);
+  }
+  state_.epochs.push_back(epoch);
+  if (state_.best_epoch() + 1 == state_.epochs.size()) state_.best = state_.parameters;
+}
+
+Bytes Trainer::adapter_file(Format format, const std::string& base_name) const {
+  // Upstream has one key for a whole number of bits, and another for any map.
+  const std::string& bits = model_.bits();
+  const bool is_whole = bits.size() == 1;
+  const std::string map = bits.find('=') != std::string::npos ? bits : "default=" + bits;
+  const Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
+                              {"base", base_name},
+                              {"rank", options_.rank},
+                              {"seed", options_.seed},
+                              {"qat_bits", is_whole ? Json::parse(bits) : Json()},
+                              {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)}};
+  return (format == Format::pickle ? make_adapter_pickle : make_safetensors)(layout_.named(kept()),
+                                                                             settings);
+}
+
+const Archive& Trainer::tuned_archive() {
+  if (!std::ranges::equal(kept(), state_.parameters)) objective_.set_adapter(kept());
+  return model_.archive();
+}
+
+}  // namespace needle::train

@@ -12,6 +12,9 @@ from pathlib import Path
 from full_size import MIXTURE, ORACLE, PROJECT, Run, build_flags, measure, options_parser
 
 TOKENIZER = PROJECT / "test/data/tokenizers/gen3-8192.model"
+# With these, a row has about 430 tokens.
+SYSTEM = "You run a home. Today is Monday the fifth of May. Use a tool whenever one fits. " * 2
+REASONING = "the request names one thing to do, so choose the tool that fits it best"
 UPSTREAM = PROJECT / "scripts/reference/upstream_finetune.py"
 
 
@@ -19,7 +22,7 @@ def write_rows(path: Path, count: int) -> None:
     demo = PROJECT / "apps/demo"
     tools = json.loads((demo / "tools.json").read_text())
     cases = map(json.loads, (demo / "cases.jsonl").read_text().splitlines()[:count])
-    rows = (case | {"tools": tools, "reasoning": "choose the tool that fits"} for case in cases)
+    rows = (case | {"tools": tools, "system": SYSTEM, "reasoning": REASONING} for case in cases)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 

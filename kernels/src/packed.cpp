@@ -49,6 +49,20 @@ std::uint32_t widen_codes(std::uint32_t codes, std::size_t from, std::size_t to)
   return (codes & one) | (codes >> from & one) << to;
 }
 
+// For each byte of four 2-bit codes, their low bits and then their high bits.
+constexpr auto kAsPlanes = [] {
+  std::array<std::uint8_t, 256> table{};
+  for (unsigned codes = 0; codes < table.size(); ++codes)
+    for (unsigned bit = 0; bit < 8; ++bit)
+      table[codes] |= static_cast<std::uint8_t>((codes >> bit & 1) << (bit / 2 + bit % 2 * 4));
+  return table;
+}();
+
+// Whether each bit of a 2-bit code adds a fixed amount to the level, as with any symmetric levels.
+bool is_additive(const IntegerLevels& levels) {
+  return levels.values[0] + levels.values[3] == levels.values[1] + levels.values[2];
+}
+
 }  // namespace
 
 IntegerLevels fit_levels(const Levels& levels, int limit) {
@@ -87,6 +101,7 @@ PackedWeights::PackedWeights(const CqMatrix& source, const IntegerLevels& levels
 
   if (matrix_.rows != source.rows || matrix_.row_bytes != source.row_bytes()) copy_widened(source);
   matrix_.norms = matrix_.codes + matrix_.rows * matrix_.row_bytes;
+  if (set.reads_bit_planes && bits == 2 && matrix_.narrow && is_additive(levels)) copy_as_planes();
 }
 
 void PackedWeights::copy_widened(const CqMatrix& source) {
@@ -109,6 +124,26 @@ void PackedWeights::copy_widened(const CqMatrix& source) {
   std::memcpy(&copy_[code_bytes], source.norms, groups * sizeof(Half));
 }
 
+void PackedWeights::copy_as_planes() {
+  constexpr std::size_t kRows = BitPlanes::kRows;
+  const std::size_t blocks = matrix_.row_bytes / BitPlanes::kFours;
+  planes_.assign(divide_up(matrix_.rows, kRows) * blocks, {});
+  matrix_.planes = planes_.data();
+
+  const std::uint8_t* codes = matrix_.codes;
+  for (std::size_t row = 0; row < matrix_.rows; ++row) {
+    const std::size_t place = row % (kRows / 2) * 2 + row % kRows / (kRows / 2);
+    for (std::size_t block = 0; block < blocks; ++block) {
+      BitPlanes& planes = planes_[row / kRows * blocks + block];
+      for (auto& four : planes.bits) four[place] = kAsPlanes[*codes++];
+      const std::size_t group = row * matrix_.groups + block * matrix_.groups / blocks;
+      Half norm;
+      std::memcpy(&norm, matrix_.norms + group * sizeof norm, sizeof norm);
+      planes.scales[row % kRows] = to_float(norm) * matrix_.step;
+    }
+  }
+}
+
 QuantizedBuffer::QuantizedBuffer(std::size_t capacity, std::size_t most_cols, std::size_t group)
     : capacity_(capacity),
       group_(group),
@@ -117,6 +152,7 @@ QuantizedBuffer::QuantizedBuffer(std::size_t capacity, std::size_t most_cols, st
       sums_(scales_.size()) {
 #ifdef __wasm__
   paired_.resize(values_.size());
+  subset_sums_.resize(values_.size() / 4);
 #endif
 }
 
@@ -130,7 +166,8 @@ QuantizedRows QuantizedBuffer::rows(std::size_t count, std::size_t cols, bool fo
           .block = block_of(group_),
           .blocks = blocks_of(cols, group_),
           .for_narrow_levels = for_narrow_levels,
-          .paired = paired_.data()};
+          .paired = paired_.data(),
+          .subset_sums = subset_sums_.data()};
 }
 
 PageLayout page_layout(std::size_t qk_dim, std::size_t v_dim) {

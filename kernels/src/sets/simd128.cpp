@@ -63,6 +63,7 @@ void store_int16(std::int16_t* to, I32 vector) {
 }  // namespace needle::kernels
 
 #include "sets/attention-inl.h"
+#include "sets/bit_planes-inl.h"
 #include "sets/product-inl.h"
 #include "sets/table-inl.h"
 
@@ -70,8 +71,7 @@ namespace needle::kernels {
 namespace {
 
 // Each four paired values are two x, and then their two y - 256 x.
-void quantize_and_pair(const float* x, const QuantizedRows& rows, size_t row, float* scratch) {
-  quantize<Sums::of_32_bits>(x, rows, row, scratch);
+void pair_up(const QuantizedRows rows, size_t row) {
   for (size_t block = 0; block < rows.blocks; ++block) {
     const size_t first = (block * rows.count + row) * rows.block;
     for (size_t i = first; i < first + rows.block; i += 16) {
@@ -159,14 +159,35 @@ template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
   }
 }
 
+bool has_subset_sums(const QuantizedRows& rows) {
+  return rows.for_narrow_levels && rows.block == 4 * BitPlanes::kFours;
+}
+
+void quantize_for_both_products(const float* x, const QuantizedRows& rows, size_t row,
+                                float* scratch) {
+  quantize<Sums::of_32_bits>(x, rows, row, scratch);
+  pair_up(rows, row);
+  if (has_subset_sums(rows)) tabulate(rows, row);
+}
+
+void multiply_either_way(const PackedMatrix& matrix, size_t first, size_t count,
+                         const QuantizedRows& input, float* out, size_t out_stride,
+                         Lookahead& lookahead) {
+  if (matrix.planes == nullptr || !has_subset_sums(input))
+    return multiply(matrix, first, count, input, out, out_stride, lookahead);
+  for (size_t token = 0; token < input.count; ++token)
+    multiply_planes(matrix, first, count, input, token, out + token * out_stride);
+}
+
 }  // namespace
 
 constinit const KernelSet kSimd128 = with_float_kernels({.name = "simd128",
                                                          .level_limit = kLevelLimit,
                                                          .unsigned_levels = true,
                                                          .sweep_queries = kSweepQueries,
-                                                         .quantize = quantize_and_pair,
-                                                         .multiply = multiply,
+                                                         .reads_bit_planes = true,
+                                                         .quantize = quantize_for_both_products,
+                                                         .multiply = multiply_either_way,
                                                          .attend = attend});
 
 }  // namespace needle::kernels

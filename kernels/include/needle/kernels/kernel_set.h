@@ -22,8 +22,9 @@ struct KernelSet {
   // The queries that `attend` takes in one sweep over the pages.
   std::size_t sweep_queries;
 
-  bool looks_ahead;  // whether `multiply` uses its Lookahead
-  bool has_avx2;     // and FMA, so that other code may use them too
+  bool looks_ahead;       // whether `multiply` uses its Lookahead
+  bool reads_bit_planes;  // whether `multiply` is quicker with PackedMatrix::planes
+  bool has_avx2;          // and FMA, so that other code may use them too
 
   // Rotates x, of rows.cols values, and rounds it to int8 as the given row. `scratch` holds the row
   // with its padding.

@@ -7,6 +7,22 @@
 
 namespace needle::kernels {
 
+// 2-bit codes of 16 rows and one block of the input, as sets/bit_planes-inl.h reads them.
+struct BitPlanes {
+  static constexpr std::size_t kRows = 16;
+  static constexpr std::size_t kFours = 32;  // of columns
+
+  // A byte has the low bits of four codes, then their high bits. The rows go 0, 8, 1, 9 and so on.
+  std::uint8_t bits[kFours][kRows];
+  float scales[kRows];  // the norm times the step
+};
+
+// The sums of the subsets of four inputs, as two digits each. See sets/bit_planes-inl.h.
+struct SubsetSums {
+  std::uint8_t low[16];
+  std::uint8_t high[16];
+};
+
 // A CQ matrix whose levels are rounded to small integers. See packed.h.
 struct PackedMatrix {
   static constexpr std::size_t kLeastRows = 16;
@@ -23,6 +39,7 @@ struct PackedMatrix {
   std::int32_t offset;      // 0 for a set that multiplies signed bytes
   float step;               // a level is step times its integer
   bool narrow;              // no level is beyond kNarrowLevel
+  const BitPlanes* planes;  // the matrix again, as [rows / 16 rounded up, blocks], or null
 };
 
 // Several products of such a level and an input can be summed in 16 bits.
@@ -44,7 +61,10 @@ struct QuantizedRows {
   std::size_t block;  // the group, cut down to kMostBlock or padded with zeros to kLeastBlock
   std::size_t blocks;
   bool for_narrow_levels;  // rounded so that a set may add their products up in 16 bits
-  std::int16_t* paired;    // the values again, as sets/simd128.cpp has them; only in WebAssembly
+
+  // The values again, only in WebAssembly.
+  std::int16_t* paired;     // see sets/simd128.cpp
+  SubsetSums* subset_sums;  // [count, blocks, block / 4], if for_narrow_levels
 };
 
 // Memory that will be read soon. A one-token product is bound by arithmetic, and what follows it by

@@ -23,7 +23,8 @@ struct IntegerLevels {
 IntegerLevels fit_levels(const Levels& levels, int limit);
 
 // A CQ matrix as `multiply` reads it. With 2 or 4 bits and groups of 32 bytes or more, that is the
-// file's own layout. Anything else is copied once, with wider codes or padded groups.
+// file's own layout. Anything else is copied once, with wider codes or padded groups. A set that
+// reads bit planes gets those too, if the levels allow it.
 class PackedWeights {
  public:
   // `levels` are fitted to the set's limit.
@@ -35,9 +36,11 @@ class PackedWeights {
 
  private:
   void copy_widened(const CqMatrix& source);
+  void copy_as_planes();
 
   PackedMatrix matrix_{};
   Buffer<std::uint8_t> copy_;
+  Buffer<BitPlanes> planes_;
 };
 
 // Memory for `capacity` quantised rows of up to `most_cols` values.
@@ -58,6 +61,7 @@ class QuantizedBuffer {
   Buffer<float> scales_;
   Buffer<std::int32_t> sums_;
   Buffer<std::int16_t> paired_;
+  Buffer<SubsetSums> subset_sums_;
 };
 
 // `qk_dim` is even.

@@ -7,6 +7,7 @@
 //   finish(sums)                  those sums as an I32
 //   store_int16(p, v)             the low half of each lane
 //   kSweepSums                    how many PairSums fit in registers
+//   kSweepUnroll                  how many steps of a sweep may be unrolled without spilling them
 #pragma once
 
 #include "sets/vector-inl.h"
@@ -19,6 +20,7 @@ constexpr float kWeightLimit = 32767;  // and kPositionsPerSum products with a v
 constexpr size_t kPositionsPerSum = 512;
 
 constexpr size_t kSweepQueries = lesser(kSweepSums / 2, AttentionTask::kMostQueries);
+constexpr size_t kGatherUnroll = lesser(kSweepUnroll, 2);
 
 // Pairs of int8 times pairs of int16, for Queries queries and Vectors vectors of lanes.
 template <size_t Queries, size_t Vectors>
@@ -118,7 +120,7 @@ class Sweep {
     const std::int16_t* factors = task_.integers;
     size_t runs = layout_.key_pairs / (kQueryRun / 2);
     do {
-#pragma GCC unroll 8
+#pragma GCC unroll kSweepUnroll
       for (size_t i = 0; i < kQueryRun; i += 2)
         products.add(keys + i * kPageSlots, ahead_, factors + i, kQueryRun);
       keys += kQueryRun * kPageSlots;
@@ -213,7 +215,7 @@ class Sweep {
       do {
         const std::uint8_t* values = head(page) + layout_.values + 2 * dim;
         const std::int16_t* factors = task_.integers + place(page, 0, 0);
-#pragma GCC unroll 2
+#pragma GCC unroll kGatherUnroll
         for (size_t slot = 0; slot < kPageSlots; slot += 2, values += stride)
           products.add(values, ahead_, factors + slot, kPageSlots);
       } while (++page < task_.page_count && task_.pages[page].first < end);

@@ -13,6 +13,7 @@ constexpr std::size_t kSumChains = 4;
 constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kPanelTokens = 8;
 constexpr std::size_t kSweepSums = 24;
+constexpr std::size_t kSweepUnroll = 8;
 
 using F32 = float __attribute__((vector_size(64)));
 using I32 = std::int32_t __attribute__((vector_size(64)));

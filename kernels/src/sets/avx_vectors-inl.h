@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t kWidth = 8;
 constexpr std::size_t kFloatRows = 4;
 constexpr std::size_t kSweepSums = 12;
+constexpr std::size_t kSweepUnroll = 8;
 
 using F32 = float __attribute__((vector_size(32)));
 using I32 = std::int32_t __attribute__((vector_size(32)));

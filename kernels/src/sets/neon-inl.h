@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t kSumChains = 4;
 constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kSweepSums = 12;
+constexpr std::size_t kSweepUnroll = 8;
 
 inline F32 fused(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 

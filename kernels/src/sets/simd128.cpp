@@ -17,6 +17,7 @@ namespace {
 constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kPanelTokens = 4;
 constexpr std::size_t kSweepSums = 8;
+constexpr std::size_t kSweepUnroll = 1;
 
 // Offset to be unsigned, b must leave a + 256 b positive.
 constexpr int kLevelLimit = 63;

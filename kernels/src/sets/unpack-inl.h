@@ -86,12 +86,6 @@ class Unpacker {
     return chunk;
   }
 
-  // Half of a chunk, for a set with four lanes and few registers.
-  [[gnu::always_inline]] void read_half(const std::uint8_t* codes, I32 (&words)[4]) const {
-    for (size_t k = 0; k < 4; ++k) words[k] = in_order(load<I32>(codes + k * stride_));
-    transpose(words);
-  }
-
   // Calls use(run, levels) for each run of 16 weights.
   template <typename Use>
   [[gnu::always_inline]] void unpack(const Chunk& chunk, Use use) const {

@@ -63,7 +63,7 @@ struct QuantizedRows {
   bool for_narrow_levels;  // rounded so that a set may add their products up in 16 bits
 
   // The values again, only in WebAssembly.
-  std::int16_t* paired;     // see sets/simd128.cpp
+  std::int16_t* paired;     // see sets/byte_pairs-inl.h
   SubsetSums* subset_sums;  // [count, blocks, block / 4], if for_narrow_levels
 };
 

@@ -45,10 +45,11 @@ struct RandomMatrix {
 
 // [tokens, count], with the inputs and levels rounded as `quantizer` has them.
 Floats multiply(const KernelSet& set, const KernelSet& quantizer, const CqMatrix& matrix,
-                std::size_t first, std::size_t count, std::span<const float> inputs) {
+                std::size_t first, std::size_t count, std::span<const float> inputs,
+                bool for_narrow_levels = true) {
   const std::size_t tokens = inputs.size() / matrix.cols;
   QuantizedBuffer buffer(tokens, matrix.cols, matrix.group);
-  const QuantizedRows rows = buffer.rows(tokens, matrix.cols);
+  const QuantizedRows rows = buffer.rows(tokens, matrix.cols, for_narrow_levels);
   Floats scratch(buffer.max_padded_cols());
   for (std::size_t t = 0; t < tokens; ++t)
     quantizer.quantize(&inputs[t * matrix.cols], rows, t, scratch.data());
@@ -103,6 +104,18 @@ TEST_CASE(
       REQUIRE(std::ranges::equal(
           multiply(*set, *set, matrix, first, count, std::span(inputs).subspan(t * cols, cols)),
           std::span(together).subspan(t * count, count)));
+  }
+}
+
+TEST_CASE("narrow levels also multiply an input that was not rounded for them") {
+  const std::size_t tokens = GENERATE(1, 3);
+  std::mt19937 random(13);
+  const RandomMatrix weights(random, 24, 256, 128, 2);
+  const Floats inputs = random_floats(random, tokens * 256);
+  for (const KernelSet* set : tested_kernels()) {
+    CAPTURE(set->name, tokens);
+    CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 24, inputs, false),
+                         multiply(kScalar, *set, weights.matrix, 0, 24, inputs, false)) < 1e-6);
   }
 }
 

@@ -41,8 +41,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   needle_kernel_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized$<SEMICOLON>-Wno-maybe-uninitialized>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  needle_kernel_set(neon)
-  needle_kernel_set(neon_dot -march=armv8.2-a+dotprod)
+  # GCC would move loads and products far from their uses, and run out of registers.
+  set(neon "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-fno-tree-ter>")
+  needle_kernel_set(neon ${neon})
+  needle_kernel_set(neon_dot ${neon} -march=armv8.2-a+dotprod)
 elseif(EMSCRIPTEN)
   # Strength reduction would turn the constant offsets of loads into additions.
   needle_kernel_set(simd128 -mllvm -disable-lsr)

@@ -1,4 +1,4 @@
-// What the two NEON sets share: everything but dot16.
+// What the two NEON sets share: everything but dot16 and its inputs.
 #pragma once
 
 #include <arm_neon.h>
@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kSumChains = 4;
 constexpr std::size_t kPanelVectors = 2;
-constexpr std::size_t kSweepSums = 12;
+constexpr std::size_t kSweepSums = 16;
 constexpr std::size_t kSweepUnroll = 8;
 
 inline F32 fused(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
@@ -35,31 +35,28 @@ inline I32 lookup(I32 table, I32 indices) {
       vqtbl1q_u8(vreinterpretq_u8_s32(table), vreinterpretq_u8_s32(indices)));
 }
 
-using Inputs = int8x16_t;
+// GCC would put off a block's sums until all its levels are unpacked, and spill those.
+inline I32 computed_now(I32 sum) {
+  asm volatile("" : "+w"(sum));
+  return sum;
+}
 
-inline Inputs load_inputs(const std::int8_t* from) { return vld1q_s8(from); }
-
-using Pairs = int16x8_t;
-
-// The two products of each pair are summed apart, until finish().
-struct PairSums {
-  int32x4_t low;
-  int32x4_t high;
-};
+using Pairs = int16x8_t;  // the first of each pair, and then the second
+using PairSums = I32;
 
 inline Pairs load_pairs(const std::uint8_t* from) {
-  return vmovl_s8(vreinterpret_s8_u8(vld1_u8(from)));
+  constexpr uint8x8_t kEvenThenOdd = {0, 2, 4, 6, 1, 3, 5, 7};
+  return vmovl_s8(vreinterpret_s8_u8(vtbl1_u8(vld1_u8(from), kEvenThenOdd)));
 }
 
 inline PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
-  std::int32_t both;
+  std::uint32_t both;
   __builtin_memcpy(&both, factors, sizeof both);
-  const int16x8_t repeated = vreinterpretq_s16_s32(vdupq_n_s32(both));
-  return {vmlal_s16(sums.low, vget_low_s16(pairs), vget_low_s16(repeated)),
-          vmlal_high_s16(sums.high, pairs, repeated)};
+  const int16x4_t lanes = vcreate_s16(both);
+  return vmlal_high_lane_s16(vmlal_lane_s16(sums, vget_low_s16(pairs), lanes, 0), pairs, lanes, 1);
 }
 
-inline I32 finish(PairSums sums) { return vpaddq_s32(sums.low, sums.high); }
+inline I32 finish(PairSums sums) { return sums; }
 
 inline void store_int16(std::int16_t* to, I32 vector) { vst1_s16(to, vmovn_s32(vector)); }
 

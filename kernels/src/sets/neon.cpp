@@ -9,22 +9,26 @@ constexpr std::size_t kPanelTokens = 4;
 // Four such levels times 127 fit in 16 bits.
 constexpr int kLevelLimit = 64;
 
+// Each four inputs, repeated in every lane.
+using Inputs = int32x4x4_t;
+
+Inputs load_inputs(const std::int8_t* from) {
+  return vld4q_dup_s32(reinterpret_cast<const std::int32_t*>(from));
+}
+
 template <bool Narrow>
 I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
-  const int32x4_t fours = vreinterpretq_s32_s8(inputs);
-  const int32x4_t repeated[4] = {vdupq_laneq_s32(fours, 0), vdupq_laneq_s32(fours, 1),
-                                 vdupq_laneq_s32(fours, 2), vdupq_laneq_s32(fours, 3)};
   int16x8_t low{};   // rows 0 and 1
   int16x8_t high{};  // rows 2 and 3
   for (std::size_t k = 0; k < 4; ++k) {
     const int8x16_t w = vreinterpretq_s8_s32(levels[k]);
-    const int8x16_t x = vreinterpretq_s8_s32(repeated[k]);
+    const int8x16_t x = vreinterpretq_s8_s32(inputs.val[k]);
     low = k == 0 ? vmull_s8(vget_low_s8(w), vget_low_s8(x))
                  : vmlal_s8(low, vget_low_s8(w), vget_low_s8(x));
     high = k == 0 ? vmull_high_s8(w, x) : vmlal_high_s8(high, w, x);
   }
-  if constexpr (Narrow) return vpadalq_s16(sum, vpaddq_s16(low, high));
-  return vaddq_s32(sum, vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high)));
+  if constexpr (Narrow) return computed_now(vpadalq_s16(sum, vpaddq_s16(low, high)));
+  return computed_now(vaddq_s32(sum, vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high))));
 }
 
 }  // namespace

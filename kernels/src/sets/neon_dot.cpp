@@ -6,12 +6,16 @@ namespace {
 
 constexpr std::size_t kPanelTokens = 8;
 
+using Inputs = int8x16_t;
+
+inline Inputs load_inputs(const std::int8_t* from) { return vld1q_s8(from); }
+
 template <bool Narrow>
 I32 dot16(I32 sum, const I32 (&levels)[4], Inputs inputs) {
   sum = vdotq_laneq_s32(sum, vreinterpretq_s8_s32(levels[0]), inputs, 0);
   sum = vdotq_laneq_s32(sum, vreinterpretq_s8_s32(levels[1]), inputs, 1);
   sum = vdotq_laneq_s32(sum, vreinterpretq_s8_s32(levels[2]), inputs, 2);
-  return vdotq_laneq_s32(sum, vreinterpretq_s8_s32(levels[3]), inputs, 3);
+  return computed_now(vdotq_laneq_s32(sum, vreinterpretq_s8_s32(levels[3]), inputs, 3));
 }
 
 }  // namespace

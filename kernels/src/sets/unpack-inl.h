@@ -55,6 +55,14 @@ inline auto lower_halves_first(I32 vector, std::index_sequence<Index...> /*halve
   interleave<std::int64_t>(pairs[1], pairs[3], words[2], words[3]);
 }
 
+inline I32 high_nibbles(I32 bytes) {
+#ifdef __ARM_NEON  // which alone has an instruction that shifts bytes
+  return reinterpret_cast<I32>(reinterpret_cast<uint8x16_t>(bytes) >> 4);
+#else
+  return bytes >> 4 & 0x0F0F0F0F;
+#endif
+}
+
 template <size_t Bits>
 class Unpacker {
  public:
@@ -104,7 +112,8 @@ class Unpacker {
   // The level of one of the codes in each byte.
   [[gnu::always_inline]] I32 level(I32 bytes, size_t code) const {
     const size_t bit = code * Bits;
-    return lookup(bit % 4 == 0 ? first_ : second_, (bit < 4 ? bytes : bytes >> 4) & 0x0F0F0F0F);
+    return lookup(bit % 4 == 0 ? first_ : second_,
+                  bit < 4 ? bytes & 0x0F0F0F0F : high_nibbles(bytes));
   }
 
  private:

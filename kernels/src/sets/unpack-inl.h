@@ -55,6 +55,14 @@ inline auto lower_halves_first(I32 vector, std::index_sequence<Index...> /*halve
   interleave<std::int64_t>(pairs[1], pairs[3], words[2], words[3]);
 }
 
+inline I32 high_nibbles(I32 bytes) {
+#ifdef __ARM_NEON  // which alone has an instruction that shifts bytes
+  return reinterpret_cast<I32>(reinterpret_cast<uint8x16_t>(bytes) >> 4);
+#else
+  return bytes >> 4 & 0x0F0F0F0F;
+#endif
+}
+
 template <size_t Bits>
 class Unpacker {
  public:
@@ -86,12 +94,6 @@ class Unpacker {
     return chunk;
   }
 
-  // Half of a chunk, for a set with four lanes and few registers.
-  [[gnu::always_inline]] void read_half(const std::uint8_t* codes, I32 (&words)[4]) const {
-    for (size_t k = 0; k < 4; ++k) words[k] = in_order(load<I32>(codes + k * stride_));
-    transpose(words);
-  }
-
   // Calls use(run, levels) for each run of 16 weights.
   template <typename Use>
   [[gnu::always_inline]] void unpack(const Chunk& chunk, Use use) const {
@@ -110,7 +112,8 @@ class Unpacker {
   // The level of one of the codes in each byte.
   [[gnu::always_inline]] I32 level(I32 bytes, size_t code) const {
     const size_t bit = code * Bits;
-    return lookup(bit % 4 == 0 ? first_ : second_, (bit < 4 ? bytes : bytes >> 4) & 0x0F0F0F0F);
+    return lookup(bit % 4 == 0 ? first_ : second_,
+                  bit < 4 ? bytes & 0x0F0F0F0F : high_nibbles(bytes));
   }
 
  private:

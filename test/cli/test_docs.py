@@ -18,7 +18,9 @@ from chat import DEMO, read_line
 from conftest import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-COMMANDS = "build inspect generate run tokenize score eval embed bench check pull serve".split()
+COMMANDS = (
+    "build inspect generate run finetune tokenize score eval embed bench check pull serve".split()
+)
 
 
 def blocks(page, language):
@@ -56,7 +58,9 @@ def serving(needle, command):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_console_examples(needle, tmp_path, page):
+def test_console_examples(needle, tmp_path, page, sanitized):
+    if sanitized and page.name == "finetune.md":
+        pytest.skip("it would train for minutes; test_finetune.py runs the same code")
     shutil.copytree(DEMO, tmp_path / "apps/demo")
     shutil.copytree(PROJECT / "docs/examples", tmp_path / "docs/examples")
     (tmp_path / "build").mkdir()

@@ -2,7 +2,7 @@
 
 
 def test_a_misspelt_command_gets_the_list(needle):
-    needle("genrate", "--prompt", "hi").assert_error(2, "'genrate'", "generate, run, tokenize")
+    needle("genrate", "--prompt", "hi").assert_error(2, "'genrate'", "generate, run, finetune")
 
 
 def test_other_mistakes_point_to_the_help(needle):

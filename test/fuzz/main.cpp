@@ -17,10 +17,10 @@
 namespace needle::fuzz {
 namespace {
 
-constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle, &kZip,     &kSafetensors,
-                              &kSentencePiece, &kTools,       &kSchema, &kPattern, &kHistory,
-                              &kCases,         &kPrefixCache, &kReplay, &kStyles,  &kMcpMessage,
-                              &kMcpConfig,     &kCommand,     &kOptions};
+constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle,  &kZip,     &kSafetensors,
+                              &kSentencePiece, &kTools,       &kSchema,  &kPattern, &kHistory,
+                              &kCases,         &kPrefixCache, &kReplay,  &kStyles,  &kMcpMessage,
+                              &kMcpConfig,     &kCommand,     &kOptions, &kResume};
 
 const Target* chosen = nullptr;
 

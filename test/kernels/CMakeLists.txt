@@ -17,4 +17,5 @@ if(EMSCRIPTEN)
 endif()
 needle_test(thread_team SOURCES thread_team_test.cpp LIBRARIES needle_test_main needle::kernels LABELS threads)
 # Not labelled: the thread sanitizer cannot start threads in the child of a threaded process.
-needle_test(thread_limits SOURCES processor_limits_test.cpp thread_limits_test.cpp LIBRARIES needle_test_support needle::kernels)
+needle_test(thread_limits SOURCES thread_limits_test.cpp LIBRARIES needle_test_main needle::kernels)
+needle_test(processor_limits SOURCES processor_limits_test.cpp LIBRARIES needle_test_support needle::kernels)

@@ -142,7 +142,7 @@ void add_training_options(Command& command, FinetuneFlags& flags) {
   command.option("--batch-size", training.batch_size, "Lines in a step").range(1, 65'536);
   command
       .option("--lr", training.learning_rate,
-              "The peak learning rate. By default 0.002, and less for a wide model")
+              "The peak learning rate. By default 0.005, and less for a wide model")
       .value_name("RATE")
       .range(1e-12, 1e12);
   command.option("--lora-rank", training.rank, "The rank of each update").range(1, 256);

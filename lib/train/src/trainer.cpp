@@ -105,7 +105,8 @@ double Trainer::step() {
   const double loss = objective_.loss(next_batch(), gradient_);
   const double length =
       std::sqrt(std::inner_product(gradient_.begin(), gradient_.end(), gradient_.begin(), 0.0));
-  const std::string place = fmt::format("training diverged at step {}", state_.step + 1);
+  const std::string place =
+      fmt::format("training diverged at step {} (a lower learning rate may help)", state_.step + 1);
   if (!std::isfinite(loss) || !std::isfinite(length))
     fail("{}: the loss or its gradient is NaN or infinite", place);
   update(length);

@@ -14,7 +14,8 @@ struct TrainingOptions {
   // By default, as many as make about 500 steps, but 3 to 40.
   std::optional<std::size_t> epochs;
   std::size_t batch_size = 8;
-  // At its peak. By default 0.002 for a model 128 wide, and less by the root of a greater width.
+  // At its peak. By default 0.005 for a model up to 128 wide, and beyond that in inverse
+  // proportion.
   std::optional<double> learning_rate;
   std::size_t rank = 16;
   double alpha = 32;

@@ -1,0 +1,170 @@
+"""`needle finetune`. docs/finetune.md has the runs that must reach an accuracy."""
+
+import json
+import pickle
+import signal
+
+import numpy as np
+import pytest
+from chat import DEMO
+from conftest import PROJECT
+
+FRENCH = PROJECT / "docs/examples/french"
+LINES = list(map(json.loads, (FRENCH / "train.jsonl").read_text("utf-8").splitlines()[:8]))
+TOOLS = json.loads((FRENCH / "tools.json").read_text())
+CHECKPOINTS = {2: DEMO / "gen2/demo.pkl", 3: DEMO / "gen3/demo.safetensors"}
+MIXTURE = "default=2,embedding=4,mhc=4"
+BRIEFLY = ["--tools", FRENCH / "tools.json", "--batch-size", 4, "--lora-rank", 2]
+
+
+@pytest.fixture
+def tune(needle, tmp_path):
+    def run(*flags, lines=LINES, model=CHECKPOINTS[3], epochs=1, start=needle):
+        (tmp_path / "data").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return start("finetune", "data", "--model", model, "--epochs", epochs, *BRIEFLY, *flags)
+
+    return run
+
+
+def tensors_of(needle, path):
+    content = path.read_bytes()
+    listed = needle("inspect", path, "--json").json()["tensors"]
+    return {each["name"]: content[each["offset"] :][: each["nbytes"]] for each in listed}
+
+
+@pytest.mark.parametrize(
+    ("generation", "adapter"), [(2, "adapter.pkl"), (3, "adapter.safetensors")]
+)
+@pytest.mark.parametrize("widths", [["--bits", "1.58"], ["--bits-map", MIXTURE]])
+def test_an_adapter_builds_the_archive_that_was_trained(
+    needle, tune, tmp_path, generation, adapter, widths
+):
+    model = CHECKPOINTS[generation]
+    assert tune(*widths, "--json", "--threads", 1, model=model).json()["path"] == adapter
+    tune(*widths, "--out", "direct.cact", "--threads", 3, model=model).ok()
+    needle("build", model, "--lora", adapter, *BRIEFLY[:2], "--out", "built.cact").ok()
+    assert (tmp_path / "built.cact").read_bytes() == (tmp_path / "direct.cact").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:numpy.core")
+def test_python_reads_a_generation_2_adapter(tune, tmp_path):
+    tune("--bits", 2, "--lora-alpha", 5, model=CHECKPOINTS[2]).ok()
+    adapter = pickle.loads((tmp_path / "adapter.pkl").read_bytes())
+    assert (adapter["scale"], adapter["qat_bits"], adapter["qat_bits_map"]) == (2.5, 2, None)
+    factors = adapter["lora"]["stack/layers/block/self_attn/q_proj/kernel"]
+    assert (factors["A"].dtype, factors["A"].shape[1:]) == (np.float32, (128, 2))
+    assert 0 < np.abs(factors["B"]).max() < 0.1
+
+
+def test_an_archive_keeps_what_does_not_train(needle, tune, tmp_path):
+    needle("build", CHECKPOINTS[3], "--bits-map", MIXTURE, "--out", "base.cact").ok()
+    tune("--out", "tuned.cact", model="base.cact", epochs=3).ok()
+    tune("--out", "still.cact", "--lr", 1e-12, model="base.cact").ok()
+    base, tuned, still = (
+        tensors_of(needle, tmp_path / f"{name}.cact") for name in ("base", "tuned", "still")
+    )
+    changed = {name.partition(".")[2] for name in base if base[name] != tuned[name]}
+    assert changed == {"q_proj", "k_proj", "v_proj", "gate_proj", "out_proj"}
+    assert still == base  # rounding again does not shrink the weights
+
+    tune(model="base.cact", epochs=3).ok()
+    needle(
+        "build", "base.cact", "--lora", "adapter.safetensors", *BRIEFLY[:2], "--out", "merged.cact"
+    ).ok()
+    assert (tmp_path / "merged.cact").read_bytes() == (tmp_path / "tuned.cact").read_bytes()
+
+
+def test_the_confidence_head_is_left_out_with_a_warning(needle, tune, data):
+    lines = [{"query": "a", "tools": [{"name": "f"}], "answers": []}]
+    done = tune("--out", "tuned.cact", lines=lines, model=data / "cases/gen3-plain.cact")
+    assert "confidence head" in done.stderr
+    listed = needle("inspect", "tuned.cact", "--verify").ok()
+    assert ("confidence_head" in listed, "router_head" in listed) == (False, True)
+
+
+def test_every_form_of_a_line_teaches_the_same(tune, tmp_path):
+    def as_messages(line):
+        calls = [
+            {"function": call | {"arguments": json.dumps(call["arguments"])}}
+            for call in line["answers"]
+        ]
+        answer = {"role": "assistant", "reasoning_content": line["reasoning"], "tool_calls": calls}
+        return {"messages": [{"role": "user", "content": line["query"]}, answer]}
+
+    def in_camel_case(line):
+        renamed = json.dumps([line["answers"], TOOLS]).replace('"name": "set_l', '"name": "setL')
+        return line | dict(zip(["answers", "tools"], json.loads(renamed), strict=True))
+
+    found = set()
+    for form in dict, as_messages, in_camel_case:
+        tune(lines=list(map(form, LINES))).ok()
+        found.add((tmp_path / "adapter.safetensors").read_bytes())
+    tune("--seed", 1).ok()
+    assert len(found) == 1
+    assert (tmp_path / "adapter.safetensors").read_bytes() not in found
+
+
+def test_the_best_epoch_is_kept(needle, tune):
+    report = tune("--val-split", 0.5, "--json", epochs=5).json()
+    merits = [(epoch["correct"], -epoch["held_out_loss"]) for epoch in report["epochs"]]
+    assert (report["trained_on"], report["held_out"], report["steps"]) == (4, 4, 5)
+    assert report["best_epoch"] == 1 + merits.index(max(merits))
+    assert report["epochs"][-1]["loss"] < report["epochs"][0]["loss"]
+
+
+def test_a_stopped_run_goes_on_to_the_same_adapter(needle, tune, tmp_path):
+    flags = ["--val-split", 0.2, "--out"]
+    with tune(*flags, "a.safetensors", epochs=20, start=needle.start) as process:
+        while b"epoch 1 of" not in (line := process.stderr.readline()):
+            assert line
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 130
+    needle("inspect", "a.safetensors", "--verify").ok()
+    tune(*flags, "a.safetensors", epochs=20).assert_error(1, "--resume")
+    tune(*flags, "a.safetensors", "--resume", "-q", epochs=21).assert_error(1, "other settings")
+    tune(*flags, "a.safetensors", "--resume", epochs=20).ok()
+    tune(*flags, "b.safetensors", epochs=20).ok()
+    assert (tmp_path / "a.safetensors").read_bytes() == (tmp_path / "b.safetensors").read_bytes()
+    assert not list(tmp_path.glob("*.resume"))
+
+
+@pytest.mark.parametrize("words", [200, 5000])
+def test_a_long_line_is_reported_and_left_out(tune, words):
+    lines = [*LINES[:2], LINES[2] | {"query": "x y " * words}]
+    report = tune("--max-len", 200, "--json", lines=lines).json()
+    assert report["trained_on"] == 2
+    assert report["warnings"] == ["data: line 3: left out, for having more than 200 tokens"]
+
+
+def answering(name, **arguments):
+    return [LINES[0], {"query": "q", "answers": [{"name": name, "arguments": arguments}]}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "lines", "code", "mention"),
+    [
+        ([], answering("set_timer", minutes=999), 1, "line 2: the answer does not fit"),
+        ([], answering("absent"), 1, "absent"),
+        ([], [{"query": "q"}], 1, "answers"),
+        ([], [], 1, "has no cases"),
+        (["--max-len", 9], LINES, 1, "no line is left"),
+        (["--lr", 1e9], LINES, 1, "diverged at step 1"),
+        (["--resume"], LINES, 1, "adapter.safetensors.resume"),
+        (["--out", "absent/a.cact"], LINES, 1, "absent"),
+        (["--out", "a.txt"], LINES, 2, "--out"),
+    ],
+)
+def test_a_refusal_writes_nothing(tune, tmp_path, flags, lines, code, mention):
+    tune("-q", *flags, lines=lines).assert_error(code, mention)
+    assert [path.name for path in tmp_path.iterdir()] == ["data"]
+
+
+def test_the_french_figure_at_the_published_mixture(needle, sanitized):
+    if sanitized:
+        pytest.skip("it would train for minutes")
+    flags = ["--model", CHECKPOINTS[2], "--bits-map", MIXTURE, *BRIEFLY[:2], "--out", "fr.cact"]
+    needle("finetune", FRENCH / "train.jsonl", *flags, timeout=900).ok()
+    assert (
+        needle("eval", FRENCH / "test.jsonl", "--model", "fr.cact", "--json").json()["correct"]
+        >= 194
+    )

@@ -40,7 +40,7 @@ def test_a_third_of_the_divergence_in_the_same_size(needle, write, sanitized, ge
 @pytest.mark.parametrize("checkpoint", ["gen2-odd.pkl", "gen3-odd.safetensors"])
 def test_odd_sizes_and_bare_requests_on_any_threads(needle, write, data, tmp_path, checkpoint):
     requests = write("data", [json.dumps({"query": text}) + "\n" for text in "abcd"])
-    tokenizer = data / f"tokenizers/gen{checkpoint[3]}-288.model"
+    tokenizer = data / f"tokenizers/gen{checkpoint[3]}-768.model"
     flags = [data / "cases" / checkpoint, "--tokenizer", tokenizer, "--tools", '[{"name":"f"}]']
     for threads in 1, 3:
         more = ["--bits", 3, "--calibrate", requests, "--threads", threads, "--json"]

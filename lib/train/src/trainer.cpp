@@ -15,6 +15,10 @@ std::size_t held_out_count(std::size_t size, double share) {
   return std::min(static_cast<std::size_t>(share * static_cast<double>(size)), size - 1);
 }
 
+double usual_rate(const Geometry& geometry) {
+  return 0.005 * std::min(1.0, 128 / static_cast<double>(geometry.d));
+}
+
 std::string fingerprint_of(const Archive& base, const Dataset& training,
                            const std::string& settings) {
   std::vector<ByteSpan> pieces{base.bytes(), bytes_of(settings)};
@@ -36,9 +40,7 @@ Trainer::Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions&
                                    options.seed)),
       steps_per_epoch_((training_size() + options.batch_size - 1) / options.batch_size),
       epochs_(options.epochs.value_or(std::clamp<std::size_t>(500 / steps_per_epoch_, 3, 40))),
-      learning_rate_(options.learning_rate.value_or(
-          0.002 *
-          std::sqrt(std::min(1.0, 128.0 / static_cast<double>(model.archive().geometry().d))))),
+      learning_rate_(options.learning_rate.value_or(usual_rate(model.archive().geometry()))),
       layout_(model.archive(), options.rank,
               static_cast<float>(options.alpha / static_cast<double>(options.rank))),
       objective_(model, layout_,

@@ -48,7 +48,8 @@ def main() -> None:
     calibrate = ["--bits-map", MIXTURE, "--calibrate", requests, "--dry-run"]
     report("calibrate", measure([options.needle, "build", *base, *calibrate]))
     if options.upstream:
-        theirs = measure([ORACLE, "--script", UPSTREAM, TOKENIZER, *steps, folder / "b.safetensors", "--checkpoint", checkpoint])
+        trainer: list[str | Path] = [ORACLE, "--script", UPSTREAM, TOKENIZER]
+        theirs = measure([*trainer, *steps, folder / "b.safetensors", "--checkpoint", checkpoint])
         report("upstream's finetune", theirs)
         print(f"ratio: {theirs.seconds / ours.seconds:.1f}")
 

@@ -40,7 +40,9 @@ def compare(commands: dict[str, list[str | Path]], rounds: int) -> None:
         prompt = " ".join(words[: len(words) * PROMPT_TOKENS // tokens[0]])
         results = [{name: ask(engines[name], prompt) for name in engines} for _ in range(rounds)]
     for key in "prefill_tps", "decode_tps":
-        rates = [f"{name} {statistics.median(r[name][key] for r in results):.0f}" for name in engines]
+        rates = [
+            f"{name} {statistics.median(r[name][key] for r in results):.0f}" for name in engines
+        ]
         ratio = statistics.median(r["wasm"][key] / r["avx2"][key] for r in results)
         print(f"  {key}: {', '.join(rates)}; the median ratio is {ratio:.3f}")
 

@@ -48,7 +48,7 @@ def guessed_flags(file: Path) -> Flags:
     if file.name.startswith("neon"):
         flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
     if file.name.startswith("simd128"):
-        flags += ["--target=wasm32-wasi", "-msimd128", "-stdlib=libc++"]
+        flags += ["--target=wasm32-wasi", "-msimd128", "-pthread"]
     return tuple(flags)
 
 

@@ -32,7 +32,12 @@ def tool(name: str, description: str, **properties: Json) -> Json:
 MEDIA_TOOLS = [
     tool("play_music", "Play an artist", artist={"type": "string"}),
     tool("set_volume", "Set the volume", level={"type": "integer", "minimum": 0, "maximum": 100}),
-    tool("lock_door", "Lock or unlock a door", door={"type": "string", "enum": DOORS}, locked={"type": "boolean"}),
+    tool(
+        "lock_door",
+        "Lock or unlock a door",
+        door={"type": "string", "enum": DOORS},
+        locked={"type": "boolean"},
+    ),
 ]
 
 
@@ -67,7 +72,9 @@ def door(rng: random.Random) -> tuple[str, str, Json]:
     return f"{verb} the {which} door", "lock_door", {"door": which, "locked": locked}
 
 
-def write_set(folder: Path, tools: list[Json], makers: list[Maker], frame: str, train: int, reasons: bool) -> None:
+def write_set(
+    folder: Path, tools: list[Json], makers: list[Maker], frame: str, train: int, reasons: bool
+) -> None:
     rng = random.Random(0)
     lines: dict[str, str] = {}
     while len(lines) < train + TEST:

@@ -1,6 +1,6 @@
 """Upstream's loss and LoRA gradients, in float32 and with no rounding, for test/train.
 
-scripts/reference/oracle --script scripts/reference/make_training_cases.py CHECKPOINT OUT.safetensors
+oracle --script make_training_cases.py CHECKPOINT OUT.safetensors
 """
 
 import json

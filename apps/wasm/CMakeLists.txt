@@ -6,6 +6,10 @@ add_executable(engine ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 target_link_libraries(engine PRIVATE needle_ndl)
 set_target_properties(engine PROPERTIES SUFFIX .mjs RUNTIME_OUTPUT_DIRECTORY ${package})
 
+# If the module cannot be loaded, Emscripten also rejects a promise that nobody else can reach.
+file(CONFIGURE OUTPUT quiet.js CONTENT "if (typeof readyPromise == 'object') readyPromise.catch(() => {});\n")
+target_link_options(engine PRIVATE --pre-js=${CMAKE_CURRENT_BINARY_DIR}/quiet.js)
+
 set(functions cancel conversation_free conversation_new free model_describe model_embed model_load next reset start undo)
 list(TRANSFORM functions PREPEND _ndl_)
 list(JOIN functions , functions)

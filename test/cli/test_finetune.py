@@ -74,6 +74,51 @@ def test_an_archive_keeps_what_does_not_train(needle, tune, tmp_path):
     assert (tmp_path / "merged.cact").read_bytes() == (tmp_path / "tuned.cact").read_bytes()
 
 
+@pytest.mark.parametrize("widths", [["--bits", 3], ["--bits-map", "default=4,attn.v_proj=1.58"]])
+def test_an_adapter_of_an_archive_records_any_widths(needle, tune, tmp_path, widths):
+    needle("build", CHECKPOINTS[3], "--bits-map", MIXTURE, "--out", "base.cact").ok()
+    for out in "a.safetensors", "tuned.cact":
+        tune(*widths, "--out", out, model="base.cact").ok()
+    needle("build", "base.cact", "--lora", "a.safetensors", *BRIEFLY[:2], "--out", "b.cact").ok()
+    assert (tmp_path / "b.cact").read_bytes() == (tmp_path / "tuned.cact").read_bytes()
+
+
+def test_stored_tools_are_trained_on_in_the_style_that_is_stored(needle, tmp_path):
+    titled = json.dumps(
+        [tool | {"parameters": tool["parameters"] | {"title": "T"}} for tool in TOOLS]
+    )
+    needle(
+        "build", CHECKPOINTS[3], "--tools", titled, "--tool-style", "verbatim", "-o", "v.cact"
+    ).ok()
+    other = {"query": "hi", "tools": TOOLS[:1], "answers": []}
+    (tmp_path / "data").write_text("".join(json.dumps(line) + "\n" for line in [LINES[0], other]))
+    losses = {}
+    for style in None, "verbatim", "tidy":
+        flags = [
+            "--epochs",
+            1,
+            "-o",
+            "t.cact",
+            "--json",
+            *(["--tool-style", style] if style else []),
+        ]
+        losses[style] = needle("finetune", "data", "-m", "v.cact", *flags).json()["epochs"]
+        shown = needle("generate", "-m", "t.cact", "--show-prompt", "hi").ok()
+        assert ("title" in shown) == (style != "tidy")
+    assert losses[None] == losses["verbatim"] != losses["tidy"]
+
+
+def test_a_stop_within_the_first_epoch_keeps_an_older_result(needle, tune, tmp_path):
+    (tmp_path / "adapter.safetensors").write_text("older")
+    with tune("-v", lines=LINES * 100, start=needle.start) as process:
+        while b"step 1:" not in (line := process.stderr.readline()):
+            assert line
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(120) == 130
+    assert (tmp_path / "adapter.safetensors").read_text() == "older"
+    assert (tmp_path / "adapter.safetensors.resume").exists()
+
+
 def test_the_confidence_head_is_left_out_with_a_warning(needle, tune, data):
     lines = [{"query": "a", "tools": [{"name": "f"}], "answers": []}]
     done = tune("--out", "tuned.cact", lines=lines, model=data / "cases/gen3-plain.cact")

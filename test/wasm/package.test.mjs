@@ -21,6 +21,10 @@ test("a round of a call and its result", async () => {
   assert.deepEqual(call.function_calls, LIGHT_CALLS);
   assert.deepEqual([heard.reasoning.trim(), heard.prose, reply.text], [call.reasoning, "Done.", "Done."]);
   assert.equal(model.info.kernels, "simd128");
+  const pending = conversation.ask(LIGHT);
+  assert.throws(() => conversation.reset(), { code: "bad_state" });
+  await pending;
+  conversation.reset();
   conversation.free();
   await assert.rejects(conversation.ask(LIGHT), { code: "bad_state" });
 });
@@ -36,6 +40,7 @@ test("an aborted turn, or one whose listener throws, leaves no trace", async () 
 
 test("bad input is a NeedleError, and the model goes on", async () => {
   await assert.rejects(load(new Uint8Array()), { code: "bad_model" });
+  await assert.rejects(load(new Uint8Array(), { wasm: new Uint8Array(4) }), { code: "internal_error" });
   await assert.rejects(load("model.cact"), { code: "bad_argument" });
   assert.throws(() => model.conversation({ tools: "[{" }), { code: "bad_tools" });
   assert.throws(() => model.conversation({ tols: [] }), { code: "bad_options", message: /tols/ });

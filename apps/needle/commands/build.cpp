@@ -170,10 +170,10 @@ Exit build(const BuildArguments& arguments) {
   if (result.archive.tools().value_or("[]") == "[]")
     result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
   report.out = out;
-  report.dry_run = arguments.dry_run || !is_good;
+  report.dry_run = arguments.dry_run;
   report.input_bytes = content.bytes.size();
   const Clock::time_point built = Clock::now();
-  if (!report.dry_run) result.save(out);
+  if (is_good && !report.dry_run) result.save(out);
 
   if (source) spdlog::info("using the tokenizer {}", source->tokenizer_name());
   spdlog::debug("quantised in {:.0f} ms, wrote in {:.0f} ms", Milliseconds(built - start).count(),

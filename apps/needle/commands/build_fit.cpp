@@ -21,7 +21,7 @@ class Search {
         {"bits", "layers", "size", fmt::format("correct of {}", data.cases.size()), "accuracy"});
   }
 
-  // Accuracy is taken to fall with depth, so a width's least depth is found by halving.
+  // Fewer layers are taken never to be more accurate, so a width's least depth is found by halving.
   void try_width(const BitsMap& bits, bool may_drop_layers) {
     std::size_t enough = source_.geometry().layers;
     if (!reaches(bits, enough) || !may_drop_layers) return;

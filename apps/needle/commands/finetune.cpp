@@ -93,25 +93,29 @@ Exit finetune(const FinetuneFlags& flags) {
   EvalCases cases(usual, flags.system);
   read_cases(flags.data, cases);
 
-  // The tuned archive stores the tools of --tools, or else those that every line has.
+  // The tuned archive stores the tools of --tools, else those that every line has, else the base's.
+  // As in eval, the base's own are shown in the style that it records.
   const SharedTools& first = cases.all().front().tools;
   const bool has_one_list =
       std::ranges::all_of(cases.all(), [&](const EvalCase& item) { return item.tools == first; });
-  const SharedTools to_store = flags.tools ? usual : has_one_list ? first : nullptr;
-  std::optional<std::string> style = flags.decoding.tool_style;
-  if (!style && !flags.tools && first == usual && has_one_list)
-    style = to_string(base.archive.value().tool_style());
+  const SharedTools to_store = has_one_list && !flags.tools ? first : usual;
+  std::optional<std::string> stored_style = flags.decoding.tool_style;
+  if (!stored_style && !flags.tools && usual && to_store == usual)
+    stored_style = to_string(base.archive.value().tool_style());
   if (to_store && !to_store->tools.empty())
-    within("the tools", [&] { return store_tools(*to_store, style, base.generation(), build); });
+    within("the tools",
+           [&] { return store_tools(*to_store, stored_style, base.generation(), build); });
 
   const AdaptedModel model =
       base.source ? AdaptedModel(*base.source, build) : AdaptedModel(base.archive.value(), build);
-  const ToolboxOptions toolbox{.max_tools = flags.decoding.max_tools,
-                               .style = tool_style_named(style.value_or("tidy")),
-                               .local_times = flags.decoding.local_times,
-                               .generation = base.generation()};
-  const EvalOptions scoring{
-      .toolbox_options = [&toolbox](const ToolList& /*tools*/) { return toolbox; }};
+  const EvalOptions scoring{.toolbox_options = [&](const ToolList& tools) {
+    const std::optional<std::string>& style =
+        &tools == to_store.get() ? stored_style : flags.decoding.tool_style;
+    return ToolboxOptions{.max_tools = flags.decoding.max_tools,
+                          .style = tool_style_named(style.value_or("tidy")),
+                          .local_times = flags.decoding.local_times,
+                          .generation = base.generation()};
+  }};
   train::Dataset data = [&] {
     Engine engine(base.archive.value_or(model.archive()), {.pass = {build.threads}});
     return within(input_name(flags.data), [&] {

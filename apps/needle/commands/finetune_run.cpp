@@ -115,10 +115,23 @@ Exit run_training(train::Trainer& trainer, const TrainingRun& run) {
   spdlog::info("training on {} lines, with {} held out: {} steps in {} epochs, at a rate of {:.2g}",
                trainer.training_size(), trainer.held_out_size(), trainer.steps(), trainer.epochs(),
                trainer.learning_rate());
-  take_steps(trainer, run);
+  try {
+    take_steps(trainer, run);
+  } catch (const train::Diverged&) {
+    std::filesystem::remove(state_path(run), absent);  // it could only lead here again
+    throw;
+  }
 
   const bool is_finished = trainer.state().step == trainer.steps();
-  if (!is_finished) write_whole_file(state_path(run), trainer.state().save());
+  if (!is_finished) {
+    write_whole_file(state_path(run), trainer.state().save());
+    spdlog::warn("stopped after step {} of {}; the same command with --resume goes on",
+                 trainer.state().step, trainer.steps());
+  }
+  if (trainer.state().epochs.empty() && std::filesystem::exists(run.out, absent)) {
+    spdlog::warn("{} is left as it was, since no epoch has ended", run.out);
+    return Exit::interrupted;
+  }
   using Format = train::Trainer::Format;
   const Blob result =
       run.out.ends_with(".cact")
@@ -128,10 +141,7 @@ Exit run_training(train::Trainer& trainer, const TrainingRun& run) {
   write_whole_file(run.out, result.bytes);
   if (is_finished) std::filesystem::remove(state_path(run), absent);
   print_result(trainer, run, result.bytes.size());
-  if (is_finished) return Exit::done;
-  spdlog::warn("stopped after step {} of {}; the same command with --resume goes on",
-               trainer.state().step, trainer.steps());
-  return Exit::interrupted;
+  return is_finished ? Exit::done : Exit::interrupted;
 }
 
 }  // namespace needle::cli

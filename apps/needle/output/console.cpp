@@ -10,6 +10,7 @@
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "needle/formats/error.h"
@@ -106,7 +107,12 @@ void ProgressBar::show(double fraction, std::string_view note) {
   constexpr std::size_t kWidth = 30;
   const double done = std::clamp(fraction, 0.0, 1.0);
   const std::string bar(static_cast<std::size_t>(done * kWidth), '#');
-  fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}% {}\x1b[K", label_, bar, kWidth, 100 * done, note);
+  std::string line = fmt::format("{} [{:<{}}] {:3.0f}% {}", label_, bar, kWidth, 100 * done, note);
+  // A line that wrapped could not be drawn over.
+  if (winsize size{}; ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 &&
+                      line.size() >= size.ws_col)
+    line = fmt::format("{:3.0f}% {}", 100 * done, note).substr(0, size.ws_col - 1);
+  fmt::print(stderr, "\r{}\x1b[K", line);
 }
 
 }  // namespace needle::cli

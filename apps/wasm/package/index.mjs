@@ -36,6 +36,7 @@ class Conversation {
   #handle;
   /** @type {Promise<unknown>} */
   #lastTurn = Promise.resolve();
+  #unanswered = 0;
 
   /** @param {Native} native @param {number} handle */
   constructor(native, handle) {
@@ -46,23 +47,29 @@ class Conversation {
 
   /** @param {string | object} input @param {AskOptions} options */
   ask(input, options = {}) {
-    const turn = this.#lastTurn.then(() => this.#answer(input, options));
+    ++this.#unanswered;
+    const turn = this.#lastTurn.then(() => this.#answer(input, options)).finally(() => --this.#unanswered);
     this.#lastTurn = turn.catch(() => {});
     return turn;
   }
 
   undo() {
-    this.#native.call("undo", this.#live());
+    this.#native.call("undo", this.#idle());
   }
 
   reset() {
-    this.#native.call("reset", this.#live());
+    this.#native.call("reset", this.#idle());
   }
 
   free() {
     abandoned.unregister(this);
     this.#native.engine._ndl_conversation_free(this.#handle);
     this.#handle = 0;
+  }
+
+  #idle() {
+    if (this.#unanswered > 0) throw new NeedleError("bad_state", "a turn is under way; await it first");
+    return this.#live();
   }
 
   #live() {
@@ -135,7 +142,10 @@ class Model {
 export async function load(bytes, { wasm, ...options } = {}) {
   const archive = bytesOf(bytes, "bytes");
   const settings = wasm ? { wasmBinary: bytesOf(wasm, "wasm"), locateFile: () => "engine.wasm" } : {};
-  const native = new Native(await createEngine(settings));
+  const engine = await createEngine({ ...settings, printErr: () => {} }).catch((error) => {
+    throw new NeedleError("internal_error", `engine.wasm cannot be loaded: ${error.message}`);
+  });
+  const native = new Native(engine);
   const json = JSON.stringify({ chunk: 32, ...options, copy: false });
   const [handle] = native.call("model_load", native.copyIn(archive), archive.length, json, OUT);
   return new Model(native, handle);

@@ -25,6 +25,7 @@ F32 load_halves(const std::uint16_t* from) {
   return reinterpret_cast<F32>(bits | (is_special & 0x70000000)) * 0x1p112F;
 }
 
+// unpack-inl.h describes these for vectors of several 128-bit parts. Here there is one.
 I32 repeat16(const std::uint8_t* from) { return wasm_v128_load(from); }
 
 struct Halves {

@@ -42,18 +42,25 @@ NdArray unrounded(const Archive& archive, const Tensor& tensor) {
   return NdArray::of_floats(tensor.shape, std::move(values));
 }
 
+// The map has q_proj's width as its default, and a key for each kind of matrix that differs.
 std::string describe_widths(const Archive& archive) {
-  const auto bits = [&](Role role) { return nominal_bits(archive.tensor(role).bits); };
-  for (const std::string& text : {fmt::format("{}", bits(Role::q_proj)),
-                                  fmt::format("default={},embedding={},mhc={}", bits(Role::q_proj),
-                                              bits(Role::embedding), bits(Role::mhc_phi_pre))}) {
-    const BitsMap map = BitsMap::parse(text);
-    const auto agrees = [&](const Tensor& tensor) {
-      return tensor.dtype != Dtype::cq || tensor.bits == map.width_of(tensor);
-    };
-    if (std::ranges::all_of(archive.tensors(), agrees)) return text;
+  const std::size_t usual = archive.tensor(Role::q_proj).bits;
+  std::string keys;
+  for (const Tensor& tensor : archive.tensors()) {
+    const bool is_layer = tensor.scope == TensorSpec::Scope::layer;
+    if (tensor.dtype != Dtype::cq || tensor.bits == usual ||
+        tensor.scope == TensorSpec::Scope::head || (is_layer && tensor.index > 0))
+      continue;
+    keys += fmt::format(",{}={}", is_layer ? fmt::format("attn.{}", tensor.stem) : tensor.name(),
+                        nominal_bits(tensor.bits));
   }
-  return "";
+  const std::string text =
+      fmt::format("{}{}{}", keys.empty() ? "" : "default=", nominal_bits(usual), keys);
+  const BitsMap map = BitsMap::parse(text);
+  const auto agrees = [&](const Tensor& tensor) {
+    return tensor.dtype != Dtype::cq || tensor.bits == map.width_of(tensor);
+  };
+  return std::ranges::all_of(archive.tensors(), agrees) ? text : "";
 }
 
 }  // namespace

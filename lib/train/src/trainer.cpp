@@ -19,11 +19,12 @@ double usual_rate(const Geometry& geometry) {
   return 0.005 * std::min(1.0, 128 / static_cast<double>(geometry.d));
 }
 
-std::string fingerprint_of(const Archive& base, const Dataset& training,
+std::string fingerprint_of(const Archive& base, const Dataset& training, const Dataset& held_out,
                            const std::string& settings) {
   std::vector<ByteSpan> pieces{base.bytes(), bytes_of(settings)};
-  for (const Example& example : training.examples)
-    pieces.push_back(bytes_of(std::span(example.tokens)));
+  for (const Dataset* set : {&training, &held_out})
+    for (const Example& example : set->examples)
+      pieces.push_back(bytes_of(std::span(example.tokens)));
   const chat::Digest digest = chat::digest_of(pieces);
   return fmt::format("{:016x}{:016x}", digest[0], digest[1]);
 }
@@ -51,7 +52,7 @@ Trainer::Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions&
   state_.first_moment = state_.second_moment = state_.best = gradient_;
   objective_.set_adapter(state_.parameters);
   state_.fingerprint =
-      fingerprint_of(model.archive(), training_,
+      fingerprint_of(model.archive(), training_, held_out_,
                      fmt::format("{} {} {} {} {} {}", epochs_, options.batch_size, learning_rate_,
                                  options.rank, options.alpha, options.seed));
 }
@@ -76,7 +77,7 @@ std::vector<const Example*> Trainer::next_batch() const {
 // It rises over the first twentieth of the steps, and then falls along a cosine.
 double Trainer::scheduled_rate() const {
   const auto warm_up = static_cast<double>(std::max<std::size_t>(steps() / 20, 1));
-  const auto done = static_cast<double>(state_.step);
+  const auto done = static_cast<double>(state_.step - 1);
   if (done < warm_up) return learning_rate_ * (done + 1) / warm_up;
   return learning_rate_ *
          (1 + std::cos(std::numbers::pi * (done - warm_up) /
@@ -89,7 +90,7 @@ void Trainer::update(double gradient_length) {
   constexpr float kBeta1 = 0.9F, kBeta2 = 0.999F, kEpsilon = 1e-8F, kDecay = 1e-4F;
   const auto clip = static_cast<float>(1 / std::max(gradient_length, 1.0));
   const auto rate = static_cast<float>(scheduled_rate());
-  const auto count = static_cast<float>(state_.step + 1);
+  const auto count = static_cast<float>(state_.step);
   const float first_bias = 1 - std::pow(kBeta1, count);
   const float second_bias = 1 - std::pow(kBeta2, count);
   for (std::size_t i = 0; i < gradient_.size(); ++i) {
@@ -107,23 +108,31 @@ double Trainer::step() {
   const double loss = objective_.loss(next_batch(), gradient_);
   const double length =
       std::sqrt(std::inner_product(gradient_.begin(), gradient_.end(), gradient_.begin(), 0.0));
-  const std::string place =
-      fmt::format("training diverged at step {} (a lower learning rate may help)", state_.step + 1);
+  ++state_.step;
   if (!std::isfinite(loss) || !std::isfinite(length))
-    fail("{}: the loss or its gradient is NaN or infinite", place);
+    diverge("the loss or its gradient is NaN or infinite");
   update(length);
-  within(place, [&] { objective_.set_adapter(state_.parameters); });
+  try {
+    objective_.set_adapter(state_.parameters);
+  } catch (const Error& error) {
+    diverge(error.what());
+  }
   state_.epoch_loss += loss;
-  if (++state_.step % steps_per_epoch_ == 0) end_epoch();
+  if (state_.step % steps_per_epoch_ == 0) end_epoch();
   return loss;
+}
+
+void Trainer::diverge(std::string_view sign) const {
+  model_.expect_unchanged();  // an overwritten base gives the same signs
+  throw Diverged(fmt::format("training diverged at step {}: {}; a lower learning rate may help",
+                             state_.step, sign));
 }
 
 void Trainer::end_epoch() {
   Epoch epoch{std::exchange(state_.epoch_loss, 0) / static_cast<double>(steps_per_epoch_)};
   if (held_out_size() > 0) {
     epoch.held_out_loss = objective_.loss(held_out_.pointers());
-    if (!std::isfinite(*epoch.held_out_loss))
-      fail("training diverged at step {}: the held-out loss is NaN or infinite", state_.step);
+    if (!std::isfinite(*epoch.held_out_loss)) diverge("the held-out loss is NaN or infinite");
     Engine engine(model_.archive(), {.pass = {options_.threads}});
     epoch.correct = count_correct(evaluate(engine, nullptr, held_out_.cases, scoring_).outcomes);
   }

@@ -24,6 +24,12 @@ struct TrainingOptions {
   std::size_t threads = 0;  // 0 is one for each processor. No result depends on it
 };
 
+// The loss or a weight is no longer a usable number.
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
+
 // LoRA with AdamW, a step at a time.
 class Trainer {
  public:
@@ -40,8 +46,8 @@ class Trainer {
   std::size_t steps() const { return epochs_ * steps_per_epoch_; }
   double learning_rate() const { return learning_rate_; }
 
-  // Returns the batch's loss. An epoch's last step also scores the held-out cases. A loss that is
-  // not finite is an Error.
+  // Returns the batch's loss, or throws Diverged. An epoch's last step also scores the held-out
+  // cases.
   double step();
 
   // These two are of the best epoch, or before the first has ended, of the last step.
@@ -54,6 +60,7 @@ class Trainer {
   double scheduled_rate() const;
   void update(double gradient_length);
   void end_epoch();
+  [[noreturn]] void diverge(std::string_view sign) const;
   std::span<const float> kept() const {
     return state_.epochs.empty() ? state_.parameters : state_.best;
   }

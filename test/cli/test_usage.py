@@ -13,7 +13,8 @@ def test_other_mistakes_point_to_the_help(needle):
 
 def test_help_puts_the_main_things_first(needle):
     main = needle("--help").ok().split("Subcommands:\n")[1].split("\n\n")[0]
-    assert [line.split()[0] for line in main.splitlines()] == "build inspect generate run".split()
+    names = [line.split()[0] for line in main.splitlines()]
+    assert names == "build inspect generate run finetune".split()
     text = needle("generate", "--help").ok()
     order = ["--prompt", "--tools", "--json", "Tools and guard:", "--guard", "Decoding:", "Engine:"]
     assert sorted(order, key=lambda word: text.index(word, text.index("Options:"))) == order

@@ -38,8 +38,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   needle_kernel_set(avx_vnni ${avx2} -mavxvnni)
   needle_kernel_set(avx_vnni_evex ${avx2} -mavx512vl -mavx512vnni)
   # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for a mistake (bug 105593).
-  needle_kernel_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
-                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized$<SEMICOLON>-Wno-maybe-uninitialized>")
+  set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
+             "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized$<SEMICOLON>-Wno-maybe-uninitialized>")
+  needle_kernel_set(avx512 ${avx512})
+  needle_kernel_set(avx512_vbmi ${avx512} -mavx512vbmi)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC would move loads and products far from their uses, and run out of registers.
   set(neon "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-fno-tree-ter>")

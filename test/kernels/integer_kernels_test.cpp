@@ -13,6 +13,7 @@ std::vector<const KernelSet*> tested_kernels() {
   std::vector sets(usable_kernels().begin(), usable_kernels().end());
 #ifdef __x86_64__
   if (sets.front()->has_avx2) sets.push_back(&kImitatedVnni);
+  if (sets.front() == &kAvx512Vbmi) sets.push_back(&kAvx512);
 #endif
   return sets;
 }
@@ -86,6 +87,9 @@ TEST_CASE(
            {3, 72, 64, 1, 2, 13},
            {17, 20, 8, 0, 17, 3},
            {33, 100, 32, 0, 33, 2},
+           {70, 384, 128, 1, 69, 2},
+           {48, 640, 128, 0, 48, 3},
+           {37, 512, 128, 0, 37, 4},
            {16, 600, 512, 0, 16, 5}}));
   std::mt19937 random(11);
   const RandomMatrix weights(random, rows, cols, group, width);

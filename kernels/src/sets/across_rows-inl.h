@@ -1,4 +1,4 @@
-// The packed products of AVX-512 and NEON, which keep a row in each lane even for one token.
+// The packed products of NEON, which keep a row in each lane even for one token.
 //
 // Beyond what product-inl.h lists, the set defines:
 //   Inputs, load_inputs(p)        16 int8 inputs

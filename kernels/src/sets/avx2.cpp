@@ -12,22 +12,12 @@ constexpr int kLevelLimit = 64;
 
 // With narrow levels, a lane holds two 16-bit sums until the block ends, which saves a second
 // multiplication for each product. `quantize` sees to it that they cannot overflow.
-template <bool Narrow>
-I32 add_sums(I32 a, I32 b) {
-  return Narrow ? lanes(_mm256_add_epi16(raw(a), raw(b))) : a + b;
-}
-
-I32 add_halves(I32 pairs) { return lanes(_mm256_madd_epi16(raw(pairs), _mm256_set1_epi16(1))); }
+constexpr bool kHasNarrowSums = true;
 
 template <bool Narrow>
 I32 dot4(I32 sums, I32 levels, I32 inputs) {
   const I32 pairs = lanes(_mm256_maddubs_epi16(raw(levels), raw(inputs)));
-  return add_sums<Narrow>(sums, Narrow ? pairs : add_halves(pairs));
-}
-
-template <bool Narrow>
-I32 whole_sums(I32 sums) {
-  return Narrow ? add_halves(sums) : sums;
+  return Narrow ? lanes(_mm256_add_epi16(raw(sums), raw(pairs))) : sums + add_halves(pairs);
 }
 
 PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
@@ -37,7 +27,7 @@ PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/along_rows-inl.h"
+#include "sets/along_256-inl.h"
 #include "sets/attention-inl.h"
 #include "sets/table-inl.h"
 

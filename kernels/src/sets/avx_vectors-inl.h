@@ -77,6 +77,11 @@ inline I32 lookup(I32 table, I32 indices) {
   return lanes(_mm256_shuffle_epi8(raw(table), raw(indices)));
 }
 
+// Adds the two int16 in each lane.
+inline I32 add_halves(I32 pairs) {
+  return lanes(_mm256_madd_epi16(raw(pairs), _mm256_set1_epi16(1)));
+}
+
 using Pairs = __m256i;
 using PairSums = I32;
 

@@ -12,19 +12,11 @@ namespace {
 constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kPanelTokens = 5;
 
+constexpr bool kHasNarrowSums = false;
+
 template <bool Narrow>
 inline I32 dot4(I32 sums, I32 levels, I32 inputs) {
   return lanes(_mm256_dpbusd_epi32(raw(sums), raw(levels), raw(inputs)));
-}
-
-template <bool Narrow>
-inline I32 add_sums(I32 a, I32 b) {
-  return a + b;
-}
-
-template <bool Narrow>
-inline I32 whole_sums(I32 sums) {
-  return sums;
 }
 
 inline PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
@@ -34,7 +26,7 @@ inline PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/along_rows-inl.h"
+#include "sets/along_256-inl.h"
 #include "sets/attention-inl.h"
 #include "sets/table-inl.h"
 

@@ -5,6 +5,7 @@ namespace needle::kernels {
 namespace {
 
 constexpr std::size_t kPanelTokens = 4;
+constexpr bool kHasNarrowSums = true;
 
 // Four such levels times 127 fit in 16 bits.
 constexpr int kLevelLimit = 64;

@@ -5,6 +5,7 @@ namespace needle::kernels {
 namespace {
 
 constexpr std::size_t kPanelTokens = 8;
+constexpr bool kHasNarrowSums = false;
 
 using Inputs = int8x16_t;
 

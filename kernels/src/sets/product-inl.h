@@ -3,6 +3,7 @@
 //
 // Beyond what unpack-inl.h lists, the set defines:
 //   kPanelVectors, kPanelTokens   the rows and tokens whose sums fit in registers
+//   kHasNarrowSums                whether it has a quicker way to add up products of narrow levels
 // It takes multiply_from_codes and sum_panel from across_rows-inl.h or along_rows-inl.h.
 #pragma once
 
@@ -92,11 +93,11 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
   Prefetcher prefetcher(p.matrix, first);
   Panel<Block, Vectors> panel;
   F32 totals[QuantizedRows::kMostRows][Vectors];
+  __builtin_memset(totals, 0, p.input.count * sizeof *totals);
   for (size_t done = 0; done < count; done += Vectors * kWidth) {
     const size_t row = p.tile_start(first + done, Vectors * kWidth);
     const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
     RowScales<Vectors> scales(p.matrix, row);
-    __builtin_memset(totals, 0, p.input.count * sizeof *totals);
 
     for (size_t block = 0; block < p.input.blocks; ++block, codes += Block * Bits / 8) {
       scales.move_to(block >> p.group_shift);
@@ -114,10 +115,13 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
       }
       apply_panel<Narrow, kPanelTokens>(given, panel, block * p.input.count, p.input.count, totals);
     }
-    for (size_t t = 0; t < p.input.count; ++t)
-      for (size_t v = 0; v < Vectors; ++v)
+    for (size_t t = 0; t < p.input.count; ++t) {
+      for (size_t v = 0; v < Vectors; ++v) {
         store_lanes(out + t * p.out_stride + done + v * kWidth, totals[t][v], first + done - row,
                     lesser(kWidth, count - done));
+        totals[t][v] = F32{};
+      }
+    }
   }
 }
 
@@ -139,8 +143,9 @@ inline void multiply(const PackedMatrix& matrix, size_t first, size_t count,
   const Product p{matrix, input, group_shift, out_stride, &lookahead};
   if (input.block == kShort) return multiply_as<4, false, kShort>(p, first, count, out);
   if (matrix.bits == 4) return multiply_as<4, false, kLong>(p, first, count, out);
-  if (matrix.narrow && input.for_narrow_levels)
-    return multiply_as<2, true, kLong>(p, first, count, out);
+  if constexpr (kHasNarrowSums)
+    if (matrix.narrow && input.for_narrow_levels)
+      return multiply_as<2, true, kLong>(p, first, count, out);
   multiply_as<2, false, kLong>(p, first, count, out);
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kPanelTokens = 4;
+constexpr bool kHasNarrowSums = false;
 constexpr std::size_t kSweepSums = 8;
 constexpr std::size_t kSweepUnroll = 1;
 

@@ -55,11 +55,15 @@ inline auto lower_halves_first(I32 vector, std::index_sequence<Index...> /*halve
   interleave<std::int64_t>(pairs[1], pairs[3], words[2], words[3]);
 }
 
-inline I32 high_nibbles(I32 bytes) {
-#ifdef __ARM_NEON  // which alone has an instruction that shifts bytes
-  return reinterpret_cast<I32>(reinterpret_cast<uint8x16_t>(bytes) >> 4);
+// Looks up the lower or the upper nibble of each byte, in a table that repeats every 16 bytes.
+[[gnu::always_inline]] inline I32 lookup_nibbles(I32 table, I32 bytes, bool upper) {
+#if defined(__AVX512VBMI__)  // vpermb reads six bits of an index, so the nibble needs no mask
+  return lanes(_mm512_permutexvar_epi8(raw(upper ? bytes >> 4 : bytes), raw(table)));
+#elif defined(__ARM_NEON)  // which alone has an instruction that shifts bytes
+  const auto shifted = reinterpret_cast<I32>(reinterpret_cast<uint8x16_t>(bytes) >> 4);
+  return lookup(table, upper ? shifted : bytes & 0x0F0F0F0F);
 #else
-  return bytes >> 4 & 0x0F0F0F0F;
+  return lookup(table, (upper ? bytes >> 4 : bytes) & 0x0F0F0F0F);
 #endif
 }
 
@@ -112,8 +116,7 @@ class Unpacker {
   // The level of one of the codes in each byte.
   [[gnu::always_inline]] I32 level(I32 bytes, size_t code) const {
     const size_t bit = code * Bits;
-    return lookup(bit % 4 == 0 ? first_ : second_,
-                  bit < 4 ? bytes & 0x0F0F0F0F : high_nibbles(bytes));
+    return lookup_nibbles(bit % 4 == 0 ? first_ : second_, bytes, bit >= 4);
   }
 
  private:

@@ -1,0 +1,8 @@
+// For processors with VBMI: Ice Lake, Zen 4, and later.
+#include "sets/avx512-inl.h"
+
+namespace needle::kernels {
+
+constinit const KernelSet kAvx512Vbmi = avx512_set();
+
+}  // namespace needle::kernels

@@ -133,6 +133,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Tokens, bool Whole>
       run = kLooksAhead && p.lookahead->next != p.lookahead->end ? *p.lookahead->next++ : rows;
 #pragma GCC unroll 1
     for (size_t four = first_four; four < end_four; ++four, rows += 4 * stride) {
+      if constexpr (kWidth == 16) prefetcher.fetch_far();
       for (size_t i = 0; i < 4 * Read::kBytes; i += 64) prefetcher.pass(64);
       if constexpr (kLooksAhead)
         for (const std::uint8_t* run : upcoming) fetch_for_later(run + four * 64);

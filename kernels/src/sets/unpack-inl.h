@@ -203,6 +203,16 @@ class Prefetcher {
     codes_ += bytes;
   }
 
+  // Call this for every four cache lines. It takes a line from each of four pages further on into
+  // the second-level cache: one core reads memory faster as several streams than as one.
+  [[gnu::always_inline]] void fetch_far() const {
+    constexpr size_t kPage = 4096;
+    const std::uintptr_t place = codes_ + kFarLead - kLead;
+    const size_t within = place % (4 * kPage);
+    for (size_t page = 0; page < 4; ++page)
+      fetch_for_later(pointer(place - within + page * kPage + within / 4));
+  }
+
   // Call this for each Unpacker::read.
   [[gnu::always_inline]] void pass_chunk() {
     for (size_t i = 0; i < kWidth * PackedMatrix::kChunkBytes; i += 64) pass(64);
@@ -216,11 +226,12 @@ class Prefetcher {
 
  private:
   static constexpr size_t kLead = 8192;
+  static constexpr size_t kFarLead = 32768;
 
-  static void fetch(std::uintptr_t address) {
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  static const void* pointer(std::uintptr_t address) {
+    return reinterpret_cast<const void*>(address);  // NOLINT(performance-no-int-to-ptr)
   }
+  static void fetch(std::uintptr_t address) { __builtin_prefetch(pointer(address)); }
 
   // Not pointers, because they may pass the end of the file.
   std::uintptr_t codes_;

@@ -39,19 +39,25 @@ void keep_examples_as_written(Formatter& formatter) {
 
 // CLI11's own conversion reads 010 as eight, and wraps -1 round to a huge count.
 template <typename T>
+std::optional<T> to_number(const std::string& text) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end || !std::isfinite(static_cast<double>(value)))
+    return std::nullopt;
+  return value;
+}
+
+template <typename T>
 T parse_value(const std::string& name, const std::string& argument) {
   std::string text = unshielded(argument);
   if constexpr (std::is_same_v<T, std::string>) {
     return text;
   } else {
-    T value{};
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error != std::errc() || stop != end || !std::isfinite(static_cast<double>(value)))
-      throw CLI::ValidationError(
-          name, fmt::format("found '{}'; expected {}", text,
-                            std::is_integral_v<T> ? "a whole number, 0 or more" : "a number"));
-    return value;
+    if (const std::optional<T> value = to_number<T>(text)) return *value;
+    throw CLI::ValidationError(
+        name, fmt::format("found '{}'; expected {}", text,
+                          std::is_integral_v<T> ? "a whole number, 0 or more" : "a number"));
   }
 }
 
@@ -87,9 +93,10 @@ Option& Option::one_of(const std::vector<std::string>& choices) {
 }
 
 Option& Option::range(double least, double most) {
-  option_->check([least, most, name = option_->get_name()](const std::string& text) {
-    const auto value = parse_value<double>(name, text);
-    if (value >= least && value <= most) return std::string();
+  option_->check([least, most](const std::string& text) {
+    // What is no number at all is left for parse_value to refuse.
+    const std::optional<double> value = to_number<double>(text);
+    if (!value || (*value >= least && *value <= most)) return std::string();
     return fmt::format("found {}; expected {} to {}", text, least, most);
   });
   return *this;

@@ -194,6 +194,7 @@ def answering(name, **arguments):
         ([], [], 1, "has no cases"),
         (["--max-len", 9], LINES, 1, "no line is left"),
         (["--lr", 1e9], LINES, 1, "diverged at step 1"),
+        (["--lr", "nan"], LINES, 2, "error: --lr: found 'nan'; expected a number"),
         (["--resume"], LINES, 1, "adapter.safetensors.resume"),
         (["--out", "absent/a.cact"], LINES, 1, "absent"),
         (["--out", "a.txt"], LINES, 2, "--out"),

@@ -124,11 +124,16 @@ def test_no_descendant_outlives_us(needle, ending):
     """They all hold our stderr, so it ends only when the last has."""
     script = "trap '' TERM; sleep 600 & echo started >&2" + ("; wait" if ending else "")
     flags = ["-q", "--max-steps", 1, "--exec", shlex.join(["sh", "-c", script])]
-    with needle.start("run", "-m", "demo", *flags, LIGHT) as process:
+    with needle.start(
+        *["run", "-m", "demo", *flags, LIGHT],
+        # A shell's background job, as these tests may be, hands on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         assert read_line(process.stderr) == "started\n"
         if ending:
             process.send_signal(ending)
         assert process.communicate(timeout=120) == (b"", b"")
+        assert ending is None or process.returncode == -ending
 
 
 @pytest.mark.parametrize(("typed", "code"), [("y", 0), ("", 3), ("no", 3)])

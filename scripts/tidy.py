@@ -2,7 +2,7 @@
 
     python3 scripts/tidy.py BUILD_FOLDER FILE...
 
-Nearly all of clang-tidy's time goes on the standard headers. So files that are compiled with the
+Much of clang-tidy's time goes on parsing the standard headers. So files that are compiled with the
 same flags are checked together, through one file that includes them.
 """
 
@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
+CLANG_TIDY = PROJECT / "build/clang-tidy/bin/clang-tidy"
 
 Flags = tuple[str, ...]
 
@@ -48,14 +49,15 @@ def guessed_flags(file: Path) -> Flags:
     if file.name.startswith("neon"):
         flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
     if file.name.startswith("simd128"):
-        flags += ["--target=wasm32-wasi", "-msimd128", "-pthread"]
+        flags += ["--target=wasm32-wasip1", "-msimd128", "-pthread"]
+        flags += ["-isystem/usr/include/wasm32-wasi/c++/v1", "-isystem/usr/include/wasm32-wasi"]
     return tuple(flags)
 
 
 def check(unit: Path, files: list[Path], flags: Flags) -> bool:
     if len(files) > 1:
         unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in files))
-    command = ["clang-tidy", "--quiet", f"--config-file={PROJECT / '.clang-tidy'}"]
+    command = [str(CLANG_TIDY), "--quiet", f"--config-file={PROJECT / '.clang-tidy'}"]
     # In assertion macros the analyser costs more than all other checks.
     if files[0].is_relative_to(PROJECT / "test"):
         command.append("--checks=-clang-analyzer-*")
@@ -64,6 +66,7 @@ def check(unit: Path, files: list[Path], flags: Flags) -> bool:
         "--",
         *flags,
         "-Wno-unknown-warning-option",
+        "-Wno-deprecated-declarations",  # libstdc++ 12's stable_sort sets it off
     ]
     command += ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -18,7 +18,7 @@ jobs:
       - run: apt-get update && apt-get install --yes --no-install-recommends git ca-certificates curl bzip2
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
-      - uses: mamba-org/setup-micromamba@v2 # for Emscripten
+      - uses: mamba-org/setup-micromamba@v2 # for clang-tidy and Emscripten
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none

@@ -76,7 +76,7 @@ EngineOptions read_engine_options(chat::Fields& options) {
 
 DecodeOptions read_decode_options(chat::Fields& options, DecodeOptions defaults) {
   const auto assign = [](auto& value, const auto& given) {
-    if (given) value = *given;
+    if (given) value = *given;  // NOLINT(*-optional-value-conversion): some values are not optional
   };
   DecodeOptions decoding = std::move(defaults);
   assign(decoding.max_new_tokens, options.count("max_new_tokens", 1));

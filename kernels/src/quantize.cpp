@@ -24,9 +24,11 @@ using Starts = std::array<const std::uint8_t*, kLanes>;
 float last_nearer_to(float left, float right) {
   float low = left;
   float high = right;
-  for (float middle = (low + high) / 2; middle != low && middle != high; middle = (low + high) / 2)
+  while (true) {
+    const float middle = (low + high) / 2;
+    if (middle == low || middle == high) return low;
     (middle - left <= right - middle ? low : high) = middle;
-  return low;
+  }
 }
 
 // The functions from here on are inlined, so that each caller compiles them for its own processor.

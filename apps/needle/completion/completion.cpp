@@ -18,7 +18,7 @@ const CLI::App& chosen_command(const CLI::App& app, std::span<const std::string>
   for (const std::string& word : typed)
     for (const CLI::App* subcommand : app.get_subcommands({}))
       if (subcommand->get_name() == word) return *subcommand;
-  return app;
+  return app;  // NOLINT(*-return-const-ref-from-parameter): it is never a temporary
 }
 
 // Choices are listed in the value's name, as "auto|on|off". One in capitals stands for anything.

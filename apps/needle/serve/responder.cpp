@@ -54,7 +54,8 @@ void Responder::fail_with_current_exception() noexcept {
   try {
     fail(HttpError::of(std::current_exception()));
   } catch (...) {
-    // There is no memory even for the error. The server closes a connection that nobody answers.
+    // Ignored: there is no memory even for the error. The server closes a connection that nobody
+    // answers.
   }
 }
 

@@ -20,7 +20,7 @@ Shape row_major_strides(const Shape& shape) {
   return strides;
 }
 
-const Blob& exactly(const Blob& data, ElementType type, const Shape& shape) {
+Blob exactly(Blob data, ElementType type, const Shape& shape) {
   const std::size_t count = element_count(shape);
   if (type.size == 0 || data.bytes.size() % type.size != 0 ||
       data.bytes.size() / type.size != count)

@@ -43,8 +43,9 @@ class Builder final : public nlohmann::json::json_sax_t {
       consumed_ = zero + 1;
       refuse("a zero byte; expected JSON");
     }
-    nlohmann::json::sax_parse(TrackedIterator{text_.data(), &consumed_},
-                              TrackedIterator{text_.data() + text_.size(), &consumed_}, this);
+    const char* const first = text_.data();
+    nlohmann::json::sax_parse(TrackedIterator{first, &consumed_},
+                              TrackedIterator{first + text_.size(), &consumed_}, this);
     return std::move(root_);
   }
 

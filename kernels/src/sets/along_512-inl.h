@@ -6,17 +6,16 @@
 namespace needle::kernels {
 namespace {
 
-// Of a and b laid end to end, the Elements at even places or those at odd ones.
-template <typename Element, size_t Odd, size_t... Index>
-inline I32 alternate_as(I32 a, I32 b, std::index_sequence<Index...> /*lanes*/) {
-  constexpr size_t kLanes = sizeof(Element) / sizeof(std::int32_t);
-  return __builtin_shufflevector(a, b, ((Index / kLanes * 2 + Odd) * kLanes + Index % kLanes)...);
+// Cuts a and b, laid end to end, into pieces of Lanes lanes, and takes the even or the odd ones.
+template <size_t Lanes, size_t Odd, size_t... Index>
+inline I32 alternate(I32 a, I32 b, std::index_sequence<Index...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, ((Index / Lanes * 2 + Odd) * Lanes + Index % Lanes)...);
 }
 
-template <typename Element>
+template <size_t Lanes>
 [[gnu::always_inline]] inline void deinterleave(I32 a, I32 b, I32& even, I32& odd) {
-  even = alternate_as<Element, 0>(a, b, LaneIndices{});
-  odd = alternate_as<Element, 1>(a, b, LaneIndices{});
+  even = alternate<Lanes, 0>(a, b, LaneIndices{});
+  odd = alternate<Lanes, 1>(a, b, LaneIndices{});
 }
 
 template <size_t Bits, size_t Block>
@@ -24,20 +23,19 @@ template <size_t Bits, size_t Block>
                                               I32* x) {
   if constexpr (Bits == 2) {
     I32 half[4];
-    deinterleave<std::int32_t>(load<I32>(first), load<I32>(first + 64), half[0], half[1]);
-    deinterleave<std::int32_t>(load<I32>(second), load<I32>(second + 64), half[2], half[3]);
-    deinterleave<std::int32_t>(half[0], half[2], x[0], x[2]);
-    deinterleave<std::int32_t>(half[1], half[3], x[1], x[3]);
+    deinterleave<1>(load<I32>(first), load<I32>(first + 64), half[0], half[1]);
+    deinterleave<1>(load<I32>(second), load<I32>(second + 64), half[2], half[3]);
+    deinterleave<1>(half[0], half[2], x[0], x[2]);
+    deinterleave<1>(half[1], half[3], x[1], x[3]);
   } else {
-    deinterleave<std::int64_t>(even_then_odd(load<I32>(first)),
-                               even_then_odd(load<I32>(Block == 64 ? second : first + 64)), x[0],
-                               x[1]);
+    deinterleave<2>(even_then_odd(load<I32>(first)),
+                    even_then_odd(load<I32>(Block == 64 ? second : first + 64)), x[0], x[1]);
   }
 }
 
 // The sums of neighbouring parts: two of a, then two of b.
 [[gnu::always_inline]] inline I32 add_neighbours(I32 a, I32 b) {
-  deinterleave<std::int32_t[4]>(a, b, a, b);
+  deinterleave<4>(a, b, a, b);
   return a + b;
 }
 
@@ -45,8 +43,8 @@ template <bool Narrow, size_t Blocks>
 [[gnu::always_inline]] inline I32 add_parts(const I32* fours, size_t block) {
   I32 first_half;
   I32 second_half;
-  deinterleave<std::int32_t[4]>(add_neighbours(fours[0], fours[1]),
-                                add_neighbours(fours[2], fours[3]), first_half, second_half);
+  deinterleave<4>(add_neighbours(fours[0], fours[1]), add_neighbours(fours[2], fours[3]),
+                  first_half, second_half);
   if constexpr (Blocks == 1) return first_half + second_half;
   return block == 0 ? first_half : second_half;
 }

@@ -223,7 +223,8 @@ template <bool Narrow, size_t Tokens, size_t Block, size_t Vectors>
 #pragma GCC unroll 8
   for (size_t t = 0; t < Tokens; ++t)
     for (size_t v = 0; v < Vectors; ++v)
-      sums[t][v] = Narrow ? p.empty_sum(index + t) + whole_sums<Narrow>(partial[t][v]) : partial[t][v];
+      sums[t][v] =
+          Narrow ? p.empty_sum(index + t) + whole_sums<Narrow>(partial[t][v]) : partial[t][v];
 }
 
 }  // namespace

@@ -24,10 +24,18 @@ using I32 = std::int32_t __attribute__((vector_size(64)));
 
 inline __m512i raw(I32 vector) { return reinterpret_cast<__m512i>(vector); }
 inline I32 lanes(__m512i vector) { return reinterpret_cast<I32>(vector); }
-inline __m128i load16(const void* from) { return _mm_loadu_si128(static_cast<const __m128i*>(from)); }
-inline __m256i load32(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
-inline I32 repeat4(const void* from) { return lanes(_mm512_broadcastd_epi32(_mm_loadu_si32(from))); }
-inline __mmask16 first_lanes(std::size_t count) { return static_cast<__mmask16>((1U << count) - 1); }
+inline __m128i load16(const void* from) {
+  return _mm_loadu_si128(static_cast<const __m128i*>(from));
+}
+inline __m256i load32(const void* from) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+inline I32 repeat4(const void* from) {
+  return lanes(_mm512_broadcastd_epi32(_mm_loadu_si32(from)));
+}
+inline __mmask16 first_lanes(std::size_t count) {
+  return static_cast<__mmask16>((1U << count) - 1);
+}
 
 inline F32 fused(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -47,7 +55,9 @@ inline void store_transposed(std::int8_t* to, const I32 (&run)[1]) {
                    _mm_shuffle_epi8(_mm512_cvtepi32_epi8(raw(run[0])), order));
 }
 
-inline I32 repeat16(const std::uint8_t* from) { return lanes(_mm512_broadcast_i32x4(load16(from))); }
+inline I32 repeat16(const std::uint8_t* from) {
+  return lanes(_mm512_broadcast_i32x4(load16(from)));
+}
 
 struct Halves {
   I32 first;
@@ -65,7 +75,9 @@ inline Halves load_rows(const std::uint8_t* from, std::size_t stride) {
           lanes(_mm512_shuffle_i32x4(upper, lower, 0xDD))};
 }
 
-inline I32 lookup(I32 table, I32 indices) { return lanes(_mm512_shuffle_epi8(raw(table), raw(indices))); }
+inline I32 lookup(I32 table, I32 indices) {
+  return lanes(_mm512_shuffle_epi8(raw(table), raw(indices)));
+}
 
 constexpr bool kHasNarrowSums = false;
 
@@ -77,7 +89,9 @@ inline I32 dot4(I32 sums, I32 levels, I32 inputs) {
 using Pairs = I32;
 using PairSums = I32;
 
-inline Pairs load_pairs(const std::uint8_t* from) { return lanes(_mm512_cvtepi8_epi16(load32(from))); }
+inline Pairs load_pairs(const std::uint8_t* from) {
+  return lanes(_mm512_cvtepi8_epi16(load32(from)));
+}
 
 inline PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
   return lanes(_mm512_dpwssd_epi32(raw(sums), raw(pairs), raw(repeat4(factors))));

@@ -9,7 +9,7 @@ namespace {
 // The butterflies whose two ends are in one vector.
 template <size_t Distance = 1>
 inline F32 butterflies_within(F32 x) {
-  const F32 signs = (kLaneNumbers & static_cast<int>(Distance)) != 0 ? splat(-1) : splat(1);
+  const F32 signs = (kLaneNumbers & int{Distance}) != 0 ? splat(-1) : splat(1);
   x = fused(x, signs, swap_lanes<Distance>(x, LaneIndices{}));
   if constexpr (2 * Distance < kWidth) return butterflies_within<2 * Distance>(x);
   return x;

@@ -93,11 +93,11 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
   Prefetcher prefetcher(p.matrix, first);
   Panel<Block, Vectors> panel;
   F32 totals[QuantizedRows::kMostRows][Vectors];
-  __builtin_memset(totals, 0, p.input.count * sizeof *totals);
   for (size_t done = 0; done < count; done += Vectors * kWidth) {
     const size_t row = p.tile_start(first + done, Vectors * kWidth);
     const std::uint8_t* codes = p.matrix.codes + row * p.matrix.row_bytes;
     RowScales<Vectors> scales(p.matrix, row);
+    __builtin_memset(totals, 0, p.input.count * sizeof *totals);
 
     for (size_t block = 0; block < p.input.blocks; ++block, codes += Block * Bits / 8) {
       scales.move_to(block >> p.group_shift);
@@ -115,13 +115,10 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Vectors>
       }
       apply_panel<Narrow, kPanelTokens>(given, panel, block * p.input.count, p.input.count, totals);
     }
-    for (size_t t = 0; t < p.input.count; ++t) {
-      for (size_t v = 0; v < Vectors; ++v) {
+    for (size_t t = 0; t < p.input.count; ++t)
+      for (size_t v = 0; v < Vectors; ++v)
         store_lanes(out + t * p.out_stride + done + v * kWidth, totals[t][v], first + done - row,
                     lesser(kWidth, count - done));
-        totals[t][v] = F32{};
-      }
-    }
   }
 }
 

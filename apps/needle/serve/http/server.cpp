@@ -66,7 +66,7 @@ class Server::Listener {
       try {
         io_.run_one();
       } catch (const std::bad_alloc&) {
-        // That connection's timer will close it, and the others may yet be served.
+        // Ignored: that connection's timer will close it, and the others may yet be served.
       }
     }
   }

@@ -97,7 +97,7 @@ struct KernelSet {
 };
 
 // Each is defined in sets/, if the build is for its architecture. Choose through dispatch.h.
-extern const KernelSet kScalar, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kAvx512Vbmi, kNeon, kNeonDot,
-    kSimd128;
+extern const KernelSet kScalar, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kAvx512Vbmi, kNeon,
+    kNeonDot, kSimd128;
 
 }  // namespace needle::kernels

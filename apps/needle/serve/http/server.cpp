@@ -60,11 +60,13 @@ class Server::Listener {
     pool_.handler = &handler;
     signals_.async_wait(
         [this](const boost::system::error_code& /*error*/, int /*signal*/) { stop(); });
-    accept();
     const auto has_work = asio::make_work_guard(io_);
     while (!pool_.is_stopping || !pool_.open.empty()) {
       try {
-        io_.run_one();
+        if (is_waiting_to_accept_ || pool_.is_stopping)
+          io_.run_one();
+        else
+          accept();
       } catch (const std::bad_alloc&) {
         // Ignored: that connection's timer will close it, and the others may yet be served.
       }
@@ -73,21 +75,23 @@ class Server::Listener {
 
  private:
   void accept() {
-    if (pool_.is_stopping) return;
     if (pool_.open.size() >= kMaxConnections) return retry_soon();
     acceptor_.async_accept([this](const boost::system::error_code& error, tcp::socket socket) {
+      is_waiting_to_accept_ = false;
       if (pool_.is_stopping) return;
       if (error) return retry_soon();  // for want of descriptors, as a rule
       if (pool_.open.size() >= kUsualConnections) close_one_idle();
-      accept();
       std::make_shared<Connection>(pool_, std::move(socket))->start();
     });
+    is_waiting_to_accept_ = true;
   }
 
   void retry_soon() {
     close_one_idle();
     retry_timer_.expires_after(std::chrono::milliseconds(2));
-    retry_timer_.async_wait([this](const boost::system::error_code& /*error*/) { accept(); });
+    retry_timer_.async_wait(
+        [this](const boost::system::error_code& /*error*/) { is_waiting_to_accept_ = false; });
+    is_waiting_to_accept_ = true;
   }
 
   void close_one_idle() {
@@ -108,6 +112,8 @@ class Server::Listener {
   asio::signal_set signals_{io_, SIGINT, SIGTERM};
   asio::steady_timer retry_timer_{io_};
   ConnectionPool pool_;
+  // run() starts each wait. If a handler did, one that ran out of memory would be the last.
+  bool is_waiting_to_accept_ = false;
 };
 
 Server::Server(const std::string& host, std::uint16_t port, std::size_t max_body_bytes)

@@ -74,6 +74,22 @@ def test_a_damaged_entry_is_made_again(needle, damage):
     assert path.read_bytes() == whole
 
 
+@pytest.mark.parametrize("kind", ["link", "pipe"])
+def test_a_link_or_a_pipe_in_an_entrys_place_is_replaced(needle, tmp_path, kind):
+    expected = answer(needle, *CACHE)
+    [path] = entries(needle)
+    whole = path.read_bytes()
+    path.unlink()
+    (tmp_path / "notes").write_text("mine")
+    if kind == "link":
+        path.symlink_to(tmp_path / "notes")
+    else:
+        os.mkfifo(path)
+    assert answer(needle, *CACHE) == expected
+    assert path.read_bytes() == whole
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
 def test_failing_to_write_is_a_warning(needle, tmp_path):
     def check(found):
         [warning] = found["warnings"]
@@ -162,6 +178,20 @@ def test_it_is_on_by_default_in_a_private_folder(needle, large_model):
     entry.parent.chmod(0o777)
     assert answer(needle, model=large_model) == expected
     assert entry.stat().st_mtime == 0
+
+
+def test_a_default_folder_that_others_could_read_is_closed_and_used(needle, large_model):
+    folder = needle.cache / "needle/prefixes"
+    folder.mkdir(parents=True)
+    folder.chmod(0o755)
+    answer(needle, model=large_model)
+    assert len(default_entries(needle)) == 1
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_by_default_exact_arithmetic_writes_nothing(needle, large_model):
+    answer(needle, "--exact", model=large_model)
+    assert not needle.cache.exists()
 
 
 def test_by_default_a_small_model_writes_nothing(needle):

@@ -29,10 +29,13 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 64);
 
-bool is_ours_alone(const fs::path& folder) {
+// Closes a folder of ours that others could only read. If they could write, it may hold forgeries.
+bool make_private(const fs::path& folder) {
   struct stat status {};
-  return ::stat(folder.c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
-         (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+  if (::stat(folder.c_str(), &status) != 0 || status.st_uid != ::geteuid() ||
+      (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+    return false;
+  return (status.st_mode & (S_IRWXG | S_IRWXO)) == 0 || ::chmod(folder.c_str(), S_IRWXU) == 0;
 }
 
 }  // namespace
@@ -61,7 +64,7 @@ fs::path DiskCache::path_of(const Digest& key) const {
 }
 
 std::optional<Blob> DiskCache::find(const Digest& key) const {
-  if (is_private_ && !is_ours_alone(folder_)) return std::nullopt;
+  if (is_private_ && !make_private(folder_)) return std::nullopt;
   const fs::path path = path_of(key);
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) > most_bytes_)
@@ -84,10 +87,16 @@ void DiskCache::store(const Digest& key, std::span<const ByteSpan> content) cons
     fail("{}: an entry of {} bytes is more than the cache's {}", folder_.string(), size,
          most_bytes_);
   std::error_code error;
-  if (fs::create_directories(folder_, error) && is_private_)
-    fs::permissions(folder_, fs::perms::owner_all, error);
+  fs::create_directories(is_private_ ? folder_.parent_path() : folder_, error);
   if (error) fail("{}: cannot make the folder: {}", folder_.string(), error.message());
-  if (is_private_ && !is_ours_alone(folder_)) fail("{}: others have access", folder_.string());
+  if (is_private_) {
+    ::mkdir(folder_.c_str(), S_IRWXU);  // if this fails, the folder is there or the next step fails
+    if (!make_private(folder_)) fail("{}: it is not a private folder", folder_.string());
+  }
+
+  // AtomicFile would write through a link, and wait for a pipe's reader.
+  const fs::file_status present = fs::symlink_status(path_of(key), error);
+  if (fs::is_symlink(present) || fs::is_other(present)) fs::remove(path_of(key), error);
 
   const EntryHeader header{.key = key, .checksum = digest_of(content)};
   AtomicFile file(path_of(key));

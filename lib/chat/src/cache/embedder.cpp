@@ -58,7 +58,7 @@ std::shared_ptr<Embedding> Embedder::embed_and_keep(std::string_view text) {
     return std::make_shared<Embedding>(*kept);
   const std::size_t bytes = size() * sizeof(float);
   return prefills_.join_or(key, [&] {
-    const bool uses_disk = disk_.is_for(text.size());  // which has as many tokens at most
+    const bool uses_disk = disk_.is_worth_using(text.size());  // which has as many tokens at most
     if (const auto saved = uses_disk ? disk_.find(disk_kind_, key) : std::nullopt;
         saved && saved->bytes.size() == bytes) {
       std::vector<float> vector(size());

@@ -8,13 +8,14 @@ namespace needle::chat {
 
 ModelDiskCache::ModelDiskCache(const Model& model, const EngineOptions& options)
     : model_(model), is_implicit_(options.prefix_cache_is_implicit) {
-  if (options.prefix_cache)
+  // Exact arithmetic rounds differently at each chunk size, so an entry could carry another run's.
+  if (options.prefix_cache && !(is_implicit_ && model.arithmetic().exact))
     disk_.emplace(*options.prefix_cache, DiskCache::kUsualBytes, is_implicit_);
 }
 
 // Finding an entry starts with hashing the archive, which takes as long as reading 10 to 20 tokens.
 // A model as small as the demo reads hundreds in the time that it takes to store them.
-bool ModelDiskCache::is_for(std::size_t tokens) const {
+bool ModelDiskCache::is_worth_using(std::size_t tokens) const {
   constexpr std::size_t kLeastTokens = 32;
   constexpr std::size_t kLeastArchiveBytes = std::size_t{2} << 20;
   return disk_ && (!is_implicit_ || (tokens >= kLeastTokens &&

@@ -29,7 +29,7 @@ std::shared_ptr<Prefill<PrefixCache::State>> PrefixCache::get(std::span<const To
   if (const State* kept = states_.find(key)) return std::make_shared<Prefill<State>>(*kept);
   return prefills_.join_or(key, [&] {
     model::Sequence sequence = new_sequence(tokens.size());
-    const bool uses_disk = disk_.is_for(tokens.size());
+    const bool uses_disk = disk_.is_worth_using(tokens.size());
     if (const auto saved = uses_disk ? disk_.find(kPrefixKind, key) : std::nullopt)
       if (sequence.restore(tokens, *saved))
         return std::make_shared<Prefill<State>>(keep(key, std::move(sequence)));

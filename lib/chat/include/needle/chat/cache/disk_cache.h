@@ -27,7 +27,7 @@ class DiskCache {
  public:
   static constexpr std::size_t kUsualBytes = std::size_t{256} << 20;
 
-  // A private folder is made for its owner alone, and is not used if anyone else has access to it.
+  // A private folder is made for its owner alone, and is not used if anyone else can write to it.
   // An entry tells of the prompt that it came from, and a forged one would change answers.
   explicit DiskCache(std::filesystem::path folder, std::size_t most_bytes = kUsualBytes,
                      bool is_private = false);

@@ -18,7 +18,7 @@ class ModelDiskCache {
   ModelDiskCache(const Model& model, const EngineOptions& options);
 
   // Whether the result of reading so many tokens should be looked for here, and stored.
-  bool is_for(std::size_t tokens) const;
+  bool is_worth_using(std::size_t tokens) const;
 
   // An entry belongs to the archive's content, the program's version, the arithmetic, `kind` and
   // `subject`.

@@ -20,8 +20,7 @@ template <size_t Bits, size_t Block>
   } else {
     for (size_t k = 0; k < Block / 32; k += 2) {
       const Halves some = load_rows(runs + 32 * k, 8);
-      interleave<std::int64_t>(even_then_odd(some.first), even_then_odd(some.second), x[k],
-                               x[k + 1]);
+      interleave<std::int64_t>(by_nibble(some.first), by_nibble(some.second), x[k], x[k + 1]);
     }
   }
 }

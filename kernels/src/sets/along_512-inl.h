@@ -28,8 +28,8 @@ template <size_t Bits, size_t Block>
     deinterleave<1>(half[0], half[2], x[0], x[2]);
     deinterleave<1>(half[1], half[3], x[1], x[3]);
   } else {
-    deinterleave<2>(even_then_odd(load<I32>(first)),
-                    even_then_odd(load<I32>(Block == 64 ? second : first + 64)), x[0], x[1]);
+    deinterleave<2>(by_nibble(load<I32>(first)),
+                    by_nibble(load<I32>(Block == 64 ? second : first + 64)), x[0], x[1]);
   }
 }
 

@@ -9,6 +9,7 @@
 //   dot4<Narrow>(sums, w, x)      sums + each lane's four levels times its four inputs. Narrow
 //                                 sums are two int16 in each lane.
 //   add_halves(sums)              narrow sums as 32-bit integers, if it has them
+//   kFetchesFar                   whether Prefetcher::fetch_far pays, which needs 64-byte vectors
 // It takes read_input and add_parts from along_256-inl.h or along_512-inl.h.
 #pragma once
 
@@ -32,7 +33,7 @@ template <bool Narrow, typename Vector>
 }
 
 // Each run of 16 inputs in the order of 4-bit codes: those of the lower nibbles, then the upper.
-[[gnu::always_inline]] inline I32 even_then_odd(I32 runs) {
+[[gnu::always_inline]] inline I32 by_nibble(I32 runs) {
   static constexpr std::uint8_t kOrder[16] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
   return lookup(runs, repeat16(kOrder));
 }
@@ -93,7 +94,7 @@ template <bool Narrow, size_t Bits, size_t Tokens, size_t Vectors, size_t Fours>
   }
 }
 
-// The rows of a tile. One of more bytes would outrun the prefetcher.
+// The rows of a tile. A larger tile would outrun the prefetcher.
 template <size_t Bits>
 constexpr size_t kTileRows = 64 / Bits;
 
@@ -105,7 +106,9 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Tokens, bool Whole>
   using Read = Stretch<Bits, Block>;
   constexpr size_t kVectors = Whole ? kTileRows<Bits> / kWidth : 1;
   constexpr size_t kFours = kVectors * kWidth / 4;
-  constexpr bool kLooksAhead = kFours * 64 == Lookahead::kRunBytes;
+  // Each four rows prefetch a line of a run, and a whole tile of 2-bit codes has just enough.
+  constexpr bool kLooksAhead = Whole && Bits == 2;
+  static_assert(!kLooksAhead || kFours * 64 == Lookahead::kRunBytes);
   const size_t stride = p.matrix.row_bytes;
   const size_t first_four = Whole ? 0 : (first - start) / 4;
   const size_t end_four = Whole ? kFours : (first - start + count + 3) / 4;
@@ -119,6 +122,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Tokens, bool Whole>
   for (size_t block = 0; block < p.input.blocks; block += Read::kBlocks) {
     // A row's last stretch may lack its second block. The bytes read in its place are the next
     // row's codes or the first norms, and their sums are not used.
+    static_assert(PackedMatrix::kLeastRows * sizeof(std::uint16_t) >= PackedMatrix::kChunkBytes);
     const size_t blocks = Read::kBlocks == 1 ? 1 : lesser(Read::kBlocks, p.input.blocks - block);
     I32 inputs[Tokens][Read::kVectors];
     for (size_t t = 0; t < Tokens; ++t) {
@@ -133,7 +137,7 @@ template <size_t Bits, bool Narrow, size_t Block, size_t Tokens, bool Whole>
       run = kLooksAhead && p.lookahead->next != p.lookahead->end ? *p.lookahead->next++ : rows;
 #pragma GCC unroll 1
     for (size_t four = first_four; four < end_four; ++four, rows += 4 * stride) {
-      if constexpr (kWidth == 16) prefetcher.fetch_far();
+      if constexpr (kFetchesFar) prefetcher.fetch_far();
       for (size_t i = 0; i < 4 * Read::kBytes; i += 64) prefetcher.pass(64);
       if constexpr (kLooksAhead)
         for (const std::uint8_t* run : upcoming) fetch_for_later(run + four * 64);

@@ -18,6 +18,7 @@ constexpr std::size_t kPanelVectors = 2;
 constexpr std::size_t kPanelTokens = 8;
 constexpr std::size_t kSweepSums = 24;
 constexpr std::size_t kSweepUnroll = 8;
+constexpr bool kFetchesFar = true;
 
 using F32 = float __attribute__((vector_size(64)));
 using I32 = std::int32_t __attribute__((vector_size(64)));

@@ -13,6 +13,7 @@ constexpr std::size_t kWidth = 8;
 constexpr std::size_t kFloatRows = 4;
 constexpr std::size_t kSweepSums = 12;
 constexpr std::size_t kSweepUnroll = 8;
+constexpr bool kFetchesFar = false;
 
 using F32 = float __attribute__((vector_size(32)));
 using I32 = std::int32_t __attribute__((vector_size(32)));

@@ -39,7 +39,6 @@ inline void lane_gates(float* x, size_t n, float factor, const float* scale, con
 // matter.
 template <size_t Known>
 inline void sinkhorn_in_lanes(F32* m, size_t lanes) {
-  constexpr int kRounds = 20;
   constexpr float kFloor = Known != 0 ? -60 : -80;
   const size_t n = Known != 0 ? Known : lanes;
   F32 rows[kRoom<Known>];
@@ -58,7 +57,7 @@ inline void sinkhorn_in_lanes(F32* m, size_t lanes) {
   }
   for (int round = 1;; ++round) {
     inverse_sums(m, 1, n, rows, cols, n);
-    if (round == kRounds) break;
+    if (round == kSinkhornRounds) break;
     inverse_sums(m, n, 1, cols, rows, n);
   }
   for (size_t i = 0; i < n; ++i)

@@ -1,7 +1,6 @@
 #include "attention.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "exact.h"
 
@@ -17,16 +16,13 @@ Attention::Attention(const Model& model, std::size_t threads, std::function<void
       g_(model.geometry()),
       kernels_(model.kernels()),
       at_(g_),
+      rotary_(g_),
       group_(g_.heads / g_.kv_heads),
       sweep_queries_(model.arithmetic().exact ? exact::kSweepQueries : kernels_.sweep_queries),
       idle_work_(std::move(idle_work)),
       projections_(Tile::kMostRows, at_.end),
       angles_(Tile::kMostRows, g_.qk_dim),
       scratch_(threads) {
-  // In float32, as in training. Doubles would give visibly different angles at late positions.
-  for (std::size_t i = 0; i < g_.qk_dim; i += 2)
-    frequencies_.push_back(
-        1 / std::pow(g_.rope_theta, static_cast<float>(i) / static_cast<float>(g_.qk_dim)));
   global_visibility_.reserve(Tile::kMostRows);
   local_visibility_.reserve(Tile::kMostRows);
   for (Scratch& scratch : scratch_) scratch.out.resize(kMostQueries * g_.v_dim);
@@ -37,11 +33,7 @@ void Attention::prepare(const Tile& tile) {
   std::size_t max_pages = 0;
   for (std::size_t i = 0; i < tile.rows.size(); ++i) {
     max_pages = std::max(max_pages, tile.rows[i].sequence->cache_.capacity());
-    for (std::size_t pair = 0; pair < frequencies_.size(); ++pair) {
-      const float angle = static_cast<float>(tile.rows[i].position) * frequencies_[pair];
-      angles_[i][pair] = std::cos(angle);
-      angles_[i][frequencies_.size() + pair] = std::sin(angle);
-    }
+    rotary_.write(tile.rows[i].position, angles_[i]);
   }
   for (Scratch& scratch : scratch_) {
     scratch.scores.resize(kMostQueries * max_pages * kPageSlots);

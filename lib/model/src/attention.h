@@ -9,6 +9,7 @@
 #include "lookahead.h"
 #include "matrix.h"
 #include "needle/kernels/buffer.h"
+#include "needle/model/architecture.h"
 #include "needle/model/model.h"
 #include "tile.h"
 #include "weights.h"
@@ -84,9 +85,9 @@ class Attention {
   const Geometry& g_;
   const kernels::KernelSet& kernels_;
   const ProjectionOffsets at_;
+  const RotaryAngles rotary_;
   const std::size_t group_;          // query heads for each KV head
   const std::size_t sweep_queries_;  // that are computed together
-  std::vector<float> frequencies_;   // of the rotation, for each pair
   std::function<void()> idle_work_;
 
   Tile tile_;

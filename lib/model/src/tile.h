@@ -41,17 +41,6 @@ struct IndexRange {
   std::size_t size() const { return end - first; }
 };
 
-// Where the attention's four projections start in a row.
-struct ProjectionOffsets {
-  explicit ProjectionOffsets(const Geometry& g)
-      : k(g.heads * g.qk_dim),
-        v(k + g.kv_heads * g.qk_dim),
-        gate(v + g.kv_heads * g.v_dim),
-        end(gate + g.heads * g.v_dim) {}
-
-  std::size_t k, v, gate, end;  // q is at 0
-};
-
 // One token of a forward pass.
 struct Row {
   Sequence* sequence;  // whose tokens() already include it

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "needle/kernels/processors.h"
+#include "needle/model/architecture.h"
 
 namespace needle::model {
 namespace {
@@ -157,13 +158,12 @@ class Loader {
       std::vector<float> scales;  // [L]
       std::vector<float> biases;  // [L, count]
       std::size_t count;
-      float own_lane_offset;
-      float other_lane_offset;
+      LaneOffsets offsets;
     };
     const auto all = [&](Role role) { return reader(role).read_all(); };
-    const Kind kinds[] = {{all(Role::mhc_a_pre), all(Role::mhc_b_pre), n, 4, -4},
-                          {all(Role::mhc_a_post), all(Role::mhc_b_post), n, 0, -4},
-                          {all(Role::mhc_a_res), all(Role::mhc_b_res), n * n, 0, 0}};
+    const Kind kinds[] = {{all(Role::mhc_a_pre), all(Role::mhc_b_pre), n, kPreOffsets},
+                          {all(Role::mhc_a_post), all(Role::mhc_b_post), n, kPostOffsets},
+                          {all(Role::mhc_a_res), all(Role::mhc_b_res), n * n, {}}};
     for (std::size_t l = 0; l < g_.layers; ++l) {
       float* scale = allocate(2 * n + n * n);
       float* bias = allocate(2 * n + n * n);
@@ -173,7 +173,7 @@ class Loader {
         for (std::size_t i = 0; i < kind.count; ++i) {
           *scale++ = kind.scales[l];
           *bias++ = kind.biases[l * kind.count + i] +
-                    (i == l % n ? kind.own_lane_offset : kind.other_lane_offset);
+                    (i == l % n ? kind.offsets.own_lane : kind.offsets.other_lanes);
         }
       }
     }

@@ -150,4 +150,7 @@ struct MlpWeights {
 
 inline constexpr std::size_t kMostLanes = 16;
 
+// A round scales the rows, and then the columns.
+inline constexpr int kSinkhornRounds = 20;
+
 }  // namespace needle::kernels

@@ -30,6 +30,11 @@ Operand transposed(const Stored& m) {
   return {m.data(), m.rows(), m.cols(), m.outerStride(), true};
 }
 
+inline Operand transposed(Operand m) {
+  m.is_transposed = !m.is_transposed;
+  return m;
+}
+
 inline Index rows_of(const Operand& m) { return m.is_transposed ? m.cols : m.rows; }
 inline Index cols_of(const Operand& m) { return m.is_transposed ? m.rows : m.cols; }
 

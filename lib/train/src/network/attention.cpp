@@ -6,11 +6,6 @@
 namespace needle::train {
 namespace {
 
-Operand transpose(Operand m) {
-  m.is_transposed = !m.is_transposed;
-  return m;
-}
-
 void zero_unless_begun(Matrix& gradient, const Matrix& like) {
   if (gradient.size() == 0) gradient.setZero(like.rows(), like.cols());
 }
@@ -71,7 +66,7 @@ Matrix Attention::probabilities(const Patch& patch) const {
   for (const Keys& some : keys_of(patch))
     add_product(scores.middleCols(some.column, some.count),
                 plain(heads_.block(patch.first, patch.head * qk_, patch.count, qk_)),
-                transpose(keys(patch, some)), 1 / std::sqrt(static_cast<float>(qk_)));
+                transposed(keys(patch, some)), 1 / std::sqrt(static_cast<float>(qk_)));
   for (Index i = 0; i < patch.count; ++i) {
     const Index end = c_.pack.position(patch.first + i) + 1;
     const Index first = w_.sliding_window != 0 ? std::max<Index>(end - w_.sliding_window, 0) : 0;
@@ -126,9 +121,9 @@ Matrix Attention::backward(const Matrix& d_gated) {
   Matrix d_attended(d_gated.rows(), d_gated.cols());
   c_.workers.each_token(d_gated.rows(), [&](Index t) {
     auto d_gate = d_projected_.row(t).tail(d_gated.cols()).array();
-    const Matrix open = logistic(projected_.row(t).tail(d_gated.cols()));
-    d_attended.row(t) = d_gated.row(t).cwiseProduct(open);
-    d_gate = d_attended.row(t).array() * attended_.row(t).array() * (1 - open.array());
+    const Matrix sigmoid = logistic(projected_.row(t).tail(d_gated.cols()));
+    d_attended.row(t) = d_gated.row(t).cwiseProduct(sigmoid);
+    d_gate = d_attended.row(t).array() * attended_.row(t).array() * (1 - sigmoid.array());
   });
   back_through_softmax(d_attended);
   c_.workers.each_token(d_gated.rows(), [&](Index t) {
@@ -157,7 +152,7 @@ void Attention::back_through_softmax(const Matrix& d_attended) {
       Matrix d_scores = Matrix::Zero(shares.rows(), shares.cols());
       for (const Keys& some : keys_of(patch))
         add_product(d_scores.middleCols(some.column, some.count), d_out,
-                    transpose(values(patch, some)));
+                    transposed(values(patch, some)));
       for (Index i = 0; i < patch.count; ++i) {
         const float mean = vector_kernels().dot(&d_scores(i, 0), &shares(i, 0), shares.cols());
         d_scores.row(i) = shares.row(i).array() * (d_scores.row(i).array() - mean);

@@ -14,16 +14,9 @@ std::vector<Index> tokens_with_loss(const Pack& pack) {
 }
 
 Matrix rotary_angles(const Geometry& g, Index positions) {
-  const Index half = index(g.qk_dim / 2);
-  Matrix angles(positions, 2 * half);
-  for (Index i = 0; i < half; ++i) {
-    const double frequency =
-        std::pow(g.rope_theta, -static_cast<double>(i) / static_cast<double>(half));
-    for (Index t = 0; t < positions; ++t) {
-      angles(t, i) = static_cast<float>(std::cos(static_cast<double>(t) * frequency));
-      angles(t, half + i) = static_cast<float>(std::sin(static_cast<double>(t) * frequency));
-    }
-  }
+  const model::RotaryAngles rotary(g);
+  Matrix angles(positions, index(g.qk_dim));
+  for (Index t = 0; t < positions; ++t) rotary.write(t, &angles(t, 0));
   return angles;
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "needle/kernels/operands.h"
+
 namespace needle::train {
 namespace {
 
-constexpr Index kSinkhornSteps = 40;  // rows and columns in turn
+constexpr Index kSinkhornSteps = 2 * kernels::kSinkhornRounds;  // rows and columns in turn
 
 // Turns the gradient of sinkhorn(logits) into that of the logits, in place.
 //

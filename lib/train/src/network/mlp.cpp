@@ -116,8 +116,8 @@ void Mlp::backward(Matrix& d_x) const {
     const Matrix shares = shares_of(normed(first, count));
     const Matrix gains = gains_of(shares);
     const Matrix input = activation_input(spread, gains);
-    const Matrix open = logistic(input);
-    d_z.array() *= open.array() * (1 + input.array() * (1 - open.array()));
+    const Matrix sigmoid = logistic(input);
+    d_z.array() *= sigmoid.array() * (1 + input.array() * (1 - sigmoid.array()));
 
     Matrix d_h = Matrix::Zero(count, d_);
     if (is_kronecker()) {

@@ -22,23 +22,23 @@ LaneWeights read_lanes(const Archive& archive, Index layer) {
   struct Kind {
     Role phi, scale, bias;
     Index count;
-    float own_lane_offset, other_lane_offset;
+    model::LaneOffsets offsets;
   };
   const Index n = index(archive.geometry().lanes);
   const Index all = 2 * n + n * n;
   LaneWeights w{Matrix(all, n * index(archive.geometry().d)), Matrix(1, all), Matrix(1, all)};
   Index at = 0;
   for (const Kind& kind :
-       {Kind{Role::mhc_phi_pre, Role::mhc_a_pre, Role::mhc_b_pre, n, 4, -4},
-        Kind{Role::mhc_phi_post, Role::mhc_a_post, Role::mhc_b_post, n, 0, -4},
-        Kind{Role::mhc_phi_res, Role::mhc_a_res, Role::mhc_b_res, n * n, 0, 0}}) {
+       {Kind{Role::mhc_phi_pre, Role::mhc_a_pre, Role::mhc_b_pre, n, model::kPreOffsets},
+        Kind{Role::mhc_phi_post, Role::mhc_a_post, Role::mhc_b_post, n, model::kPostOffsets},
+        Kind{Role::mhc_phi_res, Role::mhc_a_res, Role::mhc_b_res, n * n, {}}}) {
     read_rows(reader_of(archive, kind.phi, 0), layer * kind.count, kind.count, w.phi, at);
     const float scale = read_matrix(archive, kind.scale)(layer);
     const Matrix biases = read_matrix(archive, kind.bias);
     for (Index i = 0; i < kind.count; ++i, ++at) {
       w.scale(at) = scale;
       w.bias(at) = biases(layer * kind.count + i) +
-                   (i == layer % n ? kind.own_lane_offset : kind.other_lane_offset);
+                   (i == layer % n ? kind.offsets.own_lane : kind.offsets.other_lanes);
     }
   }
   return w;

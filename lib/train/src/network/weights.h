@@ -7,6 +7,7 @@
 
 #include "dense/matrix.h"
 #include "needle/formats/archive.h"
+#include "needle/model/architecture.h"
 #include "needle/model/tensor_reader.h"
 
 namespace needle::train {
@@ -19,11 +20,9 @@ Matrix read_gain(const Archive& archive, Role role, std::size_t at = 0);
 
 // The columns of q, k, v and the gate, when their four matrices are multiplied as one.
 struct Columns {
-  explicit Columns(const Geometry& g)
-      : k(index(g.heads * g.qk_dim)),
-        v(k + index(g.kv_heads * g.qk_dim)),
-        gate(v + index(g.kv_heads * g.v_dim)),
-        end(gate + index(g.heads * g.v_dim)) {}
+  explicit Columns(const Geometry& g) : Columns(model::ProjectionOffsets(g)) {}
+  explicit Columns(const model::ProjectionOffsets& at)
+      : k(index(at.k)), v(index(at.v)), gate(index(at.gate)), end(index(at.end)) {}
 
   Index first_of(Role role) const {
     return role == Role::k_proj ? k : role == Role::v_proj ? v : role == Role::gate_proj ? gate : 0;

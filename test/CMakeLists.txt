@@ -16,8 +16,11 @@ add_library(needle_test_support STATIC support/files.cpp)
 target_link_libraries(needle_test_support PUBLIC needle_test_main needle::formats)
 target_compile_definitions(needle_test_support PRIVATE NEEDLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# What runs under the thread sanitizer.
+# What runs under the thread sanitizer. Cases tagged [serial] start no thread, and are left out.
 add_custom_target(tests_labelled_threads)
+if(NEEDLE_SANITIZE STREQUAL thread)
+  set(case_filter "~[serial]")
+endif()
 
 # needle_test(NAME SOURCES ... LIBRARIES ... [LABELS ...]) makes the program and the test NAME.
 # A program that ends with 77 lacked ../shared, and shows as skipped.
@@ -29,7 +32,7 @@ function(needle_test name)
     target_compile_options(test_${name} PRIVATE -O1)
   endif()
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
-  add_test(NAME ${name} COMMAND test_${name})
+  add_test(NAME ${name} COMMAND test_${name} ${case_filter})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${arg_LABELS}")
   if(threads IN_LIST arg_LABELS)
     add_dependencies(tests_labelled_threads test_${name})

@@ -252,7 +252,7 @@ def test_other_tokens_have_no_kl(needle):
 def test_progress_is_for_terminals(needle):
     assert evaluate(needle, [RIGHT]).stderr == ""
     ours, theirs = pty.openpty()
-    needle("eval", CASES_FILE, "--model", "demo", stderr=theirs).ok()
+    needle("eval", "-", "--model", "demo", stdin=jsonl([RIGHT]), stderr=theirs).ok()
     os.close(theirs)
     assert b"answering" in os.read(ours, 4096)
     os.close(ours)

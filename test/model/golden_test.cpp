@@ -87,7 +87,7 @@ struct Errors {
   double worst = 0;
 };
 
-TEST_CASE("logits match the reference at every window and sink") {
+TEST_CASE("logits match the reference at every window and sink", "[serial]") {
   const fs::path file = GENERATE(from_range(case_files()));
   const Case golden(file);
   for (const kernels::KernelSet* set : kernels::usable_kernels()) {
@@ -110,7 +110,7 @@ TEST_CASE("logits match the reference at every window and sink") {
   }
 }
 
-TEST_CASE("head outputs match the reference") {
+TEST_CASE("head outputs match the reference", "[serial]") {
   const fs::path file = GENERATE(from_range(case_files()));
   const Case golden(file);
   constexpr const char* kKeys[] = {"embedding", "confidence_logit", "router_logits"};

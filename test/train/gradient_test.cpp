@@ -99,7 +99,7 @@ TEST_CASE("the loss and each factor's gradient are upstream's, on any number of 
   CHECK(std::ranges::equal(shared, gradient));
 }
 
-TEST_CASE("finite differences agree, along each factor's gradient") {
+TEST_CASE("finite differences agree, along each factor's gradient", "[serial]") {
   const Case c(GENERATE("gen2-odd.pkl", "gen3-odd.safetensors"));
   const std::span batch = std::span(c.batch).first(3);
   const std::vector<float> parameters = c.vector_of("lora");

@@ -1,13 +1,12 @@
 #include "dense/routines-inl.h"
-#include "needle/kernels/dispatch.h"
 
 namespace needle::train {
 
 const Routines& routines() {
 #ifdef __x86_64__
-  static const kernels::KernelSet* const fastest = kernels::usable_kernels().front();
-  if (fastest == &kernels::kAvx512) return kAvx512Routines;
-  if (fastest->has_avx2) return kAvx2Routines;
+  // Floats need less of AVX-512 than the kernel set of that name does.
+  if (__builtin_cpu_supports("avx512dq")) return kAvx512Routines;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return kAvx2Routines;
 #endif
   return kCompiledRoutines;
 }

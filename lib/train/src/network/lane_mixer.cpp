@@ -8,7 +8,7 @@
 namespace needle::train {
 namespace {
 
-constexpr Index kSinkhornSteps = 2 * kernels::kSinkhornRounds;  // rows and columns in turn
+constexpr Index kSinkhornSteps = Index{2} * kernels::kSinkhornRounds;  // rows and columns in turn
 
 // Turns the gradient of sinkhorn(logits) into that of the logits, in place.
 //

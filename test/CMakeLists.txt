@@ -22,6 +22,11 @@ if(NEEDLE_SANITIZE STREQUAL thread)
   set(case_filter "~[serial]")
 endif()
 
+# Cases tagged [slow] would take minutes under an emulator, and run no code that is for one processor.
+if(CMAKE_CROSSCOMPILING)
+  set(case_filter "~[slow]")
+endif()
+
 # needle_test(NAME SOURCES ... LIBRARIES ... [LABELS ...]) makes the program and the test NAME.
 # A program that ends with 77 lacked ../shared, and shows as skipped.
 function(needle_test name)

@@ -66,7 +66,7 @@ void check_random_texts(const Json& schema, const Grammar& grammar, std::mt19937
   }
 }
 
-TEST_CASE("random texts are never stuck, and end valid") {
+TEST_CASE("random texts are never stuck, and end valid", "[slow]") {
   std::mt19937 random(1);
   for (const SchemaCase& one : kEnforcedSchemas) {
     CAPTURE(one.schema);
@@ -137,7 +137,7 @@ class Inventor {
   std::mt19937& random_;
 };
 
-TEST_CASE("on random schemas, the grammar and the validator agree") {
+TEST_CASE("on random schemas, the grammar and the validator agree", "[slow]") {
   std::mt19937 random(2);
   Inventor invent(random);
   for (int i = 0; i < 1'000; ++i) {

@@ -46,6 +46,7 @@ def build_baseline(commit: str, folder: Path) -> Path:
         source.mkdir(exist_ok=True)
         output_of("git", "-C", PROJECT, "archive", "--output", source / "source.tar", commit)
         output_of("tar", "-C", source, "-xf", source / "source.tar")
+        output_of(source / "scripts/install-dependencies")  # it may need other packages than ours
         output_of("cmake", "-S", source, "--preset", "release")
         output_of("cmake", "--build", source / "build/release", "--target", "needle")
     return program

@@ -13,5 +13,6 @@ needle_library(
     src/units.cpp
     src/words.cpp
   PUBLIC_HEADERS
+    clock.h
     guard.h)
-target_link_libraries(needle_guard PUBLIC needle::grammar)
+target_link_libraries(needle_guard PUBLIC needle::grammar PRIVATE needle::text)

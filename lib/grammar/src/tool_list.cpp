@@ -119,6 +119,9 @@ Tool read_tool(Json declared) {
            triggers->is_array() ? triggers->as_array() : Json::Array(1, *triggers))
         tool.triggers.push_back(trigger.as_string());
     });
+  if (const Json* annotations = declared.given("annotations"))
+    if (const Json* hint = annotations->given("readOnlyHint"); hint != nullptr && hint->is_bool())
+      tool.is_read_only = hint->as_bool();
   if (parameters == nullptr || parameters->key == "parameters") {
     std::erase_if(declared.as_object(),
                   [](const auto& member) { return member.key == "triggers"; });

@@ -25,6 +25,13 @@ std::optional<Objection> under_threshold(const Evidence& evidence, double thresh
                    guard};
 }
 
+std::vector<std::string_view> inputs_of(const Evidence& evidence) {
+  std::vector<std::string_view> inputs = evidence.earlier_requests;
+  inputs.insert(inputs.end(), evidence.results.begin(), evidence.results.end());
+  inputs.push_back(evidence.request);
+  return inputs;
+}
+
 // Judges valid calls.
 class Reviewer {
  public:
@@ -32,7 +39,7 @@ class Reviewer {
       : calls_(calls),
         evidence_(evidence),
         request_(evidence.request),
-        sources_(evidence.inputs, evidence.system),
+        sources_(inputs_of(evidence), evidence.system),
         clauses_(request_, calls),
         numbers_(request_, sources_, clauses_, calls, evidence.reasoning) {}
 
@@ -41,7 +48,7 @@ class Reviewer {
     if (auto objection = numbers_.objection_to(call)) return objection;
     if (auto objection = overruled(calls_[call])) return objection;
     // Whoever wrote the trigger wants the call, even if the model had to guess.
-    if (evidence_.was_triggered) return std::nullopt;
+    if (std::ranges::count(evidence_.triggered, calls_[call].tool->name) != 0) return std::nullopt;
     if (evidence_.has_floor)
       if (auto objection = under_threshold(evidence_, kConfidenceFloor, Guard::on))
         return objection;
@@ -153,6 +160,8 @@ Json::Array Review::withheld(Guard guard) const {
   return reasons;
 }
 
+Json::Array Review::corrected(Guard /*guard*/) const { return {}; }
+
 Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
                     const Evidence& evidence) {
   Review review{calls};
@@ -177,6 +186,11 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
     if (too_unsure) objection = too_unsure;
   }
   return review;
+}
+
+bool takes_date(const Tool& tool) {
+  const std::string text = tool.parameters.dump();
+  return text.find("date\"") != text.npos || text.find("date-time\"") != text.npos;
 }
 
 bool has_prohibition(std::string_view request) {

@@ -57,26 +57,21 @@ Json Replay::judge(const Json& record) const {
   if (local_times)
     for (Tool& tool : list.tools) allow_local_times(tool.parameters);
 
-  const std::vector<std::size_t> triggered = Triggers(list.tools, list.warnings).match(query);
-  const auto is_triggered = [&](const Json& call) {
-    return std::ranges::any_of(triggered, [&](std::size_t i) {
-      return list.tools[i].name == call.at("name").as_string();
-    });
-  };
+  std::vector<std::string> triggered;
+  for (const std::size_t i : Triggers(list.tools, list.warnings).match(query))
+    triggered.push_back(list.tools[i].name);
   const Review review =
       review_calls(calls, list.tools,
                    {.request = query,
-                    .inputs = {query},
                     .system = text_at(record, "system"),
                     .reasoning = text_at(record, "reasoning"),
                     .confidence = within("confidence", [&] { return confidence_in(record); }),
                     .has_floor = true,
-                    .was_triggered = std::ranges::all_of(calls, is_triggered)});
-  Json verdict = Json::Object{{"function_calls", review.delivered(guard)},
-                              {"suppressed_calls", review.suppressed(guard)},
-                              {"withheld", review.withheld(guard)},
-                              {"validation", review.validation.json()},
-                              {"warnings", list.warnings}};
+                    .triggered = triggered});
+  Json verdict = Json::Object{
+      {"function_calls", review.delivered(guard)}, {"suppressed_calls", review.suppressed(guard)},
+      {"withheld", review.withheld(guard)},        {"corrected", review.corrected(guard)},
+      {"validation", review.validation.json()},    {"warnings", list.warnings}};
   if (const Json* id = record.find("id")) verdict.set("id", *id);
   return verdict;
 }

@@ -49,17 +49,19 @@ void guard_calls(const LanguageModel& model, const DecodeTask& task, const Quest
   const Explanation explanation(model.tokenizer(), task.decoder(), reply.calls);
   if (options.explain) reply.explanation = explanation.json();
   const std::string reasoning = reply.reasoning.value_or("");
-  reply.review = review_calls(reply.calls, question.offer->tools,
-                              {.request = question.request,
-                               .inputs = question.inputs,
-                               .system = question.system,
-                               .reasoning = reasoning,
-                               .overrules = explanation.overrules(),
-                               .confidence = reply.confidence,
-                               .has_floor = model.geometry().generation == 3 &&
-                                            task.sequence().head(HeadKind::confidence) != nullptr,
-                               .min_confidence = options.min_confidence,
-                               .was_triggered = question.offer->is_triggered});
+  reply.review =
+      review_calls(reply.calls, question.offer->tools,
+                   {.request = question.request,
+                    .earlier_requests = question.inputs,
+                    .system = question.system,
+                    .reasoning = reasoning,
+                    .overrules = explanation.overrules(),
+                    .confidence = reply.confidence,
+                    .has_floor = model.geometry().generation == 3 &&
+                                 task.sequence().head(HeadKind::confidence) != nullptr,
+                    .min_confidence = options.min_confidence,
+                    .triggered = question.offer->is_triggered ? reply.tools_offered
+                                                              : std::vector<std::string>()});
   reply.validation = reply.review.validation;
   reply.calls = reply.review.delivered(options.guard);
   reply.suppressed_calls = reply.review.suppressed(options.guard);

@@ -10,6 +10,7 @@
 
 #include "needle/formats/json.h"
 #include "needle/grammar/tool_list.h"
+#include "needle/guard/clock.h"
 
 namespace needle {
 
@@ -48,14 +49,17 @@ struct Overrule {
 // What calls are judged by.
 struct Evidence {
   std::string_view request;
-  std::vector<std::string_view> inputs;  // every request and tool result so far
+  std::vector<std::string_view> earlier_requests;
+  std::vector<std::string_view> results;  // of tools, so far
   std::string_view system;
+  std::optional<Now> now;  // without it, "tomorrow" settles no date
   std::string_view reasoning;
   std::vector<Overrule> overrules;
   std::optional<double> confidence;
   bool has_floor = false;     // the confidence is of the kind that kConfidenceFloor was chosen for
   double min_confidence = 0;  // the caller's own threshold, which holds with the guard off too
-  bool was_triggered = false;
+  std::vector<std::string> triggered;  // the tools whose trigger matched
+  bool request_was_cut = false;        // the model could not see all of it
 };
 
 inline constexpr double kConfidenceFloor = 0.1;
@@ -81,11 +85,17 @@ struct Review {
   Json::Array suppressed(Guard guard) const;
   // For each suppressed call, {"name", "reason", "argument", "message"}.
   Json::Array withheld(Guard guard) const;
+  // For each value that differs in a delivered call, {"call", "name", "argument", "from", "to",
+  // "why"}.
+  Json::Array corrected(Guard guard) const;
 };
 
 // Each call is an object with a "name" and "arguments".
 Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
                     const Evidence& evidence);
+
+// Whether one of the tool's arguments is a date, or a date with a time.
+bool takes_date(const Tool& tool);
 
 // Whether the request tells us not to do something.
 bool has_prohibition(std::string_view request);

@@ -50,6 +50,7 @@ add_subdirectory(model)
 if(NOT EMSCRIPTEN) # test/wasm has the rest for that
   add_subdirectory(text)
   add_subdirectory(grammar)
+  add_subdirectory(guard)
   add_subdirectory(export)
   add_subdirectory(chat)
   add_subdirectory(libndl)

@@ -2,16 +2,30 @@ needle_library(
   guard
   SOURCES
     src/arguments.cpp
+    src/clauses.cpp
     src/grounding.cpp
     src/guard.cpp
-    src/negation.cpp
-    src/numbers.cpp
-    src/overrules.cpp
-    src/quantities.cpp
+    src/moods.cpp
+    src/reading/dates.cpp
+    src/reading/english.cpp
+    src/reading/other_languages.cpp
+    src/reading/quantities.cpp
+    src/reading/text.cpp
+    src/reading/times.cpp
+    src/reading/words.cpp
     src/replay.cpp
+    src/request.cpp
+    src/rules/actions.cpp
+    src/rules/leftovers.cpp
+    src/rules/moments.cpp
+    src/rules/numbers.cpp
+    src/rules/options.cpp
+    src/rules/orders.cpp
+    src/rules/overrules.cpp
+    src/rules/scopes.cpp
+    src/rules/strings.cpp
+    src/rules/trial.cpp
     src/triggers.cpp
-    src/units.cpp
-    src/words.cpp
   PUBLIC_HEADERS
     clock.h
     guard.h)

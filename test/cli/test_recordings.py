@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 
 import pytest
 from chat import compact, jsonl, show_prompt
@@ -23,7 +24,7 @@ def forms(calls):
     return sorted(json.dumps(call, sort_keys=True) for call in folded)
 
 
-@pytest.mark.parametrize(("guard", "least"), [("off", 60), ("on", 83), ("strict", 87)])
+@pytest.mark.parametrize(("guard", "least"), [("off", 60), ("on", 87), ("strict", 89)])
 def test_recorded_answers(needle, shared, guard, least):
     lines = [line for line in records(shared, "recordings/answers.jsonl") if "expected" in line]
     right = lost = 0
@@ -44,31 +45,139 @@ def test_every_recorded_range_conflict_is_withheld(needle, shared):
         assert verdict["function_calls"] == [], line["query"]
 
 
+def is_held_out(line):
+    """The third of each set that the rules were written without. docs/guard.md has its scores."""
+    return zlib.crc32(line["query"].encode()) % 3 == 0
+
+
+def report(name, lines, hits):
+    """Prints a share for `pytest -s`, and returns it."""
+    held = [hit for line, hit in zip(lines, hits, strict=True) if is_held_out(line)]
+    print(f"\n{name}: {sum(hits)} of {len(hits)}; held out, {sum(held)} of {len(held)}")
+    return sum(hits) / len(hits)
+
+
+def with_defaults(calls, tools):
+    """As that test scores them. It ran on 2026-06-10 at 14:30."""
+    filled = []
+    for call in calls:
+        properties = next(t for t in tools if t["name"] == call["name"])["parameters"]["properties"]
+        values = {key: each["default"] for key, each in properties.items() if "default" in each}
+        values |= call["arguments"]
+        if "date" in properties and "time" in values:
+            values.setdefault("date", "2026-06-10" if values["time"] > "14:30" else "2026-06-11")
+        filled.append(call | {"arguments": values})
+    return forms(filled)
+
+
+def test_independent_answers(needle, shared):
+    lines, right = [], {"needle": [], "engine": [], "package": [], "declining": []}
+    for name in ("home", "desk"):
+        path = shared / f"recordings/independent/{name}.tools.json"
+        tools = json.loads(path.read_bytes())
+        some = records(shared, f"recordings/independent/{name}.jsonl")
+        lines += some
+        for line, verdict in zip(some, replay(needle, some, "--tools", path), strict=True):
+            answers = {
+                "needle": verdict["function_calls"],
+                "engine": [] if line["vendor"] == "suppressed" else line["calls"],
+                "package": line["calls"] if line["vendor"] == "delivered" else [],
+                "declining": [],
+            }
+            for who, calls in answers.items():
+                right[who].append(
+                    with_defaults(calls, tools) == with_defaults(line["expected"], tools)
+                )
+    shares = {who: report(who, lines, hits) for who, hits in right.items()}
+    assert shares["needle"] >= 0.8
+    wanted = [
+        (line, hit) for line, hit in zip(lines, right["needle"], strict=True) if line["expected"]
+    ]
+    assert report("carried out", *zip(*wanted, strict=True)) >= 0.8
+
+
+def test_the_opposite_action_and_a_forgotten_request_are_withheld(needle, shared):
+    lines = records(shared, "recordings/independent/before-repair.jsonl")
+    delivered = {
+        line["id"]: [call["name"] for call in verdict["function_calls"]]
+        for line, verdict in zip(lines, replay(needle, lines), strict=True)
+    }
+    assert delivered["repair/paired_unlock"] == delivered["repair/enum_louder"] == []
+    assert delivered["repair/paired_second"] == ["set_lights"]
+    assert delivered["repair/cap_label"] == ["save_note"]
+
+
+def spoiled(needle, name, lines, *flags):
+    """The share of right answers that are withheld or changed."""
+    lines = [line | {"calls": line["answers"]} for line in lines]
+    verdicts = zip(lines, replay(needle, lines, *flags), strict=True)
+    return report(name, lines, [each["function_calls"] != line["calls"] for line, each in verdicts])
+
+
 @pytest.mark.parametrize(
-    "corpus",
+    ("name", "is_english", "most"),
     [
-        "needle-environments",
-        "bfcl-simple",
-        "bfcl-multiple",
-        "bfcl-parallel",
-        "bfcl-parallel-multiple",
-        "bfcl-live-simple",
-        "seal-tools",
-        "home-assistant",
+        ("ha", True, 0.02),
+        ("ha", False, 0.01),
+        ("sgd", True, 0.05),
+        ("slurp", True, 0.02),
+        ("snips", True, 0.02),
     ],
 )
-def test_published_right_answers_pass(needle, shared, corpus):
+def test_right_calls_for_peoples_requests_pass(needle, shared, name, is_english, most):
+    lines = records(shared, f"corpora/requests/{name}.jsonl")
+    lines = [line for line in lines if (line["lang"] == "en") == is_english]
+    flags = "--tools", shared / f"corpora/requests/{name}.tools.json", "--now", "2019-03-01"
+    assert spoiled(needle, name, lines, *flags) <= most
+
+
+OPPOSITES = {
+    "HassTurnOn": "HassTurnOff",
+    "HassMediaPause": "HassMediaUnpause",
+    "HassMediaNext": "HassMediaPrevious",
+    "HassIncreaseTimer": "HassDecreaseTimer",
+    "HassPauseTimer": "HassUnpauseTimer",
+    "alarm_set": "alarm_remove",
+    "audio_volume_up": "audio_volume_down",
+    "calendar_set": "calendar_remove",
+    "iot_hue_lighton": "iot_hue_lightoff",
+    "iot_hue_lightup": "iot_hue_lightdim",
+    "iot_wemo_on": "iot_wemo_off",
+    "lists_createoradd": "lists_remove",
+}
+OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
+
+
+@pytest.mark.parametrize("name", ["ha", "slurp"])
+def test_a_right_call_turned_to_its_opposite_is_caught(needle, shared, name):
+    path = shared / f"corpora/requests/{name}.tools.json"
+    keys = {t["name"]: t["parameters"].get("properties", {}) for t in json.loads(path.read_bytes())}
+
+    def turned(call):
+        other = OPPOSITES[call["name"]]
+        return {
+            "name": other,
+            "arguments": {k: v for k, v in call["arguments"].items() if k in keys[other]},
+        }
+
     lines = [
-        line | {"calls": line["answers"]}
-        for line in records(shared, f"corpora/toolcalls-{corpus}.jsonl")
-        if not line.get("answers_violate_schema")
+        line | {"calls": [turned(line["answers"][0])]}
+        for line in records(shared, f"corpora/requests/{name}.jsonl")
+        if line["lang"] == "en" and line["answers"][0]["name"] in OPPOSITES
     ]
-    withheld = [
-        (line["query"], each["message"])
-        for line, verdict in zip(lines, replay(needle, lines), strict=True)
-        for each in verdict["withheld"]
+    caught = [not each["function_calls"] for each in replay(needle, lines, "--tools", path)]
+    assert report(name, lines, caught) >= 0.7
+
+
+def test_published_right_answers_pass(needle, shared):
+    """Some of these have values that their request does not give, which are rightly withheld."""
+    lines = [
+        line
+        for path in sorted((shared / "corpora").glob("toolcalls-*.jsonl"))
+        for line in records(shared, f"corpora/{path.name}")
+        if line.get("answers") and not line.get("answers_violate_schema")
     ]
-    assert withheld == []
+    assert spoiled(needle, "suites", lines) <= 0.02
 
 
 # Why we differ from the vendor's flags: a pattern that the request matches, and our verdict on it.

@@ -119,6 +119,8 @@ Tool read_tool(Json declared) {
            triggers->is_array() ? triggers->as_array() : Json::Array(1, *triggers))
         tool.triggers.push_back(trigger.as_string());
     });
+  if (const Json* text = declared.given("description"); text != nullptr && text->is_string())
+    tool.description = text->as_string();
   if (const Json* annotations = declared.given("annotations"))
     if (const Json* hint = annotations->given("readOnlyHint"); hint != nullptr && hint->is_bool())
       tool.is_read_only = hint->as_bool();

@@ -12,9 +12,12 @@ namespace {
 bool is_same(double a, double b) { return std::abs(a - b) <= 1e-9 * std::abs(b); }
 
 // People and models round what they convert.
-bool is_near(double value, double exact, Dimension dimension) {
+bool is_near(double value, double exact, const Unit& from) {
+  // Only months and years have no one length.
+  const double time_slack = from.size >= unit_of(kMonth)->size ? 0.015 : 0.002;
+  const Dimension dimension = from.dimension;
   const double slack = dimension == Dimension::temperature ? 0.9
-                       : dimension == Dimension::time      ? 0.015 * std::abs(exact)
+                       : dimension == Dimension::time      ? time_slack * std::abs(exact)
                                                            : 0.05 * std::abs(exact);
   return std::abs(value - exact) <= slack;
 }
@@ -31,14 +34,14 @@ bool is_share(double percent, const Argument& argument, double value) {
 bool is_conversion(double reading, const Unit& from, const Argument& argument, double value) {
   if (from.dimension == Dimension::share) return is_share(reading, argument, value);
   // Plain degrees are Fahrenheit to some.
-  const Unit& source = from.is_exact() ? from : *unit_named("fahrenheit");
+  const Unit& source = from.is_exact() ? from : *unit_of(kFahrenheit);
   const Unit* wanted = argument.unit;
   const bool is_known =
       wanted != nullptr && wanted->is_exact() && wanted->dimension == from.dimension;
   return std::ranges::any_of(all_units(), [&](const Unit& to) {
     return &to != &source && to.dimension == from.dimension && to.is_exact() &&
            (!is_known || &to == wanted) &&
-           is_near(value, convert(reading, source, to), to.dimension);
+           is_near(value, convert(reading, source, to), source.size > to.size ? source : to);
   });
 }
 
@@ -79,14 +82,6 @@ bool has_whole(std::string_view text, std::string_view wanted) {
   return false;
 }
 
-// The clock in "date: 2027-01-05 Tue 09:30; locale: en" would lend its digits to any call.
-std::string without_date(std::string_view system) {
-  const std::size_t start = system.find("date: ");
-  std::string rest(system);
-  if (start != rest.npos) rest.erase(start, rest.find_first_of(";\n", start) - start);
-  return rest;
-}
-
 }  // namespace
 
 bool gives_value(const Quantity& quantity, const Argument& argument, double value) {
@@ -94,86 +89,103 @@ bool gives_value(const Quantity& quantity, const Argument& argument, double valu
     // "Lower it by 5" may well be -5.
     if (is_same(value, reading) || (reading > 0 && is_same(value, -reading))) return true;
     if (quantity.unit != nullptr) return is_conversion(reading, *quantity.unit, argument, value);
-    if (argument.unit == unit_named("km")) return is_same(1000 * value, reading);  // a 10k run
+    if (argument.unit == unit_of(kKilometre)) return is_same(1000 * value, reading);  // a 10k run
     return reading > 0 && reading < 1 && is_same(value, 100 * reading);  // half is 50 per cent
   });
 }
 
-std::optional<int> time_of_day(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  if (colon == 0 || colon > 2 || text.size() < colon + 3) return std::nullopt;
-  const std::string digits = std::string(text.substr(0, colon)).append(text.substr(colon + 1, 2));
-  if (!std::ranges::all_of(digits, is_digit) ||
-      text.find_first_not_of("0123456789:.+-Zz", colon) != text.npos)
-    return std::nullopt;
-  const int both = std::stoi(digits);
-  return both / 100 * 60 + both % 100;
+bool gives_value(const TimeOfDay& time, const Argument& argument) {
+  const bool is_hour = argument.key.back().is(Sense::hour_key);
+  if (!is_hour && !argument.key.back().is(Sense::minute_key)) return false;
+  const double value = number_in(*argument.value);
+  return std::ranges::any_of(
+      time.readings, [&](int minute) { return (is_hour ? minute / 60 : minute % 60) == value; });
 }
 
-Sources::Sources(std::span<const std::string_view> inputs, std::string_view system) {
-  const auto add = [this](std::string_view text) {
-    texts_.emplace_back(text);
-    squeezed_.push_back(squeezed(text));
-  };
-  for (const std::string_view input : inputs) add(input);
-  add(without_date(system));
+void Sources::add(std::string_view text) {
+  if (text.empty()) return;
+  texts_.emplace_back(text);
+  squeezed_.push_back(squeezed(text));
 }
 
-bool Sources::ground(const Argument& argument) const {
-  if (argument.is_listed) return true;
-  if (!argument.is_string()) return !argument.is_number() || mention(argument);
-  const std::string_view text = argument.value->as_string();
-  const bool is_short = text.size() <= 2 && !std::ranges::any_of(text, is_digit);
-  return is_short || schema::has_format(text.substr(0, 10), schema::Format::date) ||
-         have_string(text);
+void Sources::add_system(std::string_view system) {
+  const std::size_t start = system.find("date: ");
+  std::string rest(system);
+  if (start != rest.npos) rest.erase(start, rest.find_first_of(";\n", start) - start);
+  add(rest);
 }
 
 bool Sources::mention(const Argument& argument) const {
-  if (argument.is_number()) {
-    const double value = number_in(*argument.value);
-    return is_part_of_time(argument) || std::ranges::any_of(texts_, [&](const Text& text) {
-             return std::ranges::any_of(text.quantities, [&](const Quantity& quantity) {
-               return gives_value(quantity, argument, value);
-             });
-           });
-  }
+  if (argument.is_number()) return have_number(argument);
   if (!argument.is_string()) return false;
-  if (!argument.is_listed) return have_string(argument.value->as_string());
-
-  // An option is named by its words, in any order: "living_room" by "the living rooms".
-  const Words option = words_of_name(argument.value->as_string());
-  return std::ranges::any_of(texts_,
-                             [&](const Text& text) {
-                               return std::ranges::all_of(option, [&](const Word& word) {
-                                 // "mon" abbreviates Monday.
-                                 const auto abbreviates = [&](const Word& each) {
-                                   return word.text.size() >= 3 && each.text.starts_with(word.text);
-                                 };
-                                 return has_stem(text.words, word.text) ||
-                                        std::ranges::any_of(text.words, abbreviates);
-                               });
-                             }) ||
-         (argument.value->as_string().size() > 4 && have_string(argument.value->as_string()));
+  const std::string& text = argument.value->as_string();
+  return argument.is_listed ? have_option(text) : have_string(text);
 }
 
-bool Sources::is_part_of_time(const Argument& argument) const {
-  if (argument.key.empty() || !is_one_of(argument.key.back().text, "hour minute")) return false;
-  const bool is_hour = argument.key.back().text == "hour";
-  const double value = number_in(*argument.value);
-  return std::ranges::any_of(texts_, [&](const Text& text) {
-    return std::ranges::any_of(
-        text.times, [&](int time) { return (is_hour ? time / 60 : time % 60) == value; });
+bool Sources::have_part_of(const Words& value) const {
+  return std::ranges::any_of(value, [&](const Word& word) {
+    return word.has_content() && std::ranges::any_of(squeezed_, [&](const std::string& source) {
+             return source.find(word.stem) != source.npos || source.find(word.text) != source.npos;
+           });
   });
+}
+
+bool Sources::have_date() const {
+  return std::ranges::any_of(texts_, [](const Text& text) { return !text.dates.empty(); });
+}
+
+bool Sources::have_number(const Argument& argument) const {
+  const double value = number_in(*argument.value);
+  const auto gives = [&](const Quantity& quantity) {
+    return gives_value(quantity, argument, value);
+  };
+  const auto has_it = [&](const Quantity& quantity) {
+    return gives(quantity) || std::ranges::any_of(quantity.parts, gives);
+  };
+  // "7 pm" is also 19.
+  const auto is_part = [&](const TimeOfDay& time) {
+    return gives_value(time, argument) ||
+           (time.readings.size() == 1 && time.readings[0] == 60 * value);
+  };
+  return std::ranges::any_of(texts_, [&](const Text& text) {
+    return std::ranges::any_of(text.quantities, has_it) || std::ranges::any_of(text.times, is_part);
+  });
+}
+
+// An option is named by its words, in any order: "living_room" by "the living rooms".
+bool Sources::have_option(std::string_view option) const {
+  const Words words = Words::of_name(option);
+  const auto names_it = [&](const Text& text) {
+    return std::ranges::all_of(words, [&](const Word& word) {
+      // "mon" abbreviates Monday.
+      return std::ranges::any_of(text.words, [&](const Word& each) {
+        return each.stem == word.stem ||
+               (word.text.size() >= 3 && each.text.starts_with(word.text));
+      });
+    });
+  };
+  return std::ranges::any_of(texts_, names_it) || (option.size() > 4 && have_string(option));
 }
 
 bool Sources::have_string(std::string_view text) const {
   const std::string wanted = squeezed(text);
   const auto has_it = [&](const std::string& source) { return has_whole(source, wanted); };
   if (wanted.empty() || std::ranges::any_of(squeezed_, has_it)) return true;
-  const std::optional<int> time = time_of_day(text);
-  return time && std::ranges::any_of(texts_, [&](const Text& source) {
-           return std::ranges::count(source.times, *time) != 0;
+  const Moment moment = Moment::in(text);
+  const auto is_it = [&](const TimeOfDay& time) {
+    return std::ranges::count(time.readings, moment.minute) != 0;
+  };
+  return moment.minute && std::ranges::any_of(texts_, [&](const Text& source) {
+           return std::ranges::any_of(source.times, is_it);
          });
+}
+
+bool needs_grounding(const Argument& argument) {
+  if (argument.is_listed || !argument.is_string())
+    return !argument.is_listed && argument.is_number();
+  const std::string_view text = argument.value->as_string();
+  const bool is_short = text.size() <= 2 && !std::ranges::any_of(text, is_digit);
+  return !is_short && !schema::has_format(text.substr(0, 10), schema::Format::date);
 }
 
 }  // namespace needle::guard

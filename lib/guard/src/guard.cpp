@@ -4,20 +4,19 @@
 
 #include "needle/formats/error.h"
 #include "needle/grammar/validator.h"
-#include "negation.h"
-#include "numbers.h"
-#include "overrules.h"
+#include "rules/rules.h"
 
 namespace needle {
 namespace guard {
 namespace {
 
 constexpr std::string_view kGuardNames[] = {"off", "on", "strict"};
-constexpr std::string_view kReasonCodes[] = {"invalid",        "negated",       "out_of_range",
-                                             "number_changed", "overruled",     "low_confidence",
-                                             "ungrounded",     "unnamed_option"};
+constexpr std::string_view kReasonCodes[] = {
+    "invalid",        "request_too_long", "negated",        "taken_back", "not_an_order",
+    "opposite",       "unrelated",        "missing_value",  "left_over",  "out_of_range",
+    "number_changed", "overruled",        "low_confidence", "ungrounded", "unnamed_option"};
 
-std::optional<Objection> under_threshold(const Evidence& evidence, double threshold, Guard guard) {
+Finding under_threshold(const Evidence& evidence, double threshold, Guard guard) {
   if (!evidence.confidence || *evidence.confidence >= threshold) return std::nullopt;
   return Objection{Reason::low_confidence, "",
                    fmt::format("the model has a confidence of {}: less than {}",
@@ -25,87 +24,7 @@ std::optional<Objection> under_threshold(const Evidence& evidence, double thresh
                    guard};
 }
 
-std::vector<std::string_view> inputs_of(const Evidence& evidence) {
-  std::vector<std::string_view> inputs = evidence.earlier_requests;
-  inputs.insert(inputs.end(), evidence.results.begin(), evidence.results.end());
-  inputs.push_back(evidence.request);
-  return inputs;
-}
-
-// Judges valid calls.
-class Reviewer {
- public:
-  Reviewer(std::span<const Call> calls, const Evidence& evidence)
-      : calls_(calls),
-        evidence_(evidence),
-        request_(evidence.request),
-        sources_(inputs_of(evidence), evidence.system),
-        clauses_(request_, calls),
-        numbers_(request_, sources_, clauses_, calls, evidence.reasoning) {}
-
-  std::optional<Objection> objection_to(std::size_t call) const {
-    if (is_negated(call)) return Objection{Reason::negated, "", "the request says not to do this"};
-    if (auto objection = numbers_.objection_to(call)) return objection;
-    if (auto objection = overruled(calls_[call])) return objection;
-    // Whoever wrote the trigger wants the call, even if the model had to guess.
-    if (std::ranges::count(evidence_.triggered, calls_[call].tool->name) != 0) return std::nullopt;
-    if (evidence_.has_floor)
-      if (auto objection = under_threshold(evidence_, kConfidenceFloor, Guard::on))
-        return objection;
-    return unsupported(calls_[call]);
-  }
-
-  Validation validation() const {
-    Validation found;
-    for (std::size_t i = 0; i < calls_.size(); ++i) {
-      found.negation = found.negation || is_negated(i);
-      for (const Argument& argument : calls_[i].arguments) {
-        if (sources_.ground(argument)) continue;
-        const std::string name = calls_[i].tool->name + "." + argument.path;
-        if (std::ranges::count(found.ungrounded, name) == 0) found.ungrounded.push_back(name);
-      }
-    }
-    return found;
-  }
-
- private:
-  bool is_negated(std::size_t call) const {
-    return !calls_[call].tool->extracts && clauses_.forbid(call);
-  }
-
-  std::optional<Objection> overruled(const Call& call) const {
-    for (const Overrule& overrule : evidence_.overrules) {
-      const auto argument = std::ranges::find(call.arguments, overrule.value, &Argument::value);
-      if (argument == call.arguments.end()) continue;
-      if (auto objection = guard::objection_to(overrule, *argument, sources_)) return objection;
-    }
-    return std::nullopt;
-  }
-
-  std::optional<Objection> unsupported(const Call& call) const {
-    for (const Argument& argument : call.arguments) {
-      const bool is_unnamed = argument.is_listed && argument.is_required && argument.options > 1 &&
-                              (argument.is_string() || argument.is_number()) &&
-                              !sources_.mention(argument);
-      if (!is_unnamed && sources_.ground(argument)) continue;
-      return Objection{
-          is_unnamed ? Reason::unnamed_option : Reason::ungrounded, argument.path,
-          fmt::format("the request does not {} {:.60} for {}", is_unnamed ? "name" : "give",
-                      argument.value->dump(), argument.path),
-          Guard::strict};
-    }
-    return std::nullopt;
-  }
-
-  std::span<const Call> calls_;
-  const Evidence& evidence_;
-  Text request_;
-  Sources sources_;
-  Clauses clauses_;
-  NumberCheck numbers_;
-};
-
-std::optional<Objection> breach_of_schema(const Json& call, std::span<const Tool> tools) {
+Finding breach_of_schema(const Json& call, std::span<const Tool> tools) {
   const std::optional<Violation> violation = validate_calls(Json::Array(1, call), tools);
   if (!violation) return std::nullopt;
   constexpr std::string_view kArguments = "/0/arguments/";
@@ -115,6 +34,186 @@ std::optional<Objection> breach_of_schema(const Json& call, std::span<const Tool
   std::ranges::replace(path, '/', '.');
   return Objection{Reason::invalid, path, violation->message, Guard::off};
 }
+
+// A copy of `part` of a call, with the changes that lie inside it.
+Json with_changes(const Json& part, std::span<const Change> changes) {
+  Json copy = part;
+  if (part.is_array())
+    for (std::size_t i = 0; i < part.as_array().size(); ++i)
+      copy.as_array()[i] = with_changes(part.as_array()[i], changes);
+  if (part.is_object())
+    for (std::size_t i = 0; i < part.as_object().size(); ++i)
+      copy.as_object()[i].value = with_changes(part.as_object()[i].value, changes);
+  for (const auto& [argument, value, why] : changes) {
+    if (argument->value == &part && value) return *value;
+    if (argument->holder != &part || !part.is_object()) continue;
+    if (value)
+      copy.set(argument->name, *value);
+    else
+      std::erase_if(copy.as_object(), [name = argument->name](const Json::Member& member) {
+        return member.key == name;
+      });
+  }
+  return copy;
+}
+
+// Judges the valid calls of one answer.
+class Reviewer {
+ public:
+  Reviewer(std::vector<Call> calls, const Evidence& evidence)
+      : calls_(std::move(calls)),
+        request_(evidence.request, calls_, evidence.now),
+        context_{evidence, request_, calls_} {
+    read_sources(evidence);
+    for (Call& call : calls_)
+      for (const auto locate : {locate_numbers, locate_moments, locate_options, locate_strings})
+        locate(request_, call);
+    context_.scopes = find_scopes(request_, calls_);
+    mark_what_is_taken();
+    for (std::size_t i = 0; i < calls_.size(); ++i) trials_.emplace_back(context_, i);
+  }
+
+  // Every call has its values settled before any is asked what it leaves over, as they share words.
+  std::vector<Verdict> verdicts() {
+    std::vector<Verdict> verdicts;
+    for (Trial& trial : trials_) verdicts.push_back({first_objection(trial)});
+    for (std::size_t i = 0; i < trials_.size(); ++i) {
+      Finding& objection = verdicts[i].objection;
+      if (!objection) objection = check_leftovers(trials_[i]);
+      if (!objection) objection = check_floor(trials_[i]);
+      if (!objection) objection = apply_changes(trials_[i], verdicts, verdicts[i]);
+      if (!objection) objection = check_strictly(trials_[i]);
+    }
+    return verdicts;
+  }
+
+  Validation validation() const {
+    Validation found;
+    for (const Trial& trial : trials_) {
+      found.negation = found.negation || is_forbidden(trial);
+      for (const Argument& argument : trial.call.arguments) {
+        if (is_grounded(trial, argument)) continue;
+        const std::string name = trial.call.tool->name + "." + argument.path;
+        if (std::ranges::count(found.ungrounded, name) == 0) found.ungrounded.push_back(name);
+      }
+    }
+    return found;
+  }
+
+ private:
+  void read_sources(const Evidence& evidence) {
+    context_.said.add(evidence.request);
+    context_.facts.add_system(evidence.system);
+    for (const std::string_view result : evidence.results) context_.facts.add(result);
+    for (const std::string_view request : evidence.earlier_requests) context_.earlier.add(request);
+    for (const Quantity& quantity : context_.reasoning.quantities)
+      context_.reasoned.emplace(quantity.readings[0], quantity.first);
+  }
+
+  void mark_what_is_taken() {
+    context_.is_taken = request_.is_carried;
+    for (const Call& call : calls_)
+      for (const Argument& argument : call.arguments)
+        for (const Span& span : argument.given_at)
+          for (std::size_t i = span.first; i < span.end; ++i) context_.is_taken[i] = true;
+    context_.is_answered.resize(request_.clauses.size());
+    for (const Scope& scope : context_.scopes)
+      if (scope.clause != nullptr)
+        context_.is_answered[request_.clause_at[scope.clause->first]] = true;
+  }
+
+  static Finding first_objection(Trial& trial) {
+    if (trial.context.evidence.request_was_cut)
+      return Objection{Reason::request_too_long, "",
+                       "the request is longer than the model can see at once"};
+    if (Finding objection = check_order(trial)) return objection;
+    if (Finding objection = check_action(trial)) return objection;
+    Finding objection = check_values(trial);
+    // That the grammar forced a value says more than that the request lacks it.
+    if (!objection || objection->reason == Reason::missing_value)
+      if (Finding forced = check_overrules(trial);
+          forced && (!objection || !is_unsaid(trial, *objection)))
+        return forced;
+    return objection;
+  }
+
+  // The plain message for a value that is missing, as opposed to one that the schema has no room
+  // for.
+  static bool is_unsaid(const Trial& trial, const Objection& objection) {
+    const auto argument =
+        std::ranges::find(trial.call.arguments, objection.argument, &Argument::path);
+    return trial.request.quantities.empty() &&
+           objection.message == trial.missing(*argument).message;
+  }
+
+  // A number that cannot be had comes first, since no answer to a question would mend it.
+  static Finding check_values(Trial& trial) {
+    Finding first = check_moments(trial);
+    for (const Argument& argument : trial.call.arguments) {
+      Finding objection = check_number(trial, argument);
+      if (objection && objection->reason != Reason::missing_value) return objection;
+      if (!objection) objection = check_option(trial, argument);
+      if (!objection) objection = check_string(trial, argument);
+      if (!first) first = std::move(objection);
+    }
+    return first;
+  }
+
+  static Finding check_floor(const Trial& trial) {
+    const Evidence& evidence = trial.context.evidence;
+    if (!evidence.has_floor || trial.is_triggered()) return std::nullopt;
+    return under_threshold(evidence, kConfidenceFloor, Guard::on);
+  }
+
+  // The corrected call must be valid as a whole, and no repeat of another.
+  Finding apply_changes(const Trial& trial, std::span<const Verdict> all, Verdict& verdict) const {
+    if (trial.changes.empty()) return std::nullopt;
+    Json call = with_changes(*trial.call.json, trial.changes);
+    const std::string form = schema::canonical(call);
+    const auto has_form = [&](const Json& other) { return schema::canonical(other) == form; };
+    if (breach_of_schema(call, {trial.call.tool, 1}) ||
+        std::ranges::any_of(all, has_form, &Verdict::corrected) ||
+        std::ranges::any_of(calls_, [&](const Call& other) { return has_form(*other.json); }))
+      return trial.missing(*trial.changes[0].argument);
+    verdict.corrected = std::move(call);
+    for (const auto& [argument, value, why] : trial.changes)
+      verdict.corrections.push_back(
+          {argument->path, argument->value != nullptr ? *argument->value : Json(), value, why});
+    return std::nullopt;
+  }
+
+  static bool is_mentioned(const Trial& trial, const Argument& argument) {
+    return trial.context.said.mention(argument) || trial.was_told(argument);
+  }
+
+  static bool is_grounded(const Trial& trial, const Argument& argument) {
+    return !needs_grounding(argument) || is_mentioned(trial, argument) ||
+           (!argument.is_free_text() && !argument.given_at.empty());
+  }
+
+  static Finding check_strictly(const Trial& trial) {
+    if (trial.is_triggered()) return std::nullopt;
+    for (const Argument& argument : trial.call.arguments) {
+      if (trial.change_of(argument) != nullptr) continue;
+      const bool is_unnamed = argument.is_listed && argument.is_required &&
+                              argument.options.size() > 1 &&
+                              (argument.is_string() || argument.is_number()) &&
+                              !is_mentioned(trial, argument) && argument.given_at.empty();
+      if (!is_unnamed && is_grounded(trial, argument)) continue;
+      return Objection{
+          is_unnamed ? Reason::unnamed_option : Reason::ungrounded, argument.path,
+          fmt::format("the request does not {} {:.60} for {}", is_unnamed ? "name" : "give",
+                      argument.value->dump(), argument.path),
+          Guard::strict};
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Call> calls_;
+  Request request_;
+  Context context_;
+  std::vector<Trial> trials_;
+};
 
 }  // namespace
 }  // namespace guard
@@ -134,7 +233,10 @@ Json Validation::json() const {
 Json::Array Review::delivered(Guard guard) const {
   Json::Array kept;
   for (std::size_t i = 0; i < calls.size(); ++i)
-    if (!withholds(i, guard)) kept.push_back(calls[i]);
+    if (!withholds(i, guard))
+      kept.push_back(guard == Guard::off || verdicts[i].corrections.empty()
+                         ? calls[i]
+                         : verdicts[i].corrected);
   return kept;
 }
 
@@ -148,7 +250,7 @@ Json::Array Review::suppressed(Guard guard) const {
 Json::Array Review::withheld(Guard guard) const {
   Json::Array reasons;
   for (std::size_t i = 0; i < calls.size(); ++i) {
-    const std::optional<Objection>& objection = objections[i];
+    const std::optional<Objection>& objection = verdicts[i].objection;
     if (!objection || !withholds(i, guard)) continue;
     const std::string& name = calls[i].at("name").as_string();
     reasons.emplace_back(Json::Object{
@@ -156,18 +258,35 @@ Json::Array Review::withheld(Guard guard) const {
         {"reason", guard::kReasonCodes[static_cast<int>(objection->reason)]},
         {"argument", objection->argument.empty() ? Json() : Json(objection->argument)},
         {"message", fmt::format("{:.100} was withheld: {}", name, objection->message)}});
+    if (!objection->question.empty()) reasons.back().set("question", objection->question);
   }
   return reasons;
 }
 
-Json::Array Review::corrected(Guard /*guard*/) const { return {}; }
+Json::Array Review::corrected(Guard guard) const {
+  Json::Array list;
+  std::size_t place = 0;  // among the calls that are delivered
+  for (std::size_t i = 0; i < calls.size() && guard != Guard::off; ++i) {
+    if (withholds(i, guard)) continue;
+    for (const Correction& each : verdicts[i].corrections)
+      list.emplace_back(Json::Object{{"call", place},
+                                     {"name", calls[i].at("name")},
+                                     {"argument", each.argument},
+                                     {"from", each.from},
+                                     {"to", each.to},
+                                     {"why", each.why}});
+    ++place;
+  }
+  return list;
+}
 
 Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
                     const Evidence& evidence) {
   Review review{calls};
   std::vector<guard::Call> valid;
   for (const Json& call : calls) {
-    if (review.objections.emplace_back(guard::breach_of_schema(call, tools))) continue;
+    review.verdicts.push_back({guard::breach_of_schema(call, tools)});
+    if (review.verdicts.back().objection) continue;
     valid.emplace_back(call, *std::ranges::find(tools, call.at("name").as_string(), &Tool::name));
   }
   if (valid.empty()) {
@@ -176,26 +295,21 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
     return review;
   }
 
-  const guard::Reviewer reviewer(valid, evidence);
+  guard::Reviewer reviewer(std::move(valid), evidence);
+  std::vector<Verdict> verdicts = reviewer.verdicts();
   review.validation = reviewer.validation();
   const auto too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
-  std::size_t next = 0;
-  for (std::optional<Objection>& objection : review.objections) {
-    if (objection) continue;
-    objection = reviewer.objection_to(next++);
-    if (too_unsure) objection = too_unsure;
+  auto next = verdicts.begin();
+  for (Verdict& verdict : review.verdicts) {
+    if (verdict.objection) continue;
+    verdict = std::move(*next++);
+    if (too_unsure) verdict.objection = too_unsure;
   }
   return review;
 }
 
-bool takes_date(const Tool& tool) {
-  const std::string text = tool.parameters.dump();
-  return text.find("date\"") != text.npos || text.find("date-time\"") != text.npos;
-}
-
 bool has_prohibition(std::string_view request) {
-  const guard::Text text(request);
-  return guard::Clauses(text, {}).has_prohibition();
+  return guard::Request(request, {}).has(guard::Mood::forbids);
 }
 
 }  // namespace needle

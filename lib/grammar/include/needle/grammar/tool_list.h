@@ -23,7 +23,8 @@ struct Tool {
   std::vector<std::string> triggers;
   // The whole declaration less its triggers, if that has keys which `rendered` leaves out.
   std::string declared;
-  bool extracts = false;             // its input is a text to take values from, and not a request
+  bool extracts = false;  // its input is a text to take values from, and not a request
+  std::string description;
   std::optional<bool> is_read_only;  // MCP's readOnlyHint, if it is given
 };
 

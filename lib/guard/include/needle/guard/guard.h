@@ -1,5 +1,5 @@
-// The guard withholds a valid call that is likely to be the wrong one. It never changes a call, and
-// needs no model. docs/guard.md has the rules.
+// The guard delivers a call only if the request supports it, and corrects a value that the request
+// settles. It needs no model. docs/guard.md has the rules.
 #pragma once
 
 #include <optional>
@@ -23,7 +23,14 @@ Guard guard_named(std::string_view name);  // an Error for any other name
 struct Objection {
   enum class Reason {
     invalid,
+    request_too_long,
     negated,
+    taken_back,
+    not_an_order,
+    opposite,
+    unrelated,
+    missing_value,
+    left_over,
     out_of_range,
     number_changed,
     overruled,
@@ -36,6 +43,22 @@ struct Objection {
   std::string argument;           // its path; empty if the objection is to the whole call
   std::string message;            // one sentence
   Guard least_guard = Guard::on;  // the most lenient that withholds the call
+  std::string question;           // what to ask the user, for a missing value
+};
+
+// A value that the request settles, in place of the model's.
+struct Correction {
+  std::string argument;  // its path
+  Json from;             // null if the model left it out
+  Json to;               // null if it is left out now
+  std::string why;
+};
+
+// What there is to say about one call.
+struct Verdict {
+  std::optional<Objection> objection;  // the strongest
+  Json corrected;                      // the call with its corrections, if it has any
+  std::vector<Correction> corrections;
 };
 
 // A place inside a value where the grammar refused the model's likeliest token. Both texts are
@@ -74,16 +97,18 @@ struct Validation {
 
 // Calls, and what there is to say against them.
 struct Review {
-  Json::Array calls;
-  std::vector<std::optional<Objection>> objections;  // for each call, the strongest
+  Json::Array calls;              // the model's own
+  std::vector<Verdict> verdicts;  // for each
   Validation validation;
 
   bool withholds(std::size_t call, Guard guard) const {
-    return objections[call] && objections[call]->least_guard <= guard;  // NOLINT(*-optional-access)
+    const std::optional<Objection>& objection = verdicts[call].objection;
+    return objection && objection->least_guard <= guard;
   }
+  // With their corrections, unless the guard is off.
   Json::Array delivered(Guard guard) const;
   Json::Array suppressed(Guard guard) const;
-  // For each suppressed call, {"name", "reason", "argument", "message"}.
+  // For each suppressed call, {"name", "reason", "argument", "message", "question"?}.
   Json::Array withheld(Guard guard) const;
   // For each value that differs in a delivered call, {"call", "name", "argument", "from", "to",
   // "why"}.

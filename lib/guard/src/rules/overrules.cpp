@@ -1,9 +1,11 @@
-#include "overrules.h"
-
+// Values that the grammar chose against the model. Most overruling only mends the syntax, and a
+// value that the request bears out is right however it came about.
 #include <algorithm>
 #include <cctype>
 
 #include <fmt/format.h>
+
+#include "rules/rules.h"
 
 namespace needle::guard {
 namespace {
@@ -15,7 +17,7 @@ bool has_digit_at(std::string_view text, std::size_t i) {
 // In lower case, and without what stands between words.
 std::string letters_of(std::string_view text) {
   std::string letters;
-  for (const Word& word : words_of(text)) letters += word.text;
+  for (const Word& word : Words(text)) letters += word.text;
   return letters;
 }
 
@@ -33,7 +35,7 @@ bool changes_value(const Overrule& overrule, const Argument& argument) {
   // string.
   if (!argument.is_string() || fork == 0 || fork == written.size()) return false;
   if (argument.is_listed)
-    return argument.options > 1 && !letters_of(written).starts_with(letters_of(wanted));
+    return argument.options.size() > 1 && !letters_of(written).starts_with(letters_of(wanted));
   return has_digit_at(wanted, fork) && has_digit_at(written, fork);
 }
 
@@ -47,18 +49,29 @@ bool is_cut_at_limit(const Overrule& overrule, const Argument& argument) {
          overrule.wanted.size() >= overrule.written.size();
 }
 
-}  // namespace
-
-std::optional<Objection> objection_to(const Overrule& overrule, const Argument& argument,
-                                      const Sources& sources) {
+Finding objection_to(const Trial& trial, const Overrule& overrule, const Argument& argument) {
   if (is_cut_at_limit(overrule, argument))
     return Objection{Reason::overruled, argument.path,
                      fmt::format("{} was cut short at its limit of {} characters", argument.path,
                                  argument.longest)};
-  if (!changes_value(overrule, argument) || sources.mention(argument)) return std::nullopt;
+  if (!changes_value(overrule, argument) || trial.context.said.mention(argument) ||
+      trial.was_told(argument))
+    return std::nullopt;
   return Objection{Reason::overruled, argument.path,
                    fmt::format("the model began {:.60} for {}, and the schema forced {:.60}",
                                overrule.wanted, argument.path, overrule.written)};
+}
+
+}  // namespace
+
+Finding check_overrules(const Trial& trial) {
+  const std::vector<Argument>& arguments = trial.call.arguments;
+  for (const Overrule& overrule : trial.context.evidence.overrules) {
+    const auto argument = std::ranges::find(arguments, overrule.value, &Argument::value);
+    if (argument == arguments.end() || trial.change_of(*argument) != nullptr) continue;
+    if (Finding objection = objection_to(trial, overrule, *argument)) return objection;
+  }
+  return std::nullopt;
 }
 
 }  // namespace needle::guard

@@ -94,7 +94,7 @@ ndl_status ndl_conversation_new(ndl_model* model, const char* options,
 
 ndl_status ndl_warm_up(ndl_conversation* conversation, size_t* tokens, char** error) {
   return between_turns(conversation, error, [&](Conversation& held) {
-    const std::size_t length = held.warm_up();
+    const std::size_t length = held.warm_up(conversation->defaults);
     if (tokens != nullptr) *tokens = length;
   });
 }

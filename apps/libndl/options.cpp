@@ -85,6 +85,8 @@ DecodeOptions read_decode_options(chat::Fields& options, DecodeOptions defaults)
   assign(decoding.min_confidence, options.number("min_confidence", 0, 1));
   assign(decoding.guard,
          options.read("guard", [](const Json& name) { return guard_named(name.as_string()); }));
+  assign(decoding.now,
+         options.read("now", [](const Json& now) { return WallClock::parse(now.as_string()); }));
   assign(decoding.explain, options.flag("explain"));
   SamplingOptions& sampling = decoding.sampling;
   assign(sampling.temperature, options.number("temperature", 0, 1e6));

@@ -77,6 +77,7 @@ void expect_switch(std::string_view text) {
 std::string conversation_options(std::string_view system, std::optional<std::string_view> tools) {
   Json options = Json::Object{{"system", utf8("system", system)},
                               {"guard", setting("NEEDLE_GUARD", guard_named)},
+                              {"now", setting("NEEDLE_NOW", WallClock::parse)},
                               {"local_times", setting("NEEDLE_LOCAL_TIMES", expect_switch) == "1"}};
   if (tools) {
     options.set("tools", utf8("tools_json", *tools));

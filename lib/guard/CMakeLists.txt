@@ -2,6 +2,7 @@ needle_library(
   guard
   SOURCES
     src/arguments.cpp
+    src/clock.cpp
     src/grounding.cpp
     src/guard.cpp
     src/negation.cpp

@@ -20,7 +20,7 @@ namespace {
 constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle,  &kZip,     &kSafetensors,
                               &kSentencePiece, &kTools,       &kSchema,  &kPattern, &kHistory,
                               &kCases,         &kPrefixCache, &kReplay,  &kStyles,  &kMcpMessage,
-                              &kMcpConfig,     &kCommand,     &kOptions, &kResume};
+                              &kMcpConfig,     &kCommand,     &kOptions, &kResume,  &kClock};
 
 const Target* chosen = nullptr;
 

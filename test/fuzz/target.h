@@ -20,7 +20,7 @@ struct Target {
 };
 
 extern const Target kHistory;
-extern const Target kOptions;
+extern const Target kOptions, kClock;
 extern const Target kResume;
 extern const Target kArchive, kPrefixCache;
 extern const Target kPickle, kZip, kSafetensors, kSentencePiece, kSizes;

@@ -92,9 +92,10 @@ BuildCases cases_in(const std::string& path, bool needs_answers, const Source& s
   read_cases(path, cases);
   const ToolboxOptions toolbox{.style = tool_style_named(arguments.tool_style.value_or("tidy")),
                                .generation = static_cast<int>(source.geometry().generation)};
-  return {input_name(path), cases.all(), {.toolbox_options = [toolbox](const ToolList& /*tools*/) {
-            return toolbox;
-          }}};
+  // With no clock, the archive does not depend on the day that it is built.
+  return {input_name(path),
+          cases.all(),
+          {{.now = WallClock::none()}, [toolbox](const ToolList& /*tools*/) { return toolbox; }}};
 }
 
 Build build_with_progress(const Source& source, BuildOptions options) {
@@ -112,6 +113,7 @@ Fit convert(const Source& source, const BuildArguments& arguments, const BuildOp
   const auto build = [&](const Source& from, const std::optional<BitsMap>& bits) {
     BuildOptions chosen = options;
     chosen.bits = bits;
+    if (from.is_tuned_without_date() && !chosen.tools) chosen.tools = kNoStoredTools;
     BuildReport report{.build = build_with_progress(from, chosen),
                        .tokenizer = from.tokenizer_name()};
     if (calibration) calibrate_build(from, *calibration, options.threads, report);
@@ -135,6 +137,7 @@ BuildReport merge_into_archive(const Archive& base, const BuildArguments& argume
   if (!chosen.bits && !adapter.trained_bits.empty())
     chosen.bits = within(adapter.name + ": the trained width",
                          [&] { return BitsMap::parse(adapter.trained_bits); });
+  if (adapter.tuned_without_date && !chosen.tools && !base.tools()) chosen.tools = kNoStoredTools;
   const AdaptedModel model(base, chosen);
   model.merge(adapter);
   return {.build = {model.archive(),
@@ -167,7 +170,7 @@ Exit build(const BuildArguments& arguments) {
                                   : Fit{merge_into_archive(base.value(), arguments, options), true};
   Build& result = report.build;
   result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
-  if (result.archive.tools().value_or("[]") == "[]")
+  if (result.archive.tools().value_or(kNoStoredTools) == kNoStoredTools)
     result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
   report.out = out;
   report.dry_run = arguments.dry_run;

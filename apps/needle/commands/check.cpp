@@ -27,6 +27,7 @@ struct CheckOptions {
   std::optional<std::string> candidates;
   std::optional<std::string> replay;
   std::optional<std::string> guard;
+  std::optional<std::string> now;
   bool local_times = false;
   std::optional<std::size_t> sample;
   std::optional<std::size_t> seed;
@@ -153,7 +154,8 @@ void print_samples(const Subject& subject, const CheckOptions& options, Results&
 
 Exit replay(const std::string& path, const CheckOptions& options) {
   Replay replay{.guard = guard_named(options.guard.value_or("on")),
-                .local_times = options.local_times};
+                .local_times = options.local_times,
+                .now = clock_named(options.now.value_or("none"))};
   if (std::optional<GivenTools> given = given_tools(options.tools, options.schema))
     replay.tools = std::move(given->list);
   return replay_lines(path, replay);
@@ -218,6 +220,12 @@ void add_check(Command& needle) {
           .excludes(candidates)
           .excludes(sample);
   add_guard_option(command, options.guard).needs(replay);
+  command
+      .option("--now", options.now,
+              "The present, such as 2026-03-02T09:30, for records with no date: in their system "
+              "text. By default, none")
+      .value_name("TIME")
+      .needs(replay);
   add_local_times_option(command, options.local_times);
   command.flag("--json", options.json, "Print one JSON object");
 }

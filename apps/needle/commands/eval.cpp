@@ -31,7 +31,8 @@ std::shared_ptr<Toolbox> usual_toolbox(const EvalFlags& flags,
                                        std::span<const OpenedModel> models) {
   if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), flags.decoding);
   for (const OpenedModel& model : models)
-    if (model.archive.tools()) return make_toolbox(std::nullopt, model, flags.decoding);
+    if (model.archive.tools().value_or(kNoStoredTools) != kNoStoredTools)
+      return make_toolbox(std::nullopt, model, flags.decoding);
   return nullptr;
 }
 

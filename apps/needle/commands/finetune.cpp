@@ -105,17 +105,21 @@ Exit finetune(const FinetuneFlags& flags) {
   if (to_store && !to_store->tools.empty())
     within("the tools",
            [&] { return store_tools(*to_store, stored_style, base.generation(), build); });
+  else if (!base.stored_tools() && train::offers_dates(cases.all()))
+    build.tools = kNoStoredTools;
 
   const AdaptedModel model =
       base.source ? AdaptedModel(*base.source, build) : AdaptedModel(base.archive.value(), build);
-  const EvalOptions scoring{.toolbox_options = [&](const ToolList& tools) {
+  const auto toolbox_options = [&](const ToolList& tools) {
     const std::optional<std::string>& style =
         &tools == to_store.get() ? stored_style : flags.decoding.tool_style;
     return ToolboxOptions{.max_tools = flags.decoding.max_tools,
                           .style = tool_style_named(style.value_or("tidy")),
                           .local_times = flags.decoding.local_times,
                           .generation = base.generation()};
-  }};
+  };
+  // The answers were not written today, so only a line's own system text can give their date.
+  const EvalOptions scoring{{.now = WallClock::none()}, toolbox_options};
   train::Dataset data = [&] {
     Engine engine(base.archive.value_or(model.archive()), {.pass = {build.threads}});
     return within(input_name(flags.data), [&] {

@@ -21,6 +21,7 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
   warn_if(options.decoding.max_tools.has_value(), "--max-tools");
   warn_if(options.decoding.min_confidence.has_value(), "--min-confidence");
   warn_if(options.decoding.guard.has_value(), "--guard");
+  warn_if(options.decoding.now.has_value(), "--now");
   warn_if(options.decoding.tool_style.has_value(), "--tool-style");
   warn_if(options.decoding.local_times, "--local-times");
   warn_if(options.explain, "--explain");

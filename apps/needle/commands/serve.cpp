@@ -64,6 +64,7 @@ Exit serve(const ServeOptions& options) {
       .allowed_hosts = read_each("--allow-host", options.allowed_hosts, allowed_host),
       .allowed_origins = read_each("--allow-origin", options.allowed_origins, allowed_origin)};
   const EngineOptions engine_options = options.engine.options();
+  const DecodeOptions decoding = options.decoding.options();
   share_one_heap();
 
   std::optional<GivenTools> given = given_tools(options.tools);
@@ -74,7 +75,7 @@ Exit serve(const ServeOptions& options) {
   const std::shared_ptr<Toolbox> toolbox = make_toolbox(std::move(given), model, options.decoding);
   const std::unique_ptr<Engine> engine = start_engine(model, engine_options);
   auto held = std::make_shared<Conversation>(*engine, toolbox, options.system);
-  within(model.name, [&] { held->warm_up(); });
+  within(model.name, [&] { held->warm_up(decoding); });
 
   http::Server server(options.host, static_cast<std::uint16_t>(options.port),
                       options.limits.max_body);
@@ -84,8 +85,8 @@ Exit serve(const ServeOptions& options) {
                  server.address());
 
   Service service(model, *engine,
-                  {toolbox, options.system, options.decoding.options(),
-                   options.decoding.toolbox_options(model), options.decline_text},
+                  {toolbox, options.system, decoding, options.decoding.toolbox_options(model),
+                   options.decline_text},
                   std::move(held), std::move(access), options.limits);
   spdlog::info("serving {} with {} tools on {}", service.model_name(), toolbox->list().tools.size(),
                server.url());

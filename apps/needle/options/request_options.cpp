@@ -19,7 +19,8 @@ DecodeOptions DecodeFlags::options() const {
           .think = think == "auto" ? Think::automatic : chosen,
           .sampling = {temperature, top_k.value_or(0), top_p.value_or(1), seed},
           .min_confidence = min_confidence.value_or(0),
-          .guard = guard_named(guard.value_or("on"))};
+          .guard = guard_named(guard.value_or("on")),
+          .now = now ? clock_named(*now) : WallClock()};
 }
 
 ToolboxOptions DecodeFlags::toolbox_options(const OpenedModel& model) const {
@@ -32,8 +33,9 @@ ToolboxOptions DecodeFlags::toolbox_options(const OpenedModel& model) const {
 Option add_guard_option(Command& command, std::optional<std::string>& guard) {
   return command
       .option("--guard", guard,
-              "Withhold calls: on, the default, where there is strong evidence against them; "
-              "strict, also where the request does not support them")
+              "on, the default: a call needs the request's support, and values that it settles "
+              "are corrected; strict: every value must also be in the request's own words; off: "
+              "the model's own calls")
       .one_of({"off", "on", "strict"});
 }
 
@@ -50,9 +52,22 @@ Option add_local_times_option(Command& command, bool& local_times) {
   return command.flag("--local-times", local_times, "Let a time or a date-time have no UTC offset");
 }
 
+WallClock clock_named(const std::string& now) {
+  try {
+    return WallClock::parse(now);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("--now: {}", error.what()));
+  }
+}
+
 void add_decode_options(Command& command, DecodeFlags& flags) {
   command.group("Tools and guard");
   add_guard_option(command, flags.guard);
+  command
+      .option("--now", flags.now,
+              "The present, such as 2026-03-02T09:30, for the guard and to tell the model the day; "
+              "or none. By default, the machine's. A date: in the system text comes first")
+      .value_name("TIME");
   add_tool_style_option(command, flags.tool_style);
   add_local_times_option(command, flags.local_times);
   command

@@ -27,6 +27,7 @@ struct DecodeFlags {
   std::optional<std::string> guard;
   std::optional<std::string> tool_style;
   bool local_times = false;
+  std::optional<std::string> now;
 
   // It warns of flags that the others leave without effect.
   DecodeOptions options() const;
@@ -37,7 +38,10 @@ Option add_guard_option(Command& command, std::optional<std::string>& guard);
 Option add_tool_style_option(Command& command, std::optional<std::string>& style);
 Option add_local_times_option(Command& command, bool& local_times);
 
-// Those three, and --no-grammar, --max-new-tokens, --think and --max-tools.
+// The clock of --now. A bad value is a UsageError.
+WallClock clock_named(const std::string& now);
+
+// Those three options, and --now, --no-grammar, --max-new-tokens, --think and --max-tools.
 void add_decode_options(Command& command, DecodeFlags& flags);
 
 // --temperature, --top-k, --top-p, --seed and --min-confidence.

@@ -47,6 +47,11 @@ export interface Model {
 /** These are the flags of `needle generate`. */
 export interface DecodeOptions {
   guard?: "off" | "on" | "strict";
+  /**
+   * The local time, such as "2026-03-02T09:30", or "none". By default, the machine's.
+   * A `date:` entry in the system text comes first.
+   */
+  now?: string;
   min_confidence?: number;
   max_new_tokens?: number;
   think?: "auto" | "on" | "off";

@@ -64,8 +64,8 @@ void Conversation::pop_turn() {
   if (!history_->turns.empty()) history_->turns.pop_back();
 }
 
-std::size_t Conversation::warm_up() {
-  const Preview empty = preview({}, {});
+std::size_t Conversation::warm_up(const DecodeOptions& options) {
+  const Preview empty = preview({}, options);
   if (empty.prefix_length == 0) return 0;
   chat::Runtime& runtime = history_->engine.runtime();
   history_->sequence.reset();

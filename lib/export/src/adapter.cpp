@@ -86,6 +86,8 @@ Adapter Adapter::from_file(const std::string& name, TensorFile file) {
     }
     adapter.scale = read_scale(held);
     adapter.trained_bits = read_trained_bits(held);
+    const Json* undated = held.setting("tuned_without_date");
+    adapter.tuned_without_date = undated != nullptr && undated->is_bool() && undated->as_bool();
   });
   return adapter;
 }

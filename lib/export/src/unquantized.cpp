@@ -4,6 +4,7 @@
 
 #include "encode.h"
 #include "needle/formats/cact/header.h"
+#include "needle/formats/cact/trailer.h"
 #include "values.h"
 
 namespace needle {
@@ -13,7 +14,8 @@ Archive unquantized_archive(const Source& source) {
   for (Tensor& tensor : tensors)
     if (tensor.dtype != Dtype::raw) tensor.dtype = Dtype::f32;
   const std::array<float, kCodebookLevels> codebooks{};
-  const ArchiveWriter writer(source.geometry(), codebooks, std::move(tensors), {});
+  const Bytes trailer = source.is_tuned_without_date() ? make_trailer(kNoStoredTools) : Bytes();
+  const ArchiveWriter writer(source.geometry(), codebooks, std::move(tensors), trailer);
   encode_tensors(source, writer, codebooks, 0);
   return Archive::parse(writer.blob(), Archive::Weights::float32);
 }

@@ -60,10 +60,12 @@ Json Replay::judge(const Json& record) const {
   std::vector<std::string> triggered;
   for (const std::size_t i : Triggers(list.tools, list.warnings).match(query))
     triggered.push_back(list.tools[i].name);
+  const std::string_view system = text_at(record, "system");
   const Review review =
       review_calls(calls, list.tools,
                    {.request = query,
-                    .system = text_at(record, "system"),
+                    .system = system,
+                    .now = now.read(system, list.warnings),
                     .reasoning = text_at(record, "reasoning"),
                     .confidence = within("confidence", [&] { return confidence_in(record); }),
                     .has_floor = true,

@@ -103,6 +103,12 @@ Dataset Dataset::hold_out(std::size_t count, std::uint64_t seed) {
   return held;
 }
 
+bool offers_dates(std::span<const EvalCase> cases) {
+  return std::ranges::any_of(cases, [](const EvalCase& item) {
+    return std::ranges::any_of(item.tools->tools, takes_date);
+  });
+}
+
 Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
                       std::size_t max_length) {
   expect_valid_answers(cases);

@@ -145,12 +145,13 @@ Bytes Trainer::adapter_file(Format format, const std::string& base_name) const {
   const std::string& bits = model_.bits();
   const bool is_whole = bits.size() == 1;
   const std::string map = bits.find('=') != std::string::npos ? bits : "default=" + bits;
-  const Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
-                              {"base", base_name},
-                              {"rank", options_.rank},
-                              {"seed", options_.seed},
-                              {"qat_bits", is_whole ? Json::parse(bits) : Json()},
-                              {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)}};
+  Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
+                        {"base", base_name},
+                        {"rank", options_.rank},
+                        {"seed", options_.seed},
+                        {"qat_bits", is_whole ? Json::parse(bits) : Json()},
+                        {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)}};
+  if (offers_dates(training_.cases)) settings.push_back({"tuned_without_date", true});
   return (format == Format::pickle ? make_adapter_pickle : make_safetensors)(layout_.named(kept()),
                                                                              settings);
 }

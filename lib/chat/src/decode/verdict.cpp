@@ -49,19 +49,15 @@ void guard_calls(const LanguageModel& model, const DecodeTask& task, const Quest
   const Explanation explanation(model.tokenizer(), task.decoder(), reply.calls);
   if (options.explain) reply.explanation = explanation.json();
   const std::string reasoning = reply.reasoning.value_or("");
-  reply.review =
-      review_calls(reply.calls, question.offer->tools,
-                   {.request = question.request,
-                    .earlier_requests = question.inputs,
-                    .system = question.system,
-                    .reasoning = reasoning,
-                    .overrules = explanation.overrules(),
-                    .confidence = reply.confidence,
-                    .has_floor = model.geometry().generation == 3 &&
-                                 task.sequence().head(HeadKind::confidence) != nullptr,
-                    .min_confidence = options.min_confidence,
-                    .triggered = question.offer->is_triggered ? reply.tools_offered
-                                                              : std::vector<std::string>()});
+  Evidence evidence = question.evidence;
+  evidence.reasoning = reasoning;
+  evidence.overrules = explanation.overrules();
+  evidence.confidence = reply.confidence;
+  evidence.has_floor =
+      model.geometry().generation == 3 && task.sequence().head(HeadKind::confidence) != nullptr;
+  evidence.min_confidence = options.min_confidence;
+  if (question.offer->is_triggered) evidence.triggered = reply.tools_offered;
+  reply.review = review_calls(reply.calls, question.offer->tools, evidence);
   reply.validation = reply.review.validation;
   reply.calls = reply.review.delivered(options.guard);
   reply.suppressed_calls = reply.review.suppressed(options.guard);

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
-
 #include "decode/decode_task.h"
 #include "needle/chat/reply.h"
 #include "tools/offer.h"
@@ -11,10 +8,8 @@ namespace needle::chat {
 
 // What a finished answer is judged against.
 struct Question {
-  const Offer* offer;                    // null for raw text, which is not judged
-  std::vector<std::string_view> inputs;  // of the conversation, to ground arguments in
-  std::string_view request;              // the last of them that is not a tool result
-  std::string_view system;
+  const Offer* offer;  // null for raw text, which is not judged
+  Evidence evidence;   // what the conversation gives of it; the rest comes from the answer
   bool expects_call;
   const DecodeOptions& options;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct Offer {
   std::string text;              // the list in the prompt
   Grammar grammar;
   bool is_triggered = false;  // the grammar demands a call, to a tool whose trigger matched
+
+  bool takes_date() const { return std::ranges::any_of(shown, &ShownTool::takes_date); }
 
   // A list of calls, from the model's names to the caller's, and the other way. What is not a call
   // to one of the tools stays as it is.

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "needle/guard/guard.h"
 #include "tools/tidy_schema.h"
 
 namespace needle::chat {
@@ -60,7 +61,7 @@ std::vector<ShownTool> show_tools(std::span<const Tool> tools, ToolStyle style, 
   const std::vector<std::string> names = renames ? snake_names(tools) : std::vector<std::string>();
   std::vector<ShownTool> all;
   for (const Tool& tool : tools) {
-    ShownTool& shown = all.emplace_back(ShownTool{tool});
+    ShownTool& shown = all.emplace_back(ShownTool{.tool = tool, .takes_date = takes_date(tool)});
     if (renames) shown.tool.name = names[all.size() - 1];
     if (style == ToolStyle::tidy)
       show_tidy(shown, renames);

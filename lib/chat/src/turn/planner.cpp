@@ -17,6 +17,11 @@ std::size_t reserved_for_answer(const DecodeOptions& options) {
   return std::min<std::size_t>(options.max_new_tokens, 256);
 }
 
+// Such a model has not seen the day in its prompts, and may answer worse with it. An archive does
+// not say how it was tuned, but whatever is tuned on tools that take a date stores a tool list, if
+// only an empty one. The published models store none.
+bool was_tuned_without_date(const Archive& archive) { return archive.tools().has_value(); }
+
 }  // namespace
 
 Task* Planner::next_task() {
@@ -37,8 +42,16 @@ void Planner::measure() {
   const std::size_t positions = model.geometry().max_seq_len;
   input_length_ = turn_prompt(model, input_, history_.turns.empty()).ids.size();
 
+  // Only the day is told, so that the prefix stays the same until midnight.
+  plan_.now = options_.now.read(history_.system, plan_.warnings);
+  if (plan_.now && history_.catalog().everything().takes_date() && !date_entry(history_.system) &&
+      !was_tuned_without_date(model.model().archive()))
+    dated_system_ = with_date_entry(history_.system, plan_.now->day);
+
   // A tool result needs the turns since its request, so they come before any tool.
-  std::size_t needed = prefix_prompt(model, history_.system, "[]").ids.size() + input_length_;
+  std::size_t needed =
+      prefix_prompt(model, dated_system_.value_or(history_.system), "[]").ids.size() +
+      input_length_;
   bool needs_more = input_.is_tool_result;
   for (auto turn = history_.turns.rbegin(); needs_more && turn != history_.turns.rend(); ++turn) {
     needed += turn->length;
@@ -102,7 +115,8 @@ void Planner::lay_out() {
     const std::vector<std::string>& remarks = plan_.offer->grammar.warnings();
     plan_.warnings.insert(plan_.warnings.end(), remarks.begin(), remarks.end());
 
-    prompt = prefix_prompt(model, history_.system, plan_.offer->text);
+    if (!plan_.offer->takes_date()) dated_system_.reset();
+    prompt = prefix_prompt(model, dated_system_.value_or(history_.system), plan_.offer->text);
     plan_.prefix_length = prompt.ids.size();
     const std::size_t dropped = plan_.dropped_turns =
         turns_to_drop(less(positions, prompt.ids.size() + input_length_));

@@ -15,6 +15,7 @@ struct Plan {
   Prompt prompt;
   std::size_t prefix_length = 0;
   std::shared_ptr<const Offer> offer;  // null for raw text
+  std::optional<Now> now;
   std::size_t dropped_turns = 0;
   std::size_t budget = 0;  // of new tokens
   std::vector<std::string> warnings;
@@ -45,6 +46,7 @@ class Planner final : public Job {
 
   enum class Stage { measuring, embedding, laying_out, done };
   Stage stage_ = Stage::measuring;
+  std::optional<std::string> dated_system_;  // for a prompt that offers a tool which takes a date
   std::size_t input_length_ = 0;
   ToolBudget tool_budget_{};
   std::shared_ptr<Embedding> request_embedding_;

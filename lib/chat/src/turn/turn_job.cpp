@@ -85,6 +85,21 @@ void TurnJob::start_decoding() {
       prompt.size() + plan.budget);
 }
 
+// The system text is the caller's, without any day that the planner added.
+Evidence TurnJob::gather_evidence() {
+  const Plan& plan = planner_.plan();
+  Evidence evidence{.system = history_->system, .now = plan.now};
+  const auto add = [&](const Input& input) {
+    (input.is_tool_result ? evidence.results : evidence.earlier_requests).push_back(input.text);
+  };
+  for (std::size_t i = plan.dropped_turns; i < history_->turns.size(); ++i)
+    add(history_->turns[i].input);
+  add(input_);
+  evidence.request = history_->last_request(input_);
+  if (!evidence.earlier_requests.empty()) evidence.earlier_requests.pop_back();  // that same one
+  return evidence;
+}
+
 Reply TurnJob::conclude() {
   const Clock::time_point end = Clock::now();
   const Plan& plan = planner_.plan();
@@ -95,11 +110,8 @@ Reply TurnJob::conclude() {
   const auto first_kept =
       turns.begin() + static_cast<std::ptrdiff_t>(std::min(plan.dropped_turns, turns.size()));
 
-  std::vector<std::string_view> inputs{input_.text};
-  for (auto turn = first_kept; turn != turns.end(); ++turn) inputs.push_back(turn->input.text);
   Reply reply = judge(model, *decoding_,
-                      {plan.offer.get(), std::move(inputs), history_->last_request(input_),
-                       history_->system, !input_.is_tool_result, options_});
+                      {plan.offer.get(), gather_evidence(), !input_.is_tool_result, options_});
   reply.cached_tokens = plan.prompt.ids.size() - std::min(plan.prompt.ids.size(), tokens_computed_);
   append(reply.warnings, plan.warnings);
   append(reply.warnings, history_->engine.runtime().disk.take_warnings());

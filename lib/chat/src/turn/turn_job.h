@@ -21,6 +21,7 @@ class TurnJob final : public Job {
  private:
   Task* read_prefix();
   void start_decoding();
+  Evidence gather_evidence();
   Reply conclude();
 
   std::shared_ptr<History> history_;

@@ -20,6 +20,10 @@ struct Trailer {
   ToolStyle style = ToolStyle::verbatim;
 };
 
+// What a model that was tuned without the day stores, if it has no tools of its own. An archive
+// with any list is not told the day.
+inline constexpr std::string_view kNoStoredTools = "[]";
+
 Bytes make_trailer(std::string_view tools, ToolStyle style = ToolStyle::verbatim);
 
 // `bytes` is everything after the last tensor. The result points into it.

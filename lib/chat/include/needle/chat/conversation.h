@@ -70,7 +70,7 @@ class Conversation {
   void pop_turn();
 
   // Computes the prefix for an empty request ahead of time, and returns its length.
-  std::size_t warm_up();
+  std::size_t warm_up(const DecodeOptions& options = {});
 
   // Forgets every turn. The prefix is not computed again.
   void reset();

@@ -48,6 +48,8 @@ struct DecodeOptions {
   // calls.
   std::vector<std::string> stop;
   std::size_t top_logprobs = 0;  // the length of each list in Reply::top_logprobs
+  // For the guard, and to tell the model the day. The system text's `date:` entry comes first.
+  WallClock now;
 };
 
 }  // namespace needle

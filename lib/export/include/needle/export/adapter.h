@@ -23,7 +23,8 @@ struct Adapter {
   TensorFile file;
   std::map<std::string, Factors, std::less<>> kernels;  // by checkpoint path; all values are finite
   float scale = 0;
-  std::string trained_bits;  // a width or a bits map, or empty if none is recorded
+  std::string trained_bits;         // a width or a bits map, or empty if none is recorded
+  bool tuned_without_date = false;  // on tools that take a date, with no day added to the prompts
 
   // Maps the file. Errors start with its name.
   static Adapter open(const std::filesystem::path& path);

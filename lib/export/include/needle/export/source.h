@@ -33,6 +33,7 @@ class Source {
 
   const Checkpoint& checkpoint() const { return checkpoint_; }
   const std::optional<Adapter>& adapter() const { return adapter_; }
+  bool is_tuned_without_date() const { return adapter_ && adapter_->tuned_without_date; }
   const std::string& tokenizer_name() const { return tokenizer_name_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 

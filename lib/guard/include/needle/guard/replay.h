@@ -19,6 +19,7 @@ struct Replay {
   std::optional<ToolList> tools;  // for records that have none
   Guard guard = Guard::on;
   bool local_times = false;
+  WallClock now = WallClock::none();  // the machine's would make a verdict depend on the day
 };
 
 }  // namespace needle

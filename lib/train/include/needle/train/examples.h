@@ -23,6 +23,9 @@ struct Dataset {
   Dataset hold_out(std::size_t count, std::uint64_t seed);
 };
 
+// Whether any case has a tool that takes a date.
+bool offers_dates(std::span<const EvalCase> cases);
+
 // With the cases' own answers, each of which must be valid for its tools. A case is left out, with
 // a warning, if it has over `max_length` tokens or its prompt would lack a tool that it calls.
 Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,

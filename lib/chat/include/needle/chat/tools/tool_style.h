@@ -12,6 +12,7 @@ namespace needle::chat {
 struct ShownTool {
   Tool tool;  // its `parameters` are for the grammar, and its `rendered` text for the prompt
   KeyMap keys;
+  bool takes_date = false;
 };
 
 // In the order of `tools`. Only generation 3 has its names changed. No two get the same name.

@@ -25,6 +25,12 @@ PositionRange last(std::size_t size, std::size_t position) {
 
 }  // namespace
 
+std::size_t Window::start(std::size_t position) const {
+  const std::size_t first = last(size, position).first;
+  const auto next = std::ranges::upper_bound(anchors, position);
+  return next == anchors.begin() ? first : std::min(first, *std::prev(next));
+}
+
 KvCache::KvCache(std::size_t page_bytes, Window window)
     : page_bytes_(page_bytes), window_(std::move(window)) {}
 
@@ -48,7 +54,8 @@ void KvCache::reserve(std::size_t end) {
   std::size_t evictable = 0;  // pages with no sink: only a window's worth exist at once
   for (std::size_t first = from; first < end; first += kPageSlots)
     ++(window_.size == 0 || sinks_from(first) != 0 ? wanted : evictable);
-  wanted += std::min(evictable, kernels::divide_up(window_.size, kPageSlots) + 1);
+  const std::size_t widest = std::max(window_.size, end - window_.start(end));
+  wanted += std::min(evictable, kernels::divide_up(widest, kPageSlots) + 1);
 
   pages_.reserve(pages_.size() + wanted);
   while (spare_.size() + memory_.size() - touched_ < wanted) memory_.emplace_back(page_bytes_);
@@ -69,7 +76,7 @@ std::uint8_t* KvCache::take_page() {
 }
 
 void KvCache::extend(PositionRange range) {
-  const std::size_t oldest = last(window_.size, range.first).first;
+  const std::size_t oldest = window_.start(range.first);
   const auto is_past = [oldest](const Page& page) {
     return page.sinks == 0 && page.first + kPageSlots <= oldest;
   };
@@ -92,7 +99,8 @@ void KvCache::extend(PositionRange range) {
 
 std::size_t KvCache::bytes() const {
   return memory_.size() * page_bytes_ + kernels::heap_bytes(memory_) + kernels::heap_bytes(pages_) +
-         kernels::heap_bytes(spare_) + kernels::heap_bytes(window_.sinks);
+         kernels::heap_bytes(spare_) + kernels::heap_bytes(window_.sinks) +
+         kernels::heap_bytes(window_.anchors);
 }
 
 std::size_t KvCache::index_of(std::size_t position) const {
@@ -106,7 +114,8 @@ void KvCache::hide(std::size_t position) {
 std::uint32_t KvCache::visible_slots(const Page& page, std::size_t position,
                                      std::size_t sliding_window) const {
   const auto recent = [&](std::size_t size) { return slots_in(last(size, position), page.first); };
-  return ((page.sinks | recent(window_.size)) & recent(sliding_window) & ~page.hidden) | recent(1);
+  const std::uint32_t in_window = slots_in({window_.start(position), position + 1}, page.first);
+  return ((page.sinks | in_window) & recent(sliding_window) & ~page.hidden) | recent(1);
 }
 
 }  // namespace needle::model

@@ -44,9 +44,11 @@ Trainer::Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions&
       learning_rate_(options.learning_rate.value_or(usual_rate(model.archive().geometry()))),
       layout_(model.archive(), options.rank,
               static_cast<float>(options.alpha / static_cast<double>(options.rank))),
-      objective_(model, layout_,
-                 {EngineOptions().window(model.archive().geometry(), 1).size,
-                  std::max(training_.longest(), held_out_.longest()), options.threads}),
+      objective_(
+          model, layout_,
+          {.window = 0,  // an example is one request, and the engine keeps all of that in view
+           .longest = std::max(training_.longest(), held_out_.longest()),
+           .threads = options.threads}),
       gradient_(layout_.size()) {
   state_.parameters = layout_.initial(options.seed);
   state_.first_moment = state_.second_moment = state_.best = gradient_;

@@ -15,7 +15,10 @@ PrefixCache::PrefixCache(const Model& model, const EngineOptions& options, Model
     : model_(model), options_(options), disk_(disk), states_(kPrefixBytesInMemory) {}
 
 model::Sequence PrefixCache::new_sequence(std::size_t prefix_length) const {
-  return {model_, options_.window(model_.geometry(), prefix_length), kConversationHeads};
+  model::Window window = options_.window(model_.geometry(), prefix_length);
+  if (prefix_length > 0 && !options_.kv_window)
+    window.anchors = {prefix_length};  // the first request
+  return {model_, std::move(window), kConversationHeads};
 }
 
 PrefixCache::State PrefixCache::keep(const Digest& key, model::Sequence&& sequence) {

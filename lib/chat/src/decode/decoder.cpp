@@ -205,6 +205,7 @@ Part Decoder::follow(TokenId token, std::string_view bytes) {
     if (token == markers_->think_end && phase_ == Phase::reasoning) return enter(Phase::free);
     if (token == markers_->call && !call_) {
       call_.emplace();
+      call_start_ = tokens_.size() + 1;
       return enter(Phase::call);
     }
     if (token == markers_->call_end && phase_ == Phase::call) {

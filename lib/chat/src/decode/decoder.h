@@ -66,6 +66,9 @@ class Decoder {
   std::span<const float> logprobs() const { return logprobs_; }
   const std::vector<std::vector<LikelyToken>>& top_logprobs() const { return top_logprobs_; }
 
+  // The tokens up to and including the marker that opens the call block. Empty if there is none.
+  std::span<const TokenId> before_calls() const { return tokens().first(call_start_); }
+
   // What closes a call block that was cut short at a repeated call.
   std::span<const TokenId> closing() const { return closing_; }
   bool repeated_a_call() const { return !closing_.empty(); }
@@ -124,6 +127,7 @@ class Decoder {
   std::string prose_;
   std::size_t prose_streamed_ = 0;  // the rest may be the start of a stop sequence
   std::optional<std::string> call_;
+  std::size_t call_start_ = 0;  // among the tokens
   bool call_closed_ = false;
   std::vector<TokenChoice> call_choices_;
   LoopDetector loops_;

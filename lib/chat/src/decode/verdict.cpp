@@ -90,6 +90,9 @@ Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& 
         "a call repeated an earlier one; it was dropped, and ended the list");
   if (decoder.reasoning_looped())
     reply.warnings.emplace_back("the reasoning began to repeat itself, and was closed early");
+  if (question.evidence.request_was_cut)
+    reply.warnings.emplace_back(
+        "the start of the request had left the model's window, so the answer may not follow it");
   if (reply.succeeded()) read_calls(decoder, *question.offer, reply);
   guard_calls(model, task, question, reply);
   return reply;

@@ -124,11 +124,15 @@ void Planner::lay_out() {
       plan_.warnings.push_back(
           fmt::format("the oldest {} of {} turns were dropped, to fit the model's {} positions",
                       dropped, turns.size(), positions));
+    const auto append_input = [&](const Input& input, bool is_first) {
+      if (is_first || !input.is_tool_result) plan_.request_starts.push_back(prompt.ids.size());
+      prompt.append(turn_prompt(model, input, is_first));
+    };
     for (std::size_t i = dropped; i < turns.size(); ++i) {
-      prompt.append(turn_prompt(model, turns[i].input, i == dropped));
+      append_input(turns[i].input, i == dropped);
       prompt.append(turns[i].answer);
     }
-    prompt.append(turn_prompt(model, input_, dropped == turns.size()));
+    append_input(input_, dropped == turns.size());
   }
 
   if (prompt.ids.size() >= positions)

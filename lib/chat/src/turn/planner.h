@@ -14,7 +14,8 @@ namespace needle::chat {
 struct Plan {
   Prompt prompt;
   std::size_t prefix_length = 0;
-  std::shared_ptr<const Offer> offer;  // null for raw text
+  std::vector<std::size_t> request_starts;  // the position of each turn that is not a tool result
+  std::shared_ptr<const Offer> offer;       // null for raw text
   std::optional<Now> now;
   std::size_t dropped_turns = 0;
   std::size_t budget = 0;  // of new tokens

@@ -77,6 +77,7 @@ void TurnJob::start_decoding() {
         history_->engine.runtime().prefixes.new_sequence(plan.prefix_length));
     if (history_->prefix) sequence_->start_from(history_->prefix);
   }
+  if (!history_->engine.options().kv_window) sequence_->set_anchors(plan.request_starts);
   tokens_computed_ += prompt.size() - sequence_->length();
   decoding_ = std::make_unique<DecodeTask>(
       *sequence_, prompt,
@@ -85,10 +86,33 @@ void TurnJob::start_decoding() {
       prompt.size() + plan.budget);
 }
 
+// Whether the start of the request had left the window when the model came to its calls, or to an
+// answer that has none.
+bool TurnJob::lost_sight_of_request() {
+  const Plan& plan = planner_.plan();
+  if (plan.request_starts.empty()) return false;
+  const std::size_t start = plan.request_starts.back();
+  const std::size_t position =
+      plan.prompt.ids.size() - 1 + decoding_->decoder().before_calls().size();
+
+  const Geometry& geometry = history_->model().geometry();
+  bool has_global_layer = false;
+  for (std::size_t layer = 0; layer < geometry.layers; ++layer)
+    has_global_layer = has_global_layer || geometry.is_global(layer);
+  if (!has_global_layer && position - start >= geometry.sliding_window) return true;
+
+  const model::Window& window = sequence_->window();
+  const std::size_t first_seen = window.start(position);
+  return first_seen > start && std::ranges::none_of(window.sinks, [&](PositionRange sink) {
+           return sink.first <= start && sink.end >= first_seen;
+         });
+}
+
 // The system text is the caller's, without any day that the planner added.
 Evidence TurnJob::gather_evidence() {
   const Plan& plan = planner_.plan();
-  Evidence evidence{.system = history_->system, .now = plan.now};
+  Evidence evidence{
+      .system = history_->system, .now = plan.now, .request_was_cut = lost_sight_of_request()};
   const auto add = [&](const Input& input) {
     (input.is_tool_result ? evidence.results : evidence.earlier_requests).push_back(input.text);
   };

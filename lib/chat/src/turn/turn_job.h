@@ -21,6 +21,7 @@ class TurnJob final : public Job {
  private:
   Task* read_prefix();
   void start_decoding();
+  bool lost_sight_of_request();
   Evidence gather_evidence();
   Reply conclude();
 

@@ -19,9 +19,7 @@ class Stream {
 
   Stream(const Archive& archive, const std::vector<const Pack*>& packs, std::size_t longest,
          Workers& workers)
-      : archive_(archive),
-        packs_(packs),
-        ends_(archive, EngineOptions().window(archive.geometry(), 1).size, longest, workers) {
+      : archive_(archive), packs_(packs), ends_(archive, /*window=*/0, longest, workers) {
     for (const Pack* pack : packs) states_.push_back(ends_.embed(*pack));
   }
 

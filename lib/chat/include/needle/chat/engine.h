@@ -27,8 +27,10 @@ std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmet
 struct EngineOptions {
   Arithmetic arithmetic;  // for an engine that loads its own model
   PassOptions pass;
-  std::optional<std::size_t> kv_window;  // the header's unless given; 0 turns it off
-  std::vector<PositionRange> sinks;      // pinned besides a conversation's prefix
+  // 0 turns it off. Unless it is given, it is the header's, and stretches back to the start of the
+  // request that is being answered.
+  std::optional<std::size_t> kv_window;
+  std::vector<PositionRange> sinks;  // pinned besides a conversation's prefix
   std::optional<std::filesystem::path> prefix_cache;
   // For a folder that the user did not ask for. It is then private to them, it is used only where
   // that saves time, and a failure to write to it is not reported.

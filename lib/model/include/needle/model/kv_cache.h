@@ -16,6 +16,11 @@ namespace needle::model {
 struct Window {
   std::size_t size = 0;  // 0 sees all
   std::vector<PositionRange> sinks;
+  // Rising positions. The window stretches back to the last of them that the token has reached.
+  std::vector<std::size_t> anchors;
+
+  // The first position in the window of `position`.
+  std::size_t start(std::size_t position) const;
 };
 
 // Keys and values, in pages of kPageSlots positions for all layers. A page that has left the window
@@ -56,6 +61,7 @@ class KvCache {
                               std::size_t sliding_window) const;
 
   const Window& window() const { return window_; }
+  void set_anchors(std::vector<std::size_t> anchors) { window_.anchors = std::move(anchors); }
   std::span<const Page> pages() const { return pages_; }
 
   // The most pages that it can list without allocating.

@@ -58,6 +58,11 @@ class Sequence {
   // Allocates now, so that growing to `length` a token at a time will not.
   void reserve(std::size_t length);
 
+  const Window& window() const { return cache_.window(); }
+
+  // See Window. Those before length() must be the ones that it already has.
+  void set_anchors(std::vector<std::size_t> anchors) { cache_.set_anchors(std::move(anchors)); }
+
   // Continues from `prefix`, whose KV pages it shares. Both have the same model, window and heads.
   void start_from(std::shared_ptr<const Sequence> prefix);
 

@@ -14,7 +14,7 @@ namespace needle::train {
 class Objective {
  public:
   struct Options {
-    std::size_t window;   // see EngineOptions::window()
+    std::size_t window;   // the recent positions that a token sees besides the prefix; 0 is all
     std::size_t longest;  // of any example
     std::size_t threads;  // 0 is one for each processor
   };

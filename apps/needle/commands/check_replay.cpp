@@ -23,7 +23,7 @@ Exit replay_lines(const std::string& path, const Replay& replay) {
       for (const Json& warning : verdict.at("warnings").as_array())
         spdlog::warn("{}: {}", place, warning.as_string());
       const Json::Array& withheld = verdict.at("withheld").as_array();
-      log_withheld(withheld, place + ": ");
+      log_verdicts(withheld, verdict.at("corrected").as_array(), place + ": ");
       if (exit.value_or(Exit::done) == Exit::done)
         exit = withheld.empty() ? Exit::done : Exit::answer_is_no;
     } catch (const Error& error) {

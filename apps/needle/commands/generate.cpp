@@ -111,7 +111,7 @@ void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation)
   for (const std::string& warning : reply.warnings) spdlog::warn("{}", warning);
   if (!reply.succeeded())
     spdlog::log(failure_is_error ? spdlog::level::err : spdlog::level::warn, "{}", reply.error);
-  log_withheld(reply.withheld);
+  log_verdicts(reply.withheld, reply.corrected);
   if (reply.explanation && with_explanation)
     std::fputs(explanation_text(*reply.explanation).c_str(), stderr);
   if (reply.prompt_tokens)

@@ -62,7 +62,7 @@ struct Generator {
 // Opens the model and starts its engine. Without `given`, the tools are the archive's own.
 Generator make_generator(const GenerateOptions& options, std::optional<GivenTools> given);
 
-// Puts a reply's warnings, error, withheld calls and timings on stderr.
+// Puts a reply's warnings, error, withheld and corrected calls, and timings on stderr.
 void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation);
 
 // Null for a toolbox that holds no tools.

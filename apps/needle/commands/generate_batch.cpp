@@ -119,7 +119,7 @@ class LineAnswerer {
     generator_.add_warnings(slot.toolbox.get(), reply);
     const Exit exit = generator_.exit_for(slot.toolbox.get(), reply);
     if (exit == Exit::bad_input) spdlog::error("{}: {}", reader_.name(), reply.error);
-    log_withheld(reply.withheld, fmt::format("line {}: ", slot.line));
+    log_verdicts(reply.withheld, reply.corrected, fmt::format("line {}: ", slot.line));
     exit_ = worse_of(exit_, exit);
     Json envelope = reply.envelope();
     if (slot.id) envelope.set("id", std::move(*slot.id));

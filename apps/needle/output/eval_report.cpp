@@ -2,6 +2,7 @@
 
 #include "needle/eval/breakdown.h"
 #include "output/console.h"
+#include "output/guard_report.h"
 #include "output/tables.h"
 
 namespace needle::cli {
@@ -20,7 +21,8 @@ Json entry(const EvalCases& cases, const Evaluation& evaluation, std::size_t i) 
                             {"expected", item.answers},
                             {"model", shown(evaluation.outcomes[i])},
                             {"confidence", evaluation.outcomes[i].confidence},
-                            {"withheld", evaluation.outcomes[i].withheld}};
+                            {"withheld", evaluation.outcomes[i].withheld},
+                            {"corrected", evaluation.outcomes[i].corrected}};
   if (!evaluation.against.empty()) entry.set("against", shown(evaluation.against[i]));
   return entry;
 }
@@ -36,6 +38,8 @@ std::string entry_text(const Json& entry) {
     text += fmt::format("  confidence {:.4g}\n", confidence->as_double());
   for (const Json& each : entry.at("withheld").as_array())
     text += fmt::format("  {}\n", printable(each.at("message").as_string()));
+  for (const Json& each : entry.at("corrected").as_array())
+    text += fmt::format("  {}\n", printable(correction_text(each)));
   return text;
 }
 

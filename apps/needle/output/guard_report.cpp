@@ -14,8 +14,19 @@ std::string alternative_text(const Json& alternative) {
 
 }  // namespace
 
-void log_withheld(const Json::Array& withheld, std::string_view place) {
+std::string correction_text(const Json& correction) {
+  const auto value = [&](std::string_view key) {
+    return correction.given(key) != nullptr ? correction.at(key).dump() : "nothing";
+  };
+  return fmt::format("{:.100}: {:.100} was corrected from {:.100} to {:.100}: {}",
+                     correction.at("name").as_string(), correction.at("argument").as_string(),
+                     value("from"), value("to"), correction.at("why").as_string());
+}
+
+void log_verdicts(const Json::Array& withheld, const Json::Array& corrected,
+                  std::string_view place) {
   for (const Json& each : withheld) spdlog::warn("{}{}", place, each.at("message").as_string());
+  for (const Json& each : corrected) spdlog::warn("{}{}", place, correction_text(each));
 }
 
 std::string explanation_text(const Json::Array& explanation) {

@@ -1,4 +1,4 @@
-// What stderr says of withheld calls, and for --explain.
+// What stderr says of withheld and corrected calls, and for --explain.
 #pragma once
 
 #include <string>
@@ -8,8 +8,12 @@
 
 namespace needle::cli {
 
-// A warning for each, which starts with `place`.
-void log_withheld(const Json::Array& withheld, std::string_view place = {});
+// One line for an entry of the envelope's `corrected`.
+std::string correction_text(const Json& correction);
+
+// A warning for each entry of the two lists, which starts with `place`.
+void log_verdicts(const Json::Array& withheld, const Json::Array& corrected,
+                  std::string_view place = {});
 
 std::string explanation_text(const Json::Array& explanation);
 

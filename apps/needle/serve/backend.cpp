@@ -57,7 +57,7 @@ Conversation::OnReply Backend::on_reply(const Respond& respond, std::shared_ptr<
                                         Conversation::OnReply deliver) const {
   return [this, respond, toolbox = std::move(toolbox), deliver = std::move(deliver)](Reply reply) {
     respond->attempt([&] {
-      log_withheld(reply.withheld);
+      log_verdicts(reply.withheld, reply.corrected);
       std::optional<std::string> warning = model_.warning_about(toolbox->list().tools);
       if (warning && !reply.was_refused()) reply.warnings.push_back(std::move(*warning));
       reply.warnings.insert(reply.warnings.end(), respond->warnings().begin(),

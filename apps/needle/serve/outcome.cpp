@@ -58,7 +58,7 @@ Outcome::Outcome(const ChatRequest& request, const Reply& reply)
     warnings.as_array().emplace_back(
         "an object in the response format came with other calls, and was dropped");
   for (const char* key :
-       {"confidence", "validation", "suppressed_calls", "withheld", "tools_offered"})
+       {"confidence", "validation", "suppressed_calls", "withheld", "corrected", "tools_offered"})
     report.set(key, envelope.at(key));
   report.set("warnings", std::move(warnings));
 }

@@ -102,6 +102,27 @@ export interface Call {
   arguments: Record<string, unknown>;
 }
 
+export interface Withheld {
+  name: string;
+  reason: string;
+  argument: string | null;
+  message: string;
+  /** What to ask the user, if the reason is "missing_value". */
+  question: string | null;
+}
+
+export interface Correction {
+  /** An index in `function_calls`. */
+  call: number;
+  name: string;
+  argument: string;
+  /** Null if the argument was added. */
+  from: unknown;
+  /** Null if the argument was dropped. */
+  to: unknown;
+  why: string;
+}
+
 /** What `needle generate --json` prints. */
 export interface Envelope {
   type: "call" | "respond";
@@ -112,7 +133,9 @@ export interface Envelope {
   function_calls: Call[];
   /** The calls that the guard withheld, and for each of them why. */
   suppressed_calls: Call[];
-  withheld: { name: string; reason: string; argument: string | null; message: string }[];
+  withheld: Withheld[];
+  /** Each value in `function_calls` that is not the one that the model wrote. */
+  corrected: Correction[];
   reasoning: string | null;
   confidence: number | null;
   validation: { ungrounded: string[]; negation: boolean } | null;

@@ -33,13 +33,19 @@ function element(tag, text, className = "") {
 const messageOf = (/** @type {unknown} */ error) => (error instanceof Error ? error.message : String(error));
 const bytesAt = async (/** @type {string} */ url) => (await fetch(url)).arrayBuffer();
 
-/** @param {import("needle-wasm").Call} call @param {string} [objection] */
-function callCard(call, objection) {
+/** @param {import("needle-wasm").Call} call @param {string} tone @param {string[]} remarks */
+function callCard(call, tone, remarks) {
   const values = Object.entries(call.arguments).map(([key, value]) => `  ${key}: ${JSON.stringify(value)}`);
-  const card = element("div", "", `call ${objection ? "withheld" : "called"}`);
+  const card = element("div", "", `call ${tone}`);
   card.append(element("pre", values.length ? `${call.name}(\n${values.join(",\n")}\n)` : `${call.name}()`));
-  if (objection) card.append(element("p", objection));
+  card.append(...remarks.map((remark) => element("p", remark)));
   return card;
+}
+
+/** @param {import("needle-wasm").Correction} correction */
+function correctionText({ argument, from, to, why }) {
+  const [before, after] = [from, to].map((value) => (value === null ? "nothing" : JSON.stringify(value)));
+  return `${argument} was corrected from ${before} to ${after}: ${why}`;
 }
 
 /** @param {string} text @param {string} tone */
@@ -63,8 +69,12 @@ function showAnswer(envelope, milliseconds) {
 
   byId("reasoning").textContent = envelope.reasoning;
   byId("calls").replaceChildren(
-    ...calls.map((call) => callCard(call)),
-    ...suppressed.map((call, index) => callCard(call, envelope.withheld[index].message)),
+    ...calls.map((call, index) =>
+      callCard(call, "called", envelope.corrected.filter((each) => each.call === index).map(correctionText)),
+    ),
+    ...envelope.withheld.map(({ message, question }, index) =>
+      callCard(suppressed[index], "withheld", question ? [message, question] : [message]),
+    ),
   );
   const notes = [...(envelope.error ? [envelope.error] : []), ...envelope.warnings];
   byId("notes").replaceChildren(...notes.map((note) => element("li", note)));

@@ -46,6 +46,7 @@ Json Reply::envelope() const {
       {"tools_offered", tools_offered},
       {"warnings", warnings},
       {"withheld", withheld},
+      {"corrected", corrected},
   };
   if (explanation) envelope.set("explanation", *explanation);
   return envelope;

@@ -65,8 +65,13 @@ class Evaluator {
     if (options_.on_progress)
       options_.on_progress(static_cast<double>(++answered_) / static_cast<double>(answers_in_all_));
     const bool is_correct = reply.succeeded() && same_calls(reply.calls, item.answers);
-    return {reply.failure,    std::move(reply.calls),  is_correct,
-            reply.confidence, std::move(reply.review), std::move(reply.withheld)};
+    return {reply.failure,
+            std::move(reply.calls),
+            is_correct,
+            reply.confidence,
+            std::move(reply.review),
+            std::move(reply.withheld),
+            std::move(reply.corrected)};
   }
 
   void remark(const EvalCase& item, const std::string& text) {

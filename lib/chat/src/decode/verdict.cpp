@@ -62,6 +62,7 @@ void guard_calls(const LanguageModel& model, const DecodeTask& task, const Quest
   reply.calls = reply.review.delivered(options.guard);
   reply.suppressed_calls = reply.review.suppressed(options.guard);
   reply.withheld = reply.review.withheld(options.guard);
+  reply.corrected = reply.review.corrected(options.guard);
 }
 
 }  // namespace

@@ -124,6 +124,23 @@ Evidence TurnJob::gather_evidence() {
   return evidence;
 }
 
+// The model's own tokens, unless a call was corrected. Then later turns must see what was
+// delivered, since that is what a result or a follow-up is about.
+Prompt TurnJob::answer_to_keep(const Reply& reply) {
+  const LanguageModel& model = history_->model();
+  if (!reply.corrected.empty()) {
+    Json calls = reply.calls;
+    planner_.plan().offer->show(calls);
+    return answer_prompt(model, reply.prose, calls.dump(), reply.reasoning.value_or(""));
+  }
+  const std::span<const TokenId> closing = decoding_->decoder().closing();
+  Prompt said{.ids = reply.token_ids};
+  said.ids.insert(said.ids.end(), closing.begin(), closing.end());
+  said.ids.push_back(model.markers().turn_end);
+  said.text = model.tokenizer().decode(said.ids, false);
+  return said;
+}
+
 Reply TurnJob::conclude() {
   const Clock::time_point end = Clock::now();
   const Plan& plan = planner_.plan();
@@ -150,12 +167,8 @@ Reply TurnJob::conclude() {
   }
 
   if (history_->toolbox && !reply.was_refused()) {
-    Prompt said{.ids = reply.token_ids};
-    said.ids.insert(said.ids.end(), decoder.closing().begin(), decoder.closing().end());
-    said.ids.push_back(model.markers().turn_end);
-    said.text = model.tokenizer().decode(said.ids, false);
     turns.erase(turns.begin(), first_kept);
-    history_->add(input_, std::move(said), !reply.review.calls.empty());
+    history_->add(input_, answer_to_keep(reply), !reply.review.calls.empty());
     history_->sequence = std::move(sequence_);
   }
   return reply;

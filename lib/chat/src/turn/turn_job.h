@@ -23,6 +23,7 @@ class TurnJob final : public Job {
   void start_decoding();
   bool lost_sight_of_request();
   Evidence gather_evidence();
+  Prompt answer_to_keep(const Reply& reply);
   Reply conclude();
 
   std::shared_ptr<History> history_;

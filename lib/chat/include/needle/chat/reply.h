@@ -33,8 +33,9 @@ struct Reply {
   bool has_call_block = false;  // declining is a call block with no calls
   Json::Array calls;            // each {"name", "arguments"}, and valid; empty on any failure
   Json::Array suppressed_calls;
-  Json::Array withheld;  // why, for each of those
-  Review review;         // both kinds of call, with what any level of the guard would do
+  Json::Array withheld;   // why, for each of those
+  Json::Array corrected;  // each value in `calls` that is not the model's
+  Review review;          // the model's own calls, with what any level of the guard would do
   std::optional<Json::Array> explanation;
   std::optional<std::string> reasoning;
   std::string prose;  // what is neither reasoning nor the call block

@@ -28,6 +28,7 @@ struct Outcome {
   std::optional<double> confidence;
   Review review;
   Json::Array withheld;
+  Json::Array corrected;
 
   bool is_same_as(const Outcome& other) const;
 };

@@ -33,7 +33,7 @@ void forbid_all_but(const TokenMask& allowed, std::span<float> logits) {
 }  // namespace
 
 Decoder::Decoder(const LanguageModel& model, const Grammar* grammar, bool after_tool_result,
-                 const DecodeOptions& options, std::size_t budget)
+                 const DecodeOptions& options, std::size_t budget, std::span<const TokenId> opening)
     : model_(model),
       kernels_(model.model().kernels()),
       markers_(grammar != nullptr ? &model.markers() : nullptr),
@@ -54,6 +54,7 @@ Decoder::Decoder(const LanguageModel& model, const Grammar* grammar, bool after_
   tokens_.reserve(budget);
   logprobs_.reserve(budget);
   if (budget == 0) finish(End::out_of_tokens);
+  for (const TokenId token : opening) write(token);
   write_forced_tokens();
 }
 

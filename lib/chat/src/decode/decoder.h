@@ -46,8 +46,9 @@ class Decoder {
   enum class End { none, stopped, out_of_tokens, fault };
 
   // `grammar` is null for raw text, and is only followed if the options say so.
+  // The answer starts with `opening`, which is the before_calls() of one with the same budget.
   Decoder(const LanguageModel& model, const Grammar* grammar, bool after_tool_result,
-          const DecodeOptions& options, std::size_t budget);
+          const DecodeOptions& options, std::size_t budget, std::span<const TokenId> opening = {});
 
   // Takes the logits for the first token that has none yet, which it chooses if it is not written.
   // They are scratch from here on.

@@ -56,7 +56,7 @@ void guard_calls(const LanguageModel& model, const DecodeTask& task, const Quest
   evidence.has_floor =
       model.geometry().generation == 3 && task.sequence().head(HeadKind::confidence) != nullptr;
   evidence.min_confidence = options.min_confidence;
-  if (question.offer->is_triggered) evidence.triggered = reply.tools_offered;
+  evidence.triggered = question.offer->triggered;
   reply.review = review_calls(reply.calls, question.offer->tools, evidence);
   reply.validation = reply.review.validation;
   reply.calls = reply.review.delivered(options.guard);

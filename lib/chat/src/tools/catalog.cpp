@@ -23,14 +23,17 @@ std::string list_text(const std::vector<std::string_view>& entries) {
   return fmt::format("[{}]", fmt::join(entries, ","));
 }
 
-// The tools of `whole` at the places `chosen`. If any are `triggered`, only those can be called.
+// The tools of `whole` at the places `chosen`. Those that are `triggered` are among them.
 Offer part_of(const Offer& whole, std::span<const std::size_t> chosen,
               std::span<const std::size_t> triggered, CallLimits limits) {
-  std::vector<std::string> callable;
-  for (const std::size_t i : triggered.empty() ? chosen : triggered)
-    callable.push_back(whole.shown[i].tool.name);
-  if (!triggered.empty()) limits.least = std::max<std::size_t>(limits.least, 1);
-  Offer offer{.grammar = whole.grammar.only(callable, limits), .is_triggered = !triggered.empty()};
+  const auto grammar_of = [&](std::span<const std::size_t> places, std::size_t least) {
+    std::vector<std::string> callable;
+    for (const std::size_t i : places) callable.push_back(whole.shown[i].tool.name);
+    return whole.grammar.only(callable, {std::max(limits.least, least), limits.most});
+  };
+  Offer offer{.grammar = grammar_of(chosen, 0)};
+  if (!triggered.empty()) offer.triggered_grammar = grammar_of(triggered, 1);
+  for (const std::size_t i : triggered) offer.triggered.push_back(whole.tools[i].name);
   std::vector<std::string_view> entries;
   for (const std::size_t i : chosen) {
     offer.tools.push_back(whole.tools[i]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,7 +17,8 @@ struct Offer {
   std::vector<ShownTool> shown;  // the same, as the model knows them
   std::string text;              // the list in the prompt
   Grammar grammar;
-  bool is_triggered = false;  // the grammar demands a call, to a tool whose trigger matched
+  std::vector<std::string> triggered;  // the caller's names for the tools whose trigger matched
+  std::optional<Grammar> triggered_grammar;  // if there are any: one call or more, to only those
 
   bool takes_date() const { return std::ranges::any_of(shown, &ShownTool::takes_date); }
 

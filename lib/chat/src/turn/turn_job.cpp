@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include "decode/verdict.h"
 #include "needle/chat/runtime.h"
 
@@ -36,7 +38,12 @@ Task* TurnJob::next_task() {
   if (!decoding_) {
     if (Task* task = planner_.next_task()) return task;
     if (Task* task = read_prefix()) return task;
-    start_decoding();
+    const Offer* offer = planner_.plan().offer.get();
+    tokens_computed_ += start_decoding(offer != nullptr ? &offer->grammar : nullptr);
+  }
+  if (decoding_->is_finished() && !prefill_end_) {
+    prefill_end_ = decoding_->first_logits_time();
+    enforce_triggers();
   }
   if (!decoding_->is_finished()) return decoding_.get();
   Reply reply = conclude();
@@ -67,8 +74,9 @@ Task* TurnJob::read_prefix() {
   return nullptr;
 }
 
-// It goes on from the last turn's sequence, if the prompt starts with all of that.
-void TurnJob::start_decoding() {
+// It goes on from the last turn's sequence, if the prompt starts with all of that. Returns how many
+// of the prompt's tokens are left to read.
+std::size_t TurnJob::start_decoding(const Grammar* grammar, std::span<const TokenId> opening) {
   const Plan& plan = planner_.plan();
   const std::vector<TokenId>& prompt = plan.prompt.ids;
   sequence_ = std::move(history_->sequence);
@@ -78,12 +86,33 @@ void TurnJob::start_decoding() {
     if (history_->prefix) sequence_->start_from(history_->prefix);
   }
   if (!history_->engine.options().kv_window) sequence_->set_anchors(plan.request_starts);
-  tokens_computed_ += prompt.size() - sequence_->length();
   decoding_ = std::make_unique<DecodeTask>(
       *sequence_, prompt,
-      Decoder(history_->model(), plan.offer ? &plan.offer->grammar : nullptr, input_.is_tool_result,
-              options_, plan.budget),
+      Decoder(history_->model(), grammar, input_.is_tool_result, options_, plan.budget, opening),
       prompt.size() + plan.budget);
+  return prompt.size() - sequence_->length();
+}
+
+// The model first answers freely, so that a request may ask for other tools besides one that it
+// triggers. If that answer calls no triggered tool, its calls are written again after the same
+// reasoning, with only those tools to choose from.
+void TurnJob::enforce_triggers() {
+  Plan& plan = planner_.plan();
+  const Decoder& decoder = decoding_->decoder();
+  if (!plan.offer || !plan.offer->triggered_grammar || !decoder.call_text()) return;
+  Json calls = decoder.call_is_closed() ? Json::parse(*decoder.call_text()) : Json::Array();
+  plan.offer->restore(calls);
+  std::vector<std::string> called;
+  for (const Json& call : calls.as_array()) called.push_back(call.at("name").as_string());
+  if (std::ranges::find_first_of(called, plan.offer->triggered) != called.end()) return;
+  if (!called.empty())
+    plan.warnings.push_back(
+        fmt::format("a trigger demands {}, which takes the place of the model's {}",
+                    fmt::join(plan.offer->triggered, " or "), fmt::join(called, ", ")));
+
+  const std::vector<TokenId> opening(decoder.before_calls().begin(), decoder.before_calls().end());
+  options_.on_text = nullptr;  // it has heard the reasoning
+  start_decoding(&*plan.offer->triggered_grammar, opening);
 }
 
 // Whether the start of the request had left the window when the model came to its calls, or to an
@@ -161,7 +190,7 @@ Reply TurnJob::conclude() {
         fmt::format("the model's {} positions left room for {} new tokens, not {}",
                     model.geometry().max_seq_len, plan.budget, options_.max_new_tokens));
   if (!decoder.logprobs().empty()) {
-    const Clock::time_point middle = decoding_->first_logits_time();
+    const Clock::time_point middle = prefill_end_.value_or(end);
     reply.prefill_tps = per_second(tokens_computed_, middle - start_);
     reply.decode_tps = per_second(decoder.tokens().size() - 1, end - middle);
   }

@@ -20,7 +20,8 @@ class TurnJob final : public Job {
 
  private:
   Task* read_prefix();
-  void start_decoding();
+  std::size_t start_decoding(const Grammar* grammar, std::span<const TokenId> opening = {});
+  void enforce_triggers();
   bool lost_sight_of_request();
   Evidence gather_evidence();
   Prompt answer_to_keep(const Reply& reply);
@@ -31,6 +32,7 @@ class TurnJob final : public Job {
   DecodeOptions options_;
   Conversation::OnReply on_reply_;
   Clock::time_point start_ = Clock::now();
+  std::optional<Clock::time_point> prefill_end_;  // set when the first answer is finished
 
   Planner planner_;
   std::shared_ptr<Prefill<PrefixCache::State>> prefill_;

@@ -41,7 +41,8 @@ struct DecodeOptions {
   Expect expect = Expect::automatic;
   SamplingOptions sampling;
   double min_confidence = 0;
-  TextListener on_text;  // hears the answer as it is written
+  // Hears the answer as it is written. The calls may yet be withheld, corrected or replaced.
+  TextListener on_text;
   Guard guard = Guard::on;
   bool explain = false;  // fill in Reply::explanation
   // Prose ends before the first of these, none of which is empty. They never cut reasoning or

@@ -18,6 +18,20 @@ bool is_tidy_already(std::span<const Tool> tools, int generation) {
                             [](const chat::ShownTool& shown) { return shown.tool.rendered; });
 }
 
+// What the model is shown, with what the triggers and the guard need.
+Json stored_form(const Tool& tool, ToolStyle style) {
+  const bool keeps_all = style == ToolStyle::vendor && !tool.declared.empty();
+  Json stored = Json::parse(keeps_all ? tool.declared : tool.rendered);
+  if (!tool.triggers.empty()) stored.set("triggers", tool.triggers);
+  if (keeps_all || !tool.is_read_only) return stored;
+  stored.set("annotations", Json::Object{{"readOnlyHint", *tool.is_read_only}});
+  // Beside "parameters", this style would show the model the annotations too.
+  if (style == ToolStyle::vendor)
+    for (Json::Member& member : stored.as_object())
+      if (member.key == "parameters") member.key = "inputSchema";
+  return stored;
+}
+
 }  // namespace
 
 std::vector<std::string> store_tools(const ToolList& given, const std::optional<std::string>& style,
@@ -32,11 +46,7 @@ std::vector<std::string> store_tools(const ToolList& given, const std::optional<
   if (!style && is_tidy_already(tools, generation)) options.tool_style = ToolStyle::verbatim;
 
   Json::Array list;
-  for (const Tool& tool : tools) {
-    const bool keeps_all = options.tool_style == ToolStyle::vendor && !tool.declared.empty();
-    list.push_back(Json::parse(keeps_all ? tool.declared : tool.rendered));
-    if (!tool.triggers.empty()) list.back().set("triggers", tool.triggers);
-  }
+  for (const Tool& tool : tools) list.push_back(stored_form(tool, options.tool_style));
   options.tools = Json(std::move(list)).dump();
   return warnings;
 }

@@ -8,7 +8,8 @@ Digest key_of(const ToolList& list, const ToolboxOptions& options) {
                     options.local_times, to_string(options.style), options.generation,
                     list.warnings};
   for (const Tool& tool : list.tools)
-    parts.emplace_back(Json::Array{tool.rendered, tool.declared, tool.triggers, tool.extracts});
+    parts.emplace_back(
+        Json::Array{tool.rendered, tool.declared, tool.triggers, tool.extracts, tool.is_read_only});
   for (const ToolList::Unreadable& entry : list.unreadable)
     parts.emplace_back(Json::Array{entry.place, entry.text});
   return digest_of(bytes_of(Json(std::move(parts)).dump()));

@@ -24,6 +24,7 @@ foreach(file package/index.mjs package/native.mjs package/README.md ${PROJECT_SO
 endforeach()
 # The libraries that are compiled in ask for their notices to go with them.
 configure_file(${NEEDLE_WASM_SOURCES}/pcre2/LICENCE ${package}/licenses/pcre2 COPYONLY)
+configure_file(${NEEDLE_WASM_SOURCES}/snowball/COPYING ${package}/licenses/snowball COPYONLY)
 configure_file(${NEEDLE_WASM_SOURCES}/utf8proc/LICENSE.md ${package}/licenses/utf8proc COPYONLY)
 
 find_package(Python3 REQUIRED)

@@ -29,6 +29,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION utils)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, ca-certificates, libedit2") # for `needle pull`, and line editing
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libpcre2-dev, libutf8proc-dev, libmd-dev, zlib1g-dev") # for the CMake package
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libpcre2-dev, libstemmer-dev, libutf8proc-dev, libmd-dev, zlib1g-dev") # for the CMake package
   include(CPack)
 endif()

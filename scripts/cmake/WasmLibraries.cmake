@@ -1,4 +1,4 @@
-# The packaged libraries, for WebAssembly. Header-only ones come from the host, and the three C
+# The packaged libraries, for WebAssembly. Header-only ones come from the host, and the four C
 # libraries are compiled from their sources.
 
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF) # there are no shared libraries
@@ -25,10 +25,12 @@ foreach(library FAST_FLOAT RAPIDJSON XXHASH)
   set(${library}_INCLUDE_DIR ${headers})
 endforeach()
 
-set(NEEDLE_WASM_SOURCES ${PROJECT_SOURCE_DIR}/build/sources CACHE PATH "Holds the folders pcre2, utf8proc and zlib")
-if(NOT EXISTS ${NEEDLE_WASM_SOURCES}/pcre2)
-  message(FATAL_ERROR "${NEEDLE_WASM_SOURCES} has no pcre2; run scripts/install-dependencies wasm")
-endif()
+set(NEEDLE_WASM_SOURCES ${PROJECT_SOURCE_DIR}/build/sources CACHE PATH "Holds the folders pcre2, snowball, utf8proc and zlib")
+foreach(name pcre2 snowball utf8proc zlib)
+  if(NOT EXISTS ${NEEDLE_WASM_SOURCES}/${name})
+    message(FATAL_ERROR "${NEEDLE_WASM_SOURCES} has no ${name}; run scripts/install-dependencies wasm")
+  endif()
+endforeach()
 
 # Makes what needle_link_packaged(... NAME ...) then finds.
 function(needle_compile_packaged name include_dir)
@@ -53,6 +55,21 @@ list(FILTER sources EXCLUDE REGEX "_(chartables|convert|dftables|fuzzsupport|jit
 needle_compile_packaged(pcre2-32 ${to} ${sources} ${to}/pcre2_chartables.c)
 target_include_directories(packaged_pcre2-32 PRIVATE ${from})
 target_compile_definitions(packaged_pcre2-32 PRIVATE HAVE_CONFIG_H HAVE_MEMMOVE PCRE2_CODE_UNIT_WIDTH=32 SUPPORT_PCRE2_32 SUPPORT_UNICODE)
+
+# Snowball's own compiler, built for the host, writes the English stemmer in C.
+set(from ${NEEDLE_WASM_SOURCES}/snowball)
+set(to ${PROJECT_BINARY_DIR}/snowball)
+find_program(HOST_CC NAMES cc gcc clang NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+file(GLOB sources ${from}/compiler/*.c)
+file(MAKE_DIRECTORY ${to})
+add_custom_command(
+  OUTPUT ${to}/english.c
+  COMMAND ${HOST_CC} -w ${sources} -o ${to}/snowball
+  COMMAND ${to}/snowball ${from}/algorithms/english.sbl -o english -eprefix english_UTF_8_ -r ${from}/runtime -u
+  WORKING_DIRECTORY ${to}
+  DEPENDS ${sources} ${from}/algorithms/english.sbl
+  VERBATIM)
+needle_compile_packaged(stemmer ${from}/include ${to}/english.c ${from}/runtime/api.c ${from}/runtime/utilities.c)
 
 # Above -O1, the link runs binaryen, and conda-forge's is too old for this Emscripten. The compiler
 # has done the optimising. Deep schemas recurse, and the default stack is 64 KiB.

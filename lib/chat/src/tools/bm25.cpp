@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "needle/formats/text/unicode.h"
+#include "needle/text/stem.h"
 
 namespace needle::chat {
 namespace {
@@ -18,21 +19,13 @@ bool is_in_word(char32_t c) {
   return is_upper(c) || is_lower(c) || (c >= '0' && c <= '9') || (c >= 0xC0 && !is_punctuation);
 }
 
-std::string singular(std::string word) {
-  if (word.size() > 4 && word.ends_with("ies")) return word.replace(word.size() - 3, 3, "y");
-  for (const std::string_view ending : {"ches", "shes", "sses", "xes"})
-    if (word.ends_with(ending)) return word.erase(word.size() - 2);
-  if (word.size() > 3 && word.ends_with('s') && !word.ends_with("ss")) word.pop_back();
-  return word;
-}
-
 }  // namespace
 
 std::vector<std::string> search_words(std::string_view text) {
   std::vector<std::string> words;
   std::string word;
   const auto end_word = [&] {
-    if (!word.empty()) words.push_back(singular(std::move(word)));
+    if (!word.empty()) words.push_back(english_stem(word));
     word.clear();
   };
   for (char32_t before = 0; !text.empty();) {

@@ -8,7 +8,7 @@
 
 namespace needle::chat {
 
-// Lower-case words, split at punctuation and at camelCase humps, and without a plural's s. In
+// The English stems of lower-case words, split at punctuation and at camelCase humps. In
 // scripts that use no spaces, each character is a word.
 std::vector<std::string> search_words(std::string_view text);
 

@@ -34,8 +34,8 @@ std::string calls_text(const Generator& generator, const Reply& reply) {
   return reply.calls.empty() ? "null" : reply.calls.front().at("arguments").dump();
 }
 
-Exit answer(const Generator& generator, Conversation& conversation, const std::string& request,
-            const GenerateOptions& options) {
+RequestHandler::Answered answer(const Generator& generator, Conversation& conversation,
+                                const std::string& request, const GenerateOptions& options) {
   const Toolbox* tools = generator.toolbox.get();
   const bool streams = !options.json && generator.gives_text(tools);
   const auto shown = [&options](std::string text) {
@@ -46,7 +46,8 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
     decoding.on_text = [&](Part /*part*/, std::string_view text) {
       print(shown(std::string(text)));
     };
-  Reply reply = conversation.ask(request, decoding);
+  const Conversation::Input input = conversation.interpret(request);
+  Reply reply = conversation.answer(input, decoding);
   generator.add_warnings(tools, reply);
 
   if (options.json)
@@ -58,7 +59,7 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
 
   const Exit exit = generator.exit_for(tools, reply);
   log_reply(reply, exit != Exit::done, !options.json);
-  return exit;
+  return {exit, input.is_tool_result ? Reply() : std::move(reply)};
 }
 
 Exit run_mode(const GenerateOptions& options) {
@@ -73,7 +74,8 @@ Exit run_mode(const GenerateOptions& options) {
   const Requests requests(options);
   const Generator generator = prepare();
   if (!generator.toolbox) warn_of_flags_for_tools(options);
-  const auto on_request = [&](Conversation& conversation, const std::string& request) {
+  const auto on_request = [&](Conversation& conversation, const std::string& request,
+                              bool /*completes*/) {
     return answer(generator, conversation, request, options);
   };
   const auto refuse = [&options](const Error& error) {

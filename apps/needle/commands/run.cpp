@@ -95,8 +95,14 @@ Exit run_requests(const RunOptions& options) {
 
   const Runner runner{generator,         dispatcher,      confirmer.get(),
                       options.max_steps, options.dry_run, asked.json};
-  const auto answer = [&](Conversation& conversation, const std::string& request) {
-    return print_transcript(runner.run(conversation, request), asked);
+  std::vector<DoneCall>
+      done;  // for the request so far, which questions may make the model answer again
+  const auto answer = [&](Conversation& conversation, const std::string& request, bool completes) {
+    if (!completes) done.clear();
+    const Transcript transcript = runner.run(conversation, request, done);
+    return RequestHandler::Answered{
+        print_transcript(transcript, asked),
+        transcript.steps.size() == 1 ? transcript.steps[0].reply : Reply()};
   };
   const auto refuse = [&](const Error& error) {
     print_transcript(Transcript::refusal(error), asked);

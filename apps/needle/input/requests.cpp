@@ -33,7 +33,8 @@ Exit answer_each_line(Conversation& conversation, const RequestHandler& handler)
       exit = Exit::bad_input;
     } else {
       conversation.reset();
-      exit = worse_of(exit.value_or(Exit::done), handler.answer(conversation, line->text));
+      exit =
+          worse_of(exit.value_or(Exit::done), handler.answer(conversation, line->text, false).exit);
     }
   }
   if (!exit)
@@ -54,12 +55,14 @@ Exit Requests::answer_all(const Generator& generator, const RequestHandler& hand
   Conversation conversation(*generator.engine, generator.toolbox, generator.system);
   if (options_.lines) return answer_each_line(conversation, handler);
   if (!only_) {
-    converse(conversation, generator.toolbox.get(),
-             [&](const std::string& line) { handler.answer(conversation, line); });
+    converse(conversation, generator.toolbox.get(), generator.decoding,
+             [&](const std::string& request, bool completes) {
+               return handler.answer(conversation, request, completes).reply;
+             });
     return Exit::done;
   }
   if (options_.show_prompt) return show_prompt(generator, conversation, *only_, options_.json);
-  return handler.answer(conversation, *only_);
+  return handler.answer(conversation, *only_, false).exit;
 }
 
 Exit worse_of(Exit first, Exit second) {

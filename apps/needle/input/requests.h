@@ -12,7 +12,12 @@ namespace needle::cli {
 
 // What a command does with its requests.
 struct RequestHandler {
-  std::function<Exit(Conversation& conversation, const std::string& request)> answer;
+  struct Answered {
+    Exit exit;
+    Reply reply;  // this and `completes` are as in TakeTurn
+  };
+  std::function<Answered(Conversation& conversation, const std::string& request, bool completes)>
+      answer;
   // Prints what stands for the answer to a line that cannot be read.
   std::function<void(const Error& error)> refuse;
 };

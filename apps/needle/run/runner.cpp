@@ -41,9 +41,28 @@ void log_result(const Json& call, const act::Result& result) {
     spdlog::debug("{} gave {}", name, result.value.dump());
 }
 
+// Moves results from `done` to the step's calls. The model may word a call differently the second
+// time, so one that has no exact match takes the result of any other call to its tool.
+void recall_results(std::vector<DoneCall>& done, RunStep& step) {
+  for (const bool is_exact : {true, false}) {
+    const auto key = [&](const Json& call) { return (is_exact ? call : call.at("name")).dump(); };
+    for (std::size_t i = 0; i < step.results.size(); ++i) {
+      const auto same = std::ranges::find(done, key(step.reply.calls[i]),
+                                          [&](const DoneCall& each) { return key(each.call); });
+      if (step.results[i] || same == done.end()) continue;
+      spdlog::info("{} {} was carried out before the question", same->call.at("name").as_string(),
+                   same->call.at("arguments").dump());
+      step.reply.calls[i] = std::move(same->call);
+      step.results[i] = std::move(same->result);
+      done.erase(same);
+    }
+  }
+}
+
 }  // namespace
 
-Transcript Runner::run(Conversation& conversation, const std::string& request) const {
+Transcript Runner::run(Conversation& conversation, const std::string& request,
+                       std::vector<DoneCall>& done) const {
   Transcript transcript;
   std::vector<RunStep>& steps = transcript.steps;
   while (steps.size() < max_steps) {
@@ -51,8 +70,15 @@ Transcript Runner::run(Conversation& conversation, const std::string& request) c
                                 : read_results(conversation, steps.back());
     if (steps.empty()) generator.add_warnings(generator.toolbox.get(), reply);
     log_reply(reply, !reply.succeeded(), !json);
-    steps.push_back({std::move(reply)});
-    if (const std::optional<RunEnd> end = act_on(steps.back(), steps.size() == 1)) {
+    RunStep& step = steps.emplace_back(RunStep{std::move(reply)});
+    step.results.resize(step.reply.calls.size());
+    const bool is_first = steps.size() == 1;
+    if (is_first) recall_results(done, step);
+    const std::optional<RunEnd> end = act_on(step, is_first);
+    for (std::size_t i = 0; is_first && i < step.results.size(); ++i)
+      if (const std::optional<act::Result>& result = step.results[i])
+        done.push_back({step.reply.calls[i], *result});
+    if (end) {
       transcript.end = *end;
       if (*end == RunEnd::declined) spdlog::info("the model found no tool for this request");
       return transcript;
@@ -76,13 +102,13 @@ Reply Runner::read_results(Conversation& conversation, const RunStep& step) cons
 
 std::optional<RunEnd> Runner::act_on(RunStep& step, bool is_first) const {
   const Reply& reply = step.reply;
-  step.results.resize(reply.calls.size());
   if (!reply.succeeded()) return RunEnd::error;
   if (dry_run && !reply.calls.empty()) return RunEnd::dry_run;
 
   bool all_confirmed = true;
   for (std::size_t i = 0; i < reply.calls.size(); ++i) {
     const Json& call = reply.calls[i];
+    if (step.results[i]) continue;
     if (confirmer != nullptr && !confirmer->allows(call)) {
       all_confirmed = false;
       continue;

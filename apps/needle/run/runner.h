@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "commands/generate.h"
 #include "run/confirmer.h"
@@ -10,6 +11,11 @@
 #include "run/transcript.h"
 
 namespace needle::cli {
+
+struct DoneCall {
+  Json call;
+  act::Result result;
+};
 
 // The loop of `needle run`: the model answers, its calls are carried out, and it reads the results.
 // What happens is logged as it happens.
@@ -21,7 +27,10 @@ struct Runner {
   bool dry_run;
   bool json;
 
-  Transcript run(Conversation& conversation, const std::string& request) const;
+  // `done` has the calls that were carried out before a question completed this request. The first
+  // answer's calls are not carried out again if they are there, and are added if they are not.
+  Transcript run(Conversation& conversation, const std::string& request,
+                 std::vector<DoneCall>& done) const;
 
  private:
   Reply read_results(Conversation& conversation, const RunStep& step) const;

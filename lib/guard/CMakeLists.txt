@@ -3,6 +3,7 @@ needle_library(
   SOURCES
     src/arguments.cpp
     src/clauses.cpp
+    src/clock.cpp
     src/grounding.cpp
     src/guard.cpp
     src/moods.cpp
@@ -16,6 +17,7 @@ needle_library(
     src/replay.cpp
     src/request.cpp
     src/rules/actions.cpp
+    src/rules/amounts.cpp
     src/rules/leftovers.cpp
     src/rules/moments.cpp
     src/rules/numbers.cpp

@@ -241,7 +241,7 @@ def test_reported_requests(needle, name):
     result = needle("check", "--replay", folder / f"{name}.jsonl", "--tools", tools)
     misjudged = [
         line["id"]
-        for line, verdict in zip(lines, result.ok(3).splitlines(), strict=True)
+        for line, verdict in zip(lines, result.stdout.splitlines(), strict=True)
         if (json.loads(verdict)["function_calls"] == line["calls"]) != ("deliver" in line["id"])
     ]
     # From 104 on they are in other languages, whose words the guard does not read.
@@ -360,7 +360,8 @@ def test_strict_withholds_guesses(needle, query, guess, expected):
 )
 def test_grounding(needle, text, arguments, is_grounded):
     expected = [] if is_grounded else [f"pay.{key}" for key in arguments]
-    assert judge(needle, text, call("pay", **arguments))["validation"]["ungrounded"] == expected
+    verdict = judge(needle, text, call("pay", **arguments), guard="off")
+    assert verdict["validation"]["ungrounded"] == expected
 
 
 def test_system_text_grounds_all_but_its_date(needle):

@@ -94,6 +94,8 @@ TEST_CASE("a correction names its place among the delivered calls") {
         R"([{"call":1,"name":"set_timer","argument":"minutes","from":1,"to":20,)"
         R"("why":"the request says \"twenty minutes\""}])");
   CHECK(found.corrected(Guard::off).empty());
+  CHECK(found.validation(Guard::on).ungrounded.empty());
+  CHECK(found.validation(Guard::off).ungrounded == std::vector<std::string>{"set_timer.minutes"});
 }
 
 TEST_CASE("a missing value comes with a question") {

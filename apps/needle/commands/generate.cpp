@@ -21,6 +21,7 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
   warn_if(options.decoding.max_tools.has_value(), "--max-tools");
   warn_if(options.decoding.min_confidence.has_value(), "--min-confidence");
   warn_if(options.decoding.guard.has_value(), "--guard");
+  warn_if(options.decoding.now.has_value(), "--now");
   warn_if(options.decoding.tool_style.has_value(), "--tool-style");
   warn_if(options.decoding.local_times, "--local-times");
   warn_if(options.explain, "--explain");
@@ -33,8 +34,8 @@ std::string calls_text(const Generator& generator, const Reply& reply) {
   return reply.calls.empty() ? "null" : reply.calls.front().at("arguments").dump();
 }
 
-Exit answer(const Generator& generator, Conversation& conversation, const std::string& request,
-            const GenerateOptions& options) {
+RequestHandler::Answered answer(const Generator& generator, Conversation& conversation,
+                                const std::string& request, const GenerateOptions& options) {
   const Toolbox* tools = generator.toolbox.get();
   const bool streams = !options.json && generator.gives_text(tools);
   const auto shown = [&options](std::string text) {
@@ -45,7 +46,8 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
     decoding.on_text = [&](Part /*part*/, std::string_view text) {
       print(shown(std::string(text)));
     };
-  Reply reply = conversation.ask(request, decoding);
+  const Conversation::Input input = conversation.interpret(request);
+  Reply reply = conversation.answer(input, decoding);
   generator.add_warnings(tools, reply);
 
   if (options.json)
@@ -57,7 +59,7 @@ Exit answer(const Generator& generator, Conversation& conversation, const std::s
 
   const Exit exit = generator.exit_for(tools, reply);
   log_reply(reply, exit != Exit::done, !options.json);
-  return exit;
+  return {exit, input.is_tool_result ? Reply() : std::move(reply)};
 }
 
 Exit run_mode(const GenerateOptions& options) {
@@ -72,7 +74,8 @@ Exit run_mode(const GenerateOptions& options) {
   const Requests requests(options);
   const Generator generator = prepare();
   if (!generator.toolbox) warn_of_flags_for_tools(options);
-  const auto on_request = [&](Conversation& conversation, const std::string& request) {
+  const auto on_request = [&](Conversation& conversation, const std::string& request,
+                              bool /*completes*/) {
     return answer(generator, conversation, request, options);
   };
   const auto refuse = [&options](const Error& error) {
@@ -110,7 +113,7 @@ void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation)
   for (const std::string& warning : reply.warnings) spdlog::warn("{}", warning);
   if (!reply.succeeded())
     spdlog::log(failure_is_error ? spdlog::level::err : spdlog::level::warn, "{}", reply.error);
-  log_withheld(reply.withheld);
+  log_verdicts(reply.withheld, reply.corrected);
   if (reply.explanation && with_explanation)
     std::fputs(explanation_text(*reply.explanation).c_str(), stderr);
   if (reply.prompt_tokens)

@@ -47,6 +47,11 @@ export interface Model {
 /** These are the flags of `needle generate`. */
 export interface DecodeOptions {
   guard?: "off" | "on" | "strict";
+  /**
+   * The local time, such as "2026-03-02T09:30", or "none". By default, the machine's.
+   * A `date:` entry in the system text comes first.
+   */
+  now?: string;
   min_confidence?: number;
   max_new_tokens?: number;
   think?: "auto" | "on" | "off";
@@ -97,6 +102,27 @@ export interface Call {
   arguments: Record<string, unknown>;
 }
 
+export interface Withheld {
+  name: string;
+  reason: string;
+  argument: string | null;
+  message: string;
+  /** What to ask the user, if the reason is "missing_value". */
+  question?: string;
+}
+
+export interface Correction {
+  /** An index in `function_calls`. */
+  call: number;
+  name: string;
+  argument: string;
+  /** Null if the argument was added. */
+  from: unknown;
+  /** Null if the argument was dropped. */
+  to: unknown;
+  why: string;
+}
+
 /** What `needle generate --json` prints. */
 export interface Envelope {
   type: "call" | "respond";
@@ -107,7 +133,9 @@ export interface Envelope {
   function_calls: Call[];
   /** The calls that the guard withheld, and for each of them why. */
   suppressed_calls: Call[];
-  withheld: { name: string; reason: string; argument: string | null; message: string }[];
+  withheld: Withheld[];
+  /** Each value in `function_calls` that is not the one that the model wrote. */
+  corrected: Correction[];
   reasoning: string | null;
   confidence: number | null;
   validation: { ungrounded: string[]; negation: boolean } | null;

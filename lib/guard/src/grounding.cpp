@@ -109,9 +109,9 @@ void Sources::add(std::string_view text) {
 }
 
 void Sources::add_system(std::string_view system) {
-  const std::size_t start = system.find("date: ");
   std::string rest(system);
-  if (start != rest.npos) rest.erase(start, rest.find_first_of(";\n", start) - start);
+  if (const std::optional<std::string_view> date = date_entry(system))
+    rest.erase(static_cast<std::size_t>(date->data() - system.data()), date->size());
   add(rest);
 }
 

@@ -83,21 +83,9 @@ class Reviewer {
       if (!objection) objection = check_floor(trials_[i]);
       if (!objection) objection = apply_changes(trials_[i], verdicts, verdicts[i]);
       if (!objection) objection = check_strictly(trials_[i]);
+      verdicts[i].validation = validation_of(trials_[i]);
     }
     return verdicts;
-  }
-
-  Validation validation() const {
-    Validation found;
-    for (const Trial& trial : trials_) {
-      found.negation = found.negation || is_forbidden(trial);
-      for (const Argument& argument : trial.call.arguments) {
-        if (is_grounded(trial, argument)) continue;
-        const std::string name = trial.call.tool->name + "." + argument.path;
-        if (std::ranges::count(found.ungrounded, name) == 0) found.ungrounded.push_back(name);
-      }
-    }
-    return found;
   }
 
  private:
@@ -129,21 +117,11 @@ class Reviewer {
     if (Finding objection = check_order(trial)) return objection;
     if (Finding objection = check_action(trial)) return objection;
     Finding objection = check_values(trial);
-    // That the grammar forced a value says more than that the request lacks it.
-    if (!objection || objection->reason == Reason::missing_value)
-      if (Finding forced = check_overrules(trial);
-          forced && (!objection || !is_unsaid(trial, *objection)))
-        return forced;
-    return objection;
-  }
-
-  // The plain message for a value that is missing, as opposed to one that the schema has no room
-  // for.
-  static bool is_unsaid(const Trial& trial, const Objection& objection) {
-    const auto argument =
-        std::ranges::find(trial.call.arguments, objection.argument, &Argument::path);
-    return trial.request.quantities.empty() &&
-           objection.message == trial.missing(*argument).message;
+    if (objection && objection->reason != Reason::missing_value) return objection;
+    // That the grammar forced a value says more than that the request lacks one.
+    Finding forced = check_overrules(trial);
+    if (forced && objection) forced->question = objection->question;
+    return forced ? forced : objection;
   }
 
   // A number that cannot be had comes first, since no answer to a question would mend it.
@@ -189,6 +167,13 @@ class Reviewer {
   static bool is_grounded(const Trial& trial, const Argument& argument) {
     return !needs_grounding(argument) || is_mentioned(trial, argument) ||
            (!argument.is_free_text() && !argument.given_at.empty());
+  }
+
+  static Validation validation_of(const Trial& trial) {
+    Validation found{.negation = is_forbidden(trial)};
+    for (const Argument& argument : trial.call.arguments)
+      if (!is_grounded(trial, argument)) found.ungrounded.push_back(argument.path);
+    return found;
   }
 
   static Finding check_strictly(const Trial& trial) {
@@ -280,6 +265,22 @@ Json::Array Review::corrected(Guard guard) const {
   return list;
 }
 
+Validation Review::validation(Guard guard) const {
+  Validation all{.negation = has_bare_prohibition};
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    const Verdict& verdict = verdicts[i];
+    const bool is_corrected = guard != Guard::off && !withholds(i, guard);
+    all.negation = all.negation || verdict.validation.negation;
+    for (const std::string& path : verdict.validation.ungrounded) {
+      if (is_corrected && std::ranges::count(verdict.corrections, path, &Correction::argument) != 0)
+        continue;
+      const std::string name = calls[i].at("name").as_string() + "." + path;
+      if (std::ranges::count(all.ungrounded, name) == 0) all.ungrounded.push_back(name);
+    }
+  }
+  return all;
+}
+
 Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
                     const Evidence& evidence) {
   Review review{calls};
@@ -290,14 +291,13 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
     valid.emplace_back(call, *std::ranges::find(tools, call.at("name").as_string(), &Tool::name));
   }
   if (valid.empty()) {
-    review.validation.negation =
+    review.has_bare_prohibition =
         !std::ranges::any_of(tools, &Tool::extracts) && has_prohibition(evidence.request);
     return review;
   }
 
   guard::Reviewer reviewer(std::move(valid), evidence);
   std::vector<Verdict> verdicts = reviewer.verdicts();
-  review.validation = reviewer.validation();
   const auto too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
   auto next = verdicts.begin();
   for (Verdict& verdict : review.verdicts) {

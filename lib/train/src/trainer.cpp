@@ -44,9 +44,11 @@ Trainer::Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions&
       learning_rate_(options.learning_rate.value_or(usual_rate(model.archive().geometry()))),
       layout_(model.archive(), options.rank,
               static_cast<float>(options.alpha / static_cast<double>(options.rank))),
-      objective_(model, layout_,
-                 {EngineOptions().window(model.archive().geometry(), 1).size,
-                  std::max(training_.longest(), held_out_.longest()), options.threads}),
+      objective_(
+          model, layout_,
+          {.window = 0,  // an example is one request, and the engine keeps all of that in view
+           .longest = std::max(training_.longest(), held_out_.longest()),
+           .threads = options.threads}),
       gradient_(layout_.size()) {
   state_.parameters = layout_.initial(options.seed);
   state_.first_moment = state_.second_moment = state_.best = gradient_;
@@ -145,12 +147,13 @@ Bytes Trainer::adapter_file(Format format, const std::string& base_name) const {
   const std::string& bits = model_.bits();
   const bool is_whole = bits.size() == 1;
   const std::string map = bits.find('=') != std::string::npos ? bits : "default=" + bits;
-  const Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
-                              {"base", base_name},
-                              {"rank", options_.rank},
-                              {"seed", options_.seed},
-                              {"qat_bits", is_whole ? Json::parse(bits) : Json()},
-                              {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)}};
+  Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
+                        {"base", base_name},
+                        {"rank", options_.rank},
+                        {"seed", options_.seed},
+                        {"qat_bits", is_whole ? Json::parse(bits) : Json()},
+                        {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)}};
+  if (offers_dates(training_.cases)) settings.push_back({"tuned_without_date", true});
   return (format == Format::pickle ? make_adapter_pickle : make_safetensors)(layout_.named(kept()),
                                                                              settings);
 }

@@ -46,8 +46,9 @@ class Decoder {
   enum class End { none, stopped, out_of_tokens, fault };
 
   // `grammar` is null for raw text, and is only followed if the options say so.
+  // The answer starts with `opening`, which is the before_calls() of one with the same budget.
   Decoder(const LanguageModel& model, const Grammar* grammar, bool after_tool_result,
-          const DecodeOptions& options, std::size_t budget);
+          const DecodeOptions& options, std::size_t budget, std::span<const TokenId> opening = {});
 
   // Takes the logits for the first token that has none yet, which it chooses if it is not written.
   // They are scratch from here on.
@@ -65,6 +66,9 @@ class Decoder {
   std::span<const TokenId> tokens() const { return tokens_; }
   std::span<const float> logprobs() const { return logprobs_; }
   const std::vector<std::vector<LikelyToken>>& top_logprobs() const { return top_logprobs_; }
+
+  // The tokens up to and including the marker that opens the call block. Empty if there is none.
+  std::span<const TokenId> before_calls() const { return tokens().first(call_start_); }
 
   // What closes a call block that was cut short at a repeated call.
   std::span<const TokenId> closing() const { return closing_; }
@@ -124,6 +128,7 @@ class Decoder {
   std::string prose_;
   std::size_t prose_streamed_ = 0;  // the rest may be the start of a stop sequence
   std::optional<std::string> call_;
+  std::size_t call_start_ = 0;  // among the tokens
   bool call_closed_ = false;
   std::vector<TokenChoice> call_choices_;
   LoopDetector loops_;

@@ -49,23 +49,20 @@ void guard_calls(const LanguageModel& model, const DecodeTask& task, const Quest
   const Explanation explanation(model.tokenizer(), task.decoder(), reply.calls);
   if (options.explain) reply.explanation = explanation.json();
   const std::string reasoning = reply.reasoning.value_or("");
-  reply.review =
-      review_calls(reply.calls, question.offer->tools,
-                   {.request = question.request,
-                    .earlier_requests = question.inputs,
-                    .system = question.system,
-                    .reasoning = reasoning,
-                    .overrules = explanation.overrules(),
-                    .confidence = reply.confidence,
-                    .has_floor = model.geometry().generation == 3 &&
-                                 task.sequence().head(HeadKind::confidence) != nullptr,
-                    .min_confidence = options.min_confidence,
-                    .triggered = question.offer->is_triggered ? reply.tools_offered
-                                                              : std::vector<std::string>()});
-  reply.validation = reply.review.validation;
+  Evidence evidence = question.evidence;
+  evidence.reasoning = reasoning;
+  evidence.overrules = explanation.overrules();
+  evidence.confidence = reply.confidence;
+  evidence.has_floor =
+      model.geometry().generation == 3 && task.sequence().head(HeadKind::confidence) != nullptr;
+  evidence.min_confidence = options.min_confidence;
+  evidence.triggered = question.offer->triggered;
+  reply.review = review_calls(reply.calls, question.offer->tools, evidence);
+  reply.validation = reply.review.validation(options.guard);
   reply.calls = reply.review.delivered(options.guard);
   reply.suppressed_calls = reply.review.suppressed(options.guard);
   reply.withheld = reply.review.withheld(options.guard);
+  reply.corrected = reply.review.corrected(options.guard);
 }
 
 }  // namespace
@@ -94,6 +91,9 @@ Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& 
         "a call repeated an earlier one; it was dropped, and ended the list");
   if (decoder.reasoning_looped())
     reply.warnings.emplace_back("the reasoning began to repeat itself, and was closed early");
+  if (question.evidence.request_was_cut)
+    reply.warnings.emplace_back(
+        "the start of the request had left the model's window, so the answer may not follow it");
   if (reply.succeeded()) read_calls(decoder, *question.offer, reply);
   guard_calls(model, task, question, reply);
   return reply;

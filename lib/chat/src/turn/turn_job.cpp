@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include "decode/verdict.h"
 #include "needle/chat/runtime.h"
 
@@ -36,7 +38,12 @@ Task* TurnJob::next_task() {
   if (!decoding_) {
     if (Task* task = planner_.next_task()) return task;
     if (Task* task = read_prefix()) return task;
-    start_decoding();
+    const Offer* offer = planner_.plan().offer.get();
+    tokens_computed_ += start_decoding(offer != nullptr ? &offer->grammar : nullptr);
+  }
+  if (decoding_->is_finished() && !prefill_end_) {
+    prefill_end_ = decoding_->first_logits_time();
+    enforce_triggers();
   }
   if (!decoding_->is_finished()) return decoding_.get();
   Reply reply = conclude();
@@ -67,8 +74,9 @@ Task* TurnJob::read_prefix() {
   return nullptr;
 }
 
-// It goes on from the last turn's sequence, if the prompt starts with all of that.
-void TurnJob::start_decoding() {
+// It goes on from the last turn's sequence, if the prompt starts with all of that. Returns how many
+// of the prompt's tokens are left to read.
+std::size_t TurnJob::start_decoding(const Grammar* grammar, std::span<const TokenId> opening) {
   const Plan& plan = planner_.plan();
   const std::vector<TokenId>& prompt = plan.prompt.ids;
   sequence_ = std::move(history_->sequence);
@@ -77,12 +85,89 @@ void TurnJob::start_decoding() {
         history_->engine.runtime().prefixes.new_sequence(plan.prefix_length));
     if (history_->prefix) sequence_->start_from(history_->prefix);
   }
-  tokens_computed_ += prompt.size() - sequence_->length();
+  if (!history_->engine.options().kv_window) sequence_->set_anchors(plan.request_starts);
   decoding_ = std::make_unique<DecodeTask>(
       *sequence_, prompt,
-      Decoder(history_->model(), plan.offer ? &plan.offer->grammar : nullptr, input_.is_tool_result,
-              options_, plan.budget),
+      Decoder(history_->model(), grammar, input_.is_tool_result, options_, plan.budget, opening),
       prompt.size() + plan.budget);
+  return prompt.size() - sequence_->length();
+}
+
+// The model first answers freely, so that a request may ask for other tools besides one that it
+// triggers. If that answer calls no triggered tool, its calls are written again after the same
+// reasoning, with only those tools to choose from.
+void TurnJob::enforce_triggers() {
+  Plan& plan = planner_.plan();
+  const Decoder& decoder = decoding_->decoder();
+  if (!plan.offer || !plan.offer->triggered_grammar || !decoder.call_text()) return;
+  Json calls = decoder.call_is_closed() ? Json::parse(*decoder.call_text()) : Json::Array();
+  plan.offer->restore(calls);
+  std::vector<std::string> called;
+  for (const Json& call : calls.as_array()) called.push_back(call.at("name").as_string());
+  if (std::ranges::find_first_of(called, plan.offer->triggered) != called.end()) return;
+  if (!called.empty())
+    plan.warnings.push_back(
+        fmt::format("a trigger demands {}, which takes the place of the model's {}",
+                    fmt::join(plan.offer->triggered, " or "), fmt::join(called, ", ")));
+
+  const std::vector<TokenId> opening(decoder.before_calls().begin(), decoder.before_calls().end());
+  options_.on_text = nullptr;  // it has heard the reasoning
+  start_decoding(&*plan.offer->triggered_grammar, opening);
+}
+
+// Whether the start of the request had left the window when the model came to its calls, or to an
+// answer that has none.
+bool TurnJob::lost_sight_of_request() {
+  const Plan& plan = planner_.plan();
+  if (plan.request_starts.empty()) return false;
+  const std::size_t start = plan.request_starts.back();
+  const std::size_t position =
+      plan.prompt.ids.size() - 1 + decoding_->decoder().before_calls().size();
+
+  const Geometry& geometry = history_->model().geometry();
+  bool has_global_layer = false;
+  for (std::size_t layer = 0; layer < geometry.layers; ++layer)
+    has_global_layer = has_global_layer || geometry.is_global(layer);
+  if (!has_global_layer && position - start >= geometry.sliding_window) return true;
+
+  const model::Window& window = sequence_->window();
+  const std::size_t first_seen = window.start(position);
+  return first_seen > start && std::ranges::none_of(window.sinks, [&](PositionRange sink) {
+           return sink.first <= start && sink.end >= first_seen;
+         });
+}
+
+// The system text is the caller's, without any day that the planner added.
+Evidence TurnJob::gather_evidence() {
+  const Plan& plan = planner_.plan();
+  Evidence evidence{
+      .system = history_->system, .now = plan.now, .request_was_cut = lost_sight_of_request()};
+  const auto add = [&](const Input& input) {
+    (input.is_tool_result ? evidence.results : evidence.earlier_requests).push_back(input.text);
+  };
+  for (std::size_t i = plan.dropped_turns; i < history_->turns.size(); ++i)
+    add(history_->turns[i].input);
+  add(input_);
+  evidence.request = history_->last_request(input_);
+  if (!evidence.earlier_requests.empty()) evidence.earlier_requests.pop_back();  // that same one
+  return evidence;
+}
+
+// The model's own tokens, unless a call was corrected. Then later turns must see what was
+// delivered, since that is what a result or a follow-up is about.
+Prompt TurnJob::answer_to_keep(const Reply& reply) {
+  const LanguageModel& model = history_->model();
+  if (!reply.corrected.empty()) {
+    Json calls = reply.calls;
+    planner_.plan().offer->show(calls);
+    return answer_prompt(model, reply.prose, calls.dump(), reply.reasoning.value_or(""));
+  }
+  const std::span<const TokenId> closing = decoding_->decoder().closing();
+  Prompt said{.ids = reply.token_ids};
+  said.ids.insert(said.ids.end(), closing.begin(), closing.end());
+  said.ids.push_back(model.markers().turn_end);
+  said.text = model.tokenizer().decode(said.ids, false);
+  return said;
 }
 
 Reply TurnJob::conclude() {
@@ -95,11 +180,8 @@ Reply TurnJob::conclude() {
   const auto first_kept =
       turns.begin() + static_cast<std::ptrdiff_t>(std::min(plan.dropped_turns, turns.size()));
 
-  std::vector<std::string_view> inputs{input_.text};
-  for (auto turn = first_kept; turn != turns.end(); ++turn) inputs.push_back(turn->input.text);
   Reply reply = judge(model, *decoding_,
-                      {plan.offer.get(), std::move(inputs), history_->last_request(input_),
-                       history_->system, !input_.is_tool_result, options_});
+                      {plan.offer.get(), gather_evidence(), !input_.is_tool_result, options_});
   reply.cached_tokens = plan.prompt.ids.size() - std::min(plan.prompt.ids.size(), tokens_computed_);
   append(reply.warnings, plan.warnings);
   append(reply.warnings, history_->engine.runtime().disk.take_warnings());
@@ -108,18 +190,14 @@ Reply TurnJob::conclude() {
         fmt::format("the model's {} positions left room for {} new tokens, not {}",
                     model.geometry().max_seq_len, plan.budget, options_.max_new_tokens));
   if (!decoder.logprobs().empty()) {
-    const Clock::time_point middle = decoding_->first_logits_time();
+    const Clock::time_point middle = prefill_end_.value_or(end);
     reply.prefill_tps = per_second(tokens_computed_, middle - start_);
     reply.decode_tps = per_second(decoder.tokens().size() - 1, end - middle);
   }
 
   if (history_->toolbox && !reply.was_refused()) {
-    Prompt said{.ids = reply.token_ids};
-    said.ids.insert(said.ids.end(), decoder.closing().begin(), decoder.closing().end());
-    said.ids.push_back(model.markers().turn_end);
-    said.text = model.tokenizer().decode(said.ids, false);
     turns.erase(turns.begin(), first_kept);
-    history_->add(input_, std::move(said), !reply.review.calls.empty());
+    history_->add(input_, answer_to_keep(reply), !reply.review.calls.empty());
     history_->sequence = std::move(sequence_);
   }
   return reply;

@@ -217,7 +217,11 @@ Finding check_relevance(const Trial& trial) {
   if (call.description.empty() || !context.evidence.results.empty() || trial.is_triggered())
     return std::nullopt;
   const Vocabulary vocabulary(call);
-  const auto is_on_topic = [&](const Word& word) { return vocabulary.has_topic_of(word); };
+  const auto is_on_topic = [&](const Word& word) {
+    const bool is_noun = word.has_content() && !word.is(Sense::acts) && !word.is(Sense::command) &&
+                         !word.is(Sense::generic);
+    return vocabulary.has_topic_of(word) || (is_noun && call.name.has_stem(word.stem));
+  };
   if (std::ranges::any_of(trial.words, is_on_topic)) return std::nullopt;
   const bool is_elsewhere = call.is_about(Sense::topic) && is_about_another_thing(trial);
   // There are many ways to put a question, so a tool that reads needs more against it.

@@ -2,6 +2,7 @@
 // something else than was asked: "at 9" would happen now, and "every day" once.
 #include <algorithm>
 
+#include "rules/amounts.h"
 #include "rules/rules.h"
 
 namespace needle::guard {

@@ -121,7 +121,4 @@ Finding check_overrules(const Trial& trial);
 // leftovers.cpp: nothing that matters is left without an argument.
 Finding check_leftovers(const Trial& trial);
 
-// "Up by 2" and "3 degrees warmer" give a change, and not a level.
-bool is_change(const Words& words, const Quantity& quantity);
-
 }  // namespace needle::guard

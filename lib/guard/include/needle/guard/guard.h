@@ -54,11 +54,20 @@ struct Correction {
   std::string why;
 };
 
+// Two hints for clients, whatever the guard does.
+struct Validation {
+  std::vector<std::string> ungrounded;  // "tool.key", "tool.key.inner" or "tool.key[0]"
+  bool negation = false;
+
+  Json json() const;
+};
+
 // What there is to say about one call.
 struct Verdict {
   std::optional<Objection> objection;  // the strongest
   Json corrected;                      // the call with its corrections, if it has any
   std::vector<Correction> corrections;
+  Validation validation;  // of the model's own call, with the paths of arguments
 };
 
 // A place inside a value where the grammar refused the model's likeliest token. Both texts are
@@ -87,19 +96,11 @@ struct Evidence {
 
 inline constexpr double kConfidenceFloor = 0.1;
 
-// Two hints for clients, whatever the guard does.
-struct Validation {
-  std::vector<std::string> ungrounded;  // "tool.key", "tool.key.inner" or "tool.key[0]"
-  bool negation = false;
-
-  Json json() const;
-};
-
 // Calls, and what there is to say against them.
 struct Review {
-  Json::Array calls;              // the model's own
-  std::vector<Verdict> verdicts;  // for each
-  Validation validation;
+  Json::Array calls;                  // the model's own
+  std::vector<Verdict> verdicts;      // for each
+  bool has_bare_prohibition = false;  // there is no valid call, and the request forbids something
 
   bool withholds(std::size_t call, Guard guard) const {
     const std::optional<Objection>& objection = verdicts[call].objection;
@@ -113,6 +114,8 @@ struct Review {
   // For each value that differs in a delivered call, {"call", "name", "argument", "from", "to",
   // "why"}.
   Json::Array corrected(Guard guard) const;
+  // A value that was corrected counts as grounded.
+  Validation validation(Guard guard) const;
 };
 
 // Each call is an object with a "name" and "arguments".

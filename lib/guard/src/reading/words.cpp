@@ -1,7 +1,7 @@
 #include "reading/words.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <array>
 
 #include "needle/formats/text/unicode.h"
 #include "needle/text/stem.h"
@@ -113,12 +113,15 @@ bool is_inflected(Sense sense) {
   return std::ranges::count(kSenses, sense) != 0;
 }
 
-// The phrases of all the tables, by their first word.
+// The phrases of all the tables, by their first word. A process may answer only one request, so
+// this is quick to build: it allocates little, and stems nothing ahead.
 class Lexicon {
  public:
   struct Phrase {
+    std::string_view first;
     std::string_view rest;  // each further word, after a _
     Tag tag;
+    std::uint16_t next;  // in its bucket, or 0
   };
 
   static const Lexicon& instance() {
@@ -126,22 +129,37 @@ class Lexicon {
     return lexicon;
   }
 
-  std::span<const Phrase> by_text(std::string_view text) const { return find(by_text_, text); }
-  std::span<const Phrase> by_stem(const std::string& stem) const { return find(by_stem_, stem); }
+  // Calls use(phrase) for each that starts with the word.
+  void for_each(const Word& word, auto use) const {
+    for (auto i = exact_[bucket(word.text)]; i != 0; i = phrases_[i].next)
+      if (phrases_[i].first == word.text) use(phrases_[i]);
+    // A stem is the start of its word, but for its last letter.
+    const std::string_view start = std::string_view(word.stem).substr(0, word.stem.size() - 1);
+    for (auto i = inflected_[bucket(word.text, kStemLetters)]; i != 0; i = phrases_[i].next) {
+      const std::string_view first = phrases_[i].first;
+      if (first == word.text || (first.starts_with(start) && english_stem(first) == word.stem))
+        use(phrases_[i]);
+    }
+  }
 
  private:
+  static constexpr std::size_t kBuckets = 1024;
+  static constexpr std::size_t kStemLetters = 3;  // which all forms of a word share
+
+  static std::size_t bucket(std::string_view word, std::size_t letters = SIZE_MAX) {
+    return std::hash<std::string_view>()(word.substr(0, letters)) % kBuckets;
+  }
+
   Lexicon() {
+    phrases_.reserve(4 * kBuckets);
+    phrases_.emplace_back();
     for (const Entry& entry : english()) add(entry, true);
     for (const std::span<const Entry> language : other_languages())
       for (const Entry& entry : language) add(entry, false);
   }
 
-  static std::span<const Phrase> find(const auto& index, const auto& key) {
-    const auto found = index.find(key);
-    return found != index.end() ? found->second : std::span<const Phrase>();
-  }
-
   void add(const Entry& entry, bool is_english) {
+    const bool inflects = is_english && is_inflected(entry.sense);
     int value = entry.first_value;
     for (std::string_view list = entry.phrases; !list.empty();) {
       const std::string_view text = list.substr(0, list.find(' '));
@@ -152,14 +170,17 @@ class Lexicon {
       }
       const std::string_view first = text.substr(0, text.find('_'));
       const auto length = static_cast<std::uint8_t>(1 + std::ranges::count(text, '_'));
-      const Phrase phrase{text.substr(first.size()), {entry.sense, length, is_english, value}};
-      (is_english && is_inflected(entry.sense) ? by_stem_[english_stem(first)] : by_text_[first])
-          .push_back(phrase);
+      std::uint16_t& head =
+          inflects ? inflected_[bucket(first, kStemLetters)] : exact_[bucket(first)];
+      phrases_.push_back(
+          {first, text.substr(first.size()), {entry.sense, length, is_english, value}, head});
+      head = static_cast<std::uint16_t>(phrases_.size() - 1);
     }
   }
 
-  std::unordered_map<std::string_view, std::vector<Phrase>> by_text_;
-  std::unordered_map<std::string, std::vector<Phrase>> by_stem_;
+  std::vector<Phrase> phrases_;
+  std::array<std::uint16_t, kBuckets> exact_{};
+  std::array<std::uint16_t, kBuckets> inflected_{};
 };
 
 // Whether the words go on as the rest of a phrase does, with no pause.
@@ -173,11 +194,6 @@ bool continues(std::span<const Word> words, std::string_view rest) {
   return rest.empty();
 }
 
-bool is_known(std::string_view word) {
-  const Lexicon& lexicon = Lexicon::instance();
-  return !lexicon.by_text(word).empty() || !lexicon.by_stem(english_stem(word)).empty();
-}
-
 // Where a space is missing from "poweroff" or "sendmail", or 0.
 std::size_t seam_in(const Word& word) {
   constexpr std::size_t kLongestCompound = 20;
@@ -185,8 +201,8 @@ std::size_t seam_in(const Word& word) {
   for (std::size_t seam = 4; seam + 2 <= word.text.size(); ++seam) {
     const std::string_view start = std::string_view(word.text).substr(0, seam);
     const std::string_view rest = std::string_view(word.text).substr(seam);
-    if (!is_known(start)) continue;
     const Words parts(std::string(start).append(" ").append(rest));
+    if (!parts[0].is_english) continue;
     if (parts[1].is(Sense::particle) || parts[1].is(Sense::polar) ||
         (rest.size() > 3 && (parts[0].is(Sense::reads) || parts[0].is(Sense::acts))))
       return seam;
@@ -210,13 +226,13 @@ void Words::tag() {
   for (std::size_t i = 0; i < words_.size(); ++i) {
     Word& word = words_[i];
     word.stem = english_stem(word.text);
-    for (const auto phrases : {lexicon.by_text(word.text), lexicon.by_stem(word.stem)})
-      for (const Lexicon::Phrase& phrase : phrases) {
-        if (!continues(std::span(words_).subspan(i + 1), phrase.rest)) continue;
-        word.tags.push_back(phrase.tag);
-        word.is_english = word.is_english || phrase.tag.is_english;
-      }
-    std::ranges::stable_sort(word.tags, std::greater(), &Tag::length);
+    lexicon.for_each(word, [&](const Lexicon::Phrase& phrase) {
+      if (!continues(std::span(words_).subspan(i + 1), phrase.rest)) return;
+      word.tags.push_back(phrase.tag);
+      word.is_english = word.is_english || phrase.tag.is_english;
+    });
+    std::ranges::sort(word.tags, {},
+                      [](const Tag& tag) { return std::pair(-tag.length, tag.value); });
   }
 }
 
@@ -228,12 +244,16 @@ Words Words::of_name(std::string_view name) {
     if (is_hump) spaced += ' ';
     spaced += c;
   }
+  Words words(spaced);
   std::string parted;
-  for (const Word& word : Words(spaced)) {
+  bool has_seam = false;
+  for (const Word& word : words) {
     const std::size_t seam = seam_in(word);
+    has_seam = has_seam || seam > 0;
     parted.append(word.text, 0, seam).append(" ").append(word.text, seam).append(" ");
   }
-  return Words(parted);
+  if (has_seam) words = Words(parted);
+  return words;
 }
 
 void Words::forget_other_languages() {

@@ -69,8 +69,7 @@ class LeftoverCheck {
     if (time.is_delay && words_[time.first].is(Sense::delay) && is_taken_for_duration(time))
       return true;
     // Of "the 3 pm meeting, an hour before", the call has a time that was worked out.
-    const bool is_worked_out =
-        has_time() && (words_.has(Sense::shift) || words_.has(Sense::time_zone));
+    const bool is_worked_out = has_time() && (has_shift_ || has_zone_);
     return is_left(time) && !is_worked_out &&
            !(only_describes(time) && !trial_.call.name.has(Sense::undoes));
   }
@@ -101,7 +100,7 @@ class LeftoverCheck {
     if (date.days_ahead == 1 && has_time() && (!takes_date || date.readings.empty())) return false;
     if (std::ranges::any_of(trial_.call.arguments,
                             [](const Argument& each) { return each.moment.day.has_value(); }) &&
-        words_.has(Sense::shift))
+        has_shift_)
       return false;
     // "Milk for Saturday" is wanted now.
     return takes_date || has_time() || !words_[date.first - 1].is(Sense::purpose);
@@ -121,6 +120,8 @@ class LeftoverCheck {
   const Trial& trial_;
   const Request& request_;
   const Words& words_;
+  bool has_shift_ = words_.has(Sense::shift);
+  bool has_zone_ = words_.has(Sense::time_zone);
   std::vector<bool> is_dictated_;  // by word: it is part of a message, however the call words that
 };
 

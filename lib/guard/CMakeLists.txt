@@ -24,6 +24,7 @@ needle_library(
     src/rules/options.cpp
     src/rules/orders.cpp
     src/rules/overrules.cpp
+    src/rules/relevance.cpp
     src/rules/scopes.cpp
     src/rules/strings.cpp
     src/rules/trial.cpp

@@ -159,6 +159,8 @@ class ClauseReader {
     if (words_[at].is(do_support))
       return after.is(subject) && !(after.is(object) && !after.is(speaker));
     if (words_[at].is(modal)) return after.is(determiner) && !words_.has(be, {at, at + 6});
+    if (words_[at].is(subject) && (after.is(need) || after.text.ends_with("ing")))
+      return false;  // "we're out of it"
     // "Would like the lights off" lacks its subject.
     return words_[at].is(question_word) ||
            (words_[at].is(auxiliary) && !after.is(wish) && !is_verb(at + 1)) ||
@@ -300,7 +302,8 @@ class ClauseReader {
     if (is_inside_[at] || request_.carries(at) || words_[at].is_quoted) return false;
     if (words_[at].length(lead_in) > 1 && words_[at + 1].is(listener) && request_.is_english)
       return is_verb(after_lead_ins(at));
-    return words_[at].is(command) && after.pause == Pause::none &&
+    return (words_[at].is(command) || (words_[at].is(acts) && is_verb(at) && after.is(pronoun))) &&
+           after.pause == Pause::none &&
            (after.is(determiner) || after.is(particle) || after.is(object) ||
             request_.carries(at + 1)) &&
            !before.is(no_order_after) && !before.is(lead_in);
@@ -329,14 +332,21 @@ class ClauseReader {
 
   // "It is dark" and "my son turned it on", and not "I want it turned on" or "the hall light".
   void read_statement(Clause& clause) const {
-    clause.is_whole =
-        words_[clause.head].is(subject) || words_.has(copula, {clause.head, clause.end});
+    clause.is_whole = words_[clause.head].is(subject);
+    for (std::size_t i = clause.head; i < clause.end; ++i)
+      clause.is_whole =
+          clause.is_whole || cue(copula, i) > 0 || (i > clause.head && cue(stative, i) > 0);
     if (words_.has(wish, clause)) return;
     if (clause.is_whole) clause.mood = Mood::tells;
+    if (words_.precedes(or_not, clause.end)) clause.mood = Mood::questions;
     for (std::size_t i = clause.head + 1; i < clause.end; ++i) {
-      const bool has_object = words_[i + 1].is(determiner) ||
+      const bool has_object = words_[i + 1].is(determiner) || words_[i + 1].is(object) ||
+                              words_[i + 1].is(aspect) ||
                               (words_[i + 1].is(particle) && words_[i + 2].is(determiner));
-      if (cue(past_action, i) == 0 || !has_object ||
+      const bool is_past =
+          words_[i].is(past_action) ||
+          (words_[i].text.ends_with("ed") && (words_[i].is(acts) || words_[i].is(may_act)));
+      if (!is_past || request_.carries(i) || !has_object ||
           (words_[i].is(command) && !words_[i - 1].is(speaker)))
         continue;
       clause.mood = Mood::recounts;

@@ -31,21 +31,58 @@ class DateReader {
     if (auto date = day_of_month(at)) return date;
     if (auto date = day_of_week(at)) return date;
     if (const Tag* tag = words_[at].find(Sense::relative_day)) {
-      Date date{{at, at + tag->length}, {}, false, tag->value - 2};
+      Date date{{at, at + tag->length}};
+      date.days_ahead = tag->value;
       if (now_) date.readings = {now_->day + days(*date.days_ahead)};
       // "Tonight at 1" is after midnight.
       if (now_ && date.days_ahead == 0 && words_[at].value(Sense::part_of_day) == kNight)
         date.readings.push_back(now_->day + days(1));
       return date;
     }
-    if (const std::size_t length = words_[at].length(Sense::vague_time))
-      return Date{{at, at + length}, {}, true};
-    if (words_[at].is(Sense::month) && words_[at - 1].is(Sense::delay))
-      return Date{{at, at + 1}, {}, true};
-    return std::nullopt;
+    if (const std::size_t length = words_[at].length(Sense::vague_time)) return stretch(at, length);
+    // "In June", "the last day of June", "July 3 to 7".
+    const bool is_month = words_[at].is(Sense::month) && (words_[at - 1].is(Sense::delay) ||
+                                                          words_[at - 1].is(Sense::preposition));
+    const bool ends_range = words_[at - 1].is(Sense::target) && words_[at - 3].is(Sense::month) &&
+                            small_number_at(words_, at) && !words_[at + 1].is(Sense::meridiem);
+    return is_month || ends_range ? std::optional(Date{{at, at + 1}, {}, true}) : std::nullopt;
+  }
+
+  // "The day before Friday", "a week on Friday", "the last Friday of June" and "the Friday after
+  // next" are counted from a date, and that is left to the model.
+  bool is_only_a_base(Span date) const {
+    const std::size_t link = date.first - (words_[date.first - 1].is(Sense::determiner) ? 2 : 1);
+    const Word& counted = words_[link - 1];
+    const bool is_length = counted.is(Sense::part_of_day) || (counted.value(Sense::unit) >= kDay &&
+                                                              counted.value(Sense::unit) <= kYear);
+    const bool is_linked =
+        words_[link].is(Sense::shift) || words_[link].is(Sense::source) ||
+        (unit_of(counted) == unit_of(kWeek) && words_[link].is(Sense::before_day));
+    return (is_length && is_linked) || words_[date.first - 1].is(Sense::ordinal) ||
+           ((words_[date.end].is(Sense::of) || words_[date.end].is(Sense::delay)) &&
+            words_[date.end + 1].is(Sense::month)) ||
+           (words_[date.end].is(Sense::shift) && words_[date.end + 1].is(Sense::next));
   }
 
  private:
+  // "Next week" has seven readings, and "the end of the month" any.
+  Date stretch(std::size_t at, std::size_t length) const {
+    Date date{{at, at + length}};
+    const std::optional<int> week = words_[at].value(Sense::relative_week);
+    date.is_vague =
+        !now_ || (!week && !words_[at].is(Sense::weekend)) || words_[at - 1].is(Sense::of);
+    if (date.is_vague) return date;
+    date.is_stretch = true;
+    const sys_days monday = now_->day - (chrono::weekday(now_->day) - chrono::Monday);
+    // A week may start on Sunday, or be seven days from today. A weekend may be the last or the
+    // next.
+    for (int day = week ? -1 : -2; day < (week ? 7 : 14); ++day)
+      if (week || chrono::weekday(monday + days(day)).iso_encoding() >= 5)
+        date.readings.push_back(monday + days(7 * week.value_or(0) + day));
+    if (week) date.readings.push_back(now_->day + days(7 * *week));
+    return date;
+  }
+
   // 2027-03-07 is settled. 3/7/2027 and 3/7 may be in March or in July.
   std::optional<Date> in_digits(std::size_t at) const {
     const Word& second = words_[at + 1];
@@ -143,12 +180,7 @@ class DateReader {
       week = words_[after].value(Sense::relative_week);
       date.end = after + 2;
     }
-    // "A week on Friday" and "the Friday after next" are left to the model.
-    date.is_vague = unit_of(words_[at - 2]) == unit_of(kWeek) ||
-                    words_[at - 1].is(Sense::ordinal) ||
-                    (words_[date.end].is(Sense::shift) && words_[date.end + 1].is(Sense::next));
-    if (now_ && !date.is_vague)
-      date.readings = days_named(chrono::weekday(*name), words_[at - 1], week);
+    if (now_) date.readings = days_named(chrono::weekday(*name), words_[at - 1], week);
     return date;
   }
 
@@ -158,7 +190,7 @@ class DateReader {
     const sys_days coming = today + (name - chrono::weekday(today));
     const sys_days monday = today - (chrono::weekday(today) - chrono::Monday);
     constexpr days kSeven(7);
-    if (week) return {monday + kSeven * (*week - 1) + (name - chrono::Monday)};
+    if (week) return {monday + kSeven * *week + (name - chrono::Monday)};
     if (before.is(Sense::last)) return {coming - kSeven};
     if (coming == today && before.is(Sense::next)) return {coming + kSeven};
     if (coming == today) return {coming, coming + kSeven};
@@ -179,6 +211,7 @@ std::vector<Date> dates_in(const Words& words, const std::optional<Now>& now) {
   std::vector<Date> dates;
   for (std::size_t at = 0; at < words.size();) {
     std::optional<Date> date = reader.read(at);
+    if (date && reader.is_only_a_base(*date)) *date = {*date, {}, true};
     if (date && !now && date->readings.empty()) date->is_vague = true;
     at = date ? dates.emplace_back(std::move(*date)).end : at + 1;
   }

@@ -55,11 +55,16 @@ std::span<const Entry> english() {
       {pronoun, "it them that those so"},
       {copula,
        "is are was were isnt arent wasnt its theres thats im theyre been seems looks stays"},
+      {stative, "owes keeps wont doesnt didnt cant hates likes has had"},
       {wish,
        "want wants wanna need needs like love prefer wish should must gotta got_to have_to "
        "has_to ought supposed time_to time_for please can could would better lets make_sure "
        "ensure"},
-      {universal, "all every each everything everywhere whole entire both everyone everybody"},
+      {need,
+       "too out_of running_low low_on no_more have_a have_an got_a got_an bought done finished "
+       "ready hungry cold freezing hot dark leaving home"},
+      {universal,
+       "all every each everything everywhere whole entire both everyone everybody anything"},
       {infinitive, "to"},
       {relative, "i we they why that which who to should must"},
       {no_order_after,
@@ -73,6 +78,7 @@ std::span<const Entry> english() {
       {auxiliary,
        "is are was were am isnt arent wasnt werent did didnt does doesnt has hasnt havent should "
        "shall will would wont"},
+      {or_not, "or_not"},
       {do_support, "do have dont had"},
       {modal, "can could"},
       {be, "be get go"},
@@ -125,7 +131,7 @@ std::span<const Entry> english() {
        "no_rush no_hurry no_worries no_problem no_pressure sorry_to sorry_for wait_for "
        "wait_until no_more no_longer no_less no_later no_earlier not_sure not_too not_so "
        "not_only after_that after_this after_which once_again once_more once_thats_done "
-       "when_done when_thats_done"},
+       "when_done when_thats_done imagine_you_are_a"},
       {exception,
        "except excluding apart_from aside_from other_than besides save_for instead_of "
        "rather_than with_the_exception"},
@@ -136,7 +142,8 @@ std::span<const Entry> english() {
        "never_mind nevermind scratch_that cancel_that forget_that forget_it forget_about_it "
        "strike_that ignore_that disregard_that belay_that undo_that scrap_that changed_my_mind "
        "on_second_thought on_second_thoughts dont_bother leave_it_be no_leave_it "
-       "actually_leave_it take_that_back no_stop no_cancel i_changed_my_mind ive_changed_my_mind"},
+       "actually_leave_it take_that_back no_stop no_cancel i_changed_my_mind ive_changed_my_mind "
+       "just_kidding only_kidding just_joking"},
       {repair,
        "no nope wait actually sorry oops i_mean i_meant make_that no_make_it actually_make_it "
        "sorry_make_it wait_make_it or_rather correction hang_on hold_on"},
@@ -148,7 +155,8 @@ std::span<const Entry> english() {
       {negation,
        "dont donot never shouldnt mustnt do_not do_never should_not should_never must_not "
        "must_never no_need_to no_need_for not_to neednt refrain_from avoid "
-       "under_no_circumstances id_rather_you_didnt theres_no_need_to there_is_no_need_to"},
+       "under_no_circumstances id_rather_you_didnt theres_no_need_to there_is_no_need_to "
+       "hold_off_on hold_off"},
       {negation_before_command, "not"},
       {emphasis, "ever even yet actually bother"},
       {desire, "want need"},
@@ -160,7 +168,7 @@ std::span<const Entry> english() {
       {command,
        "turn switch set dim play put start stop pause resume skip open close lock unlock send "
        "text tell call add log remind wake show get find make create run remove delete cancel "
-       "change take give"},
+       "change take give shut let"},
       {acts,
        "set turn switch toggle start stop pause unpause resume skip add remove delete create "
        "cancel send update change control adjust increase decrease raise lower enable disable "
@@ -168,7 +176,9 @@ std::span<const Entry> english() {
        "shutdown install uninstall write edit modify rename move upload publish submit buy "
        "purchase sell pay reserve insert append erase clear remind snooze disarm connect "
        "disconnect execute launch kill terminate apply assign invite subscribe unsubscribe "
-       "broadcast announce brew save complete put"},
+       "broadcast announce brew save complete put merge deploy scale freeze unfreeze block "
+       "approve reject archive restore revert rollback reopen push commit refund charge "
+       "reschedule follow unfollow mark"},
       {may_act,
        "play open lock log record book order call text message email post reply forward share "
        "schedule run arm transfer water heat cool clean vacuum dock print wake notify register "
@@ -184,6 +194,10 @@ std::span<const Entry> english() {
       {records, "log record track journal note complete rate"},
       {general_purpose, "command cmd shell sql"},
       {undoes, "cancel disable stop mute silence delete remove block unsubscribe"},
+      {parting,
+       "take drop lose forget nix strike cross scratch swipe destroy purge rm done bought got no "
+       "not dont gone away empty end skip"},
+      {reminding, "remind"},
       {generic, "set get control do make change update handle hass turn switch device entity item"},
       {switching,
        "turn switch put shut power flip flick bring get take knock want like need have keep set "
@@ -193,8 +207,8 @@ std::span<const Entry> english() {
        "enable activate start begin power_up fire_up light_up boot_up start_up | disable "
        "deactivate stop kill halt cease shut_down shutdown power_down extinguish discontinue "
        "put_out turn_out lights_out light_out | "
-       "open | close shut | "
-       "lock | unlock | "
+       "open reopen | close shut | "
+       "lock secure | unlock | "
        "increase raise louder brighter brighten warmer hotter higher faster longer boost extend "
        "| decrease lower reduce quieter softer dim dimmer darker darken cooler colder slower "
        "shorter shorten | "
@@ -231,13 +245,13 @@ std::span<const Entry> english() {
        "oven stove microwave preheat | dishwasher | washer washing dryer | coffee kettle brew | "
        "weather forecast rain snow sunny wind umbrella temperature hot cold warm outside | "
        "wifi internet router bluetooth | message text sms email mail tell | "
-       "sprinkler irrigation | fridge freezer | camera | printer"},
+       "sprinkler irrigation | fridge freezer | camera | call phone dial ring | printer"},
       {synonym,
        "living lounge sitting | hall hallway corridor landing | bathroom toilet washroom "
        "restroom | study office | garden yard backyard | light lamp bulb | all every each whole "
        "entire everywhere | house home apartment flat place | blind shade | curtain drape | "
-       "purple violet | grey gray | high highest strong strongest fast max maximum full | low "
-       "lowest slow min minimum | medium middle moderate mid | cheap affordable inexpensive "
+       "purple violet | grey gray | high highest urgent strong strongest fast max maximum full | "
+       "low lowest slow min minimum | medium middle moderate mid | cheap affordable inexpensive "
        "budget | expensive pricey | song track tune | movie film | shopping grocery | todo task "
        "chore | celsius centigrade | tv television"},
       {place,
@@ -248,17 +262,20 @@ std::span<const Entry> english() {
        "conservatory workshop outside outdoor"},
       {classifier, "room number no floor channel"},
       {locative, "in"},
+      {aside, "about next_to near beside behind above below opposite outside from im were i we"},
       {colour,
        "red orange yellow green blue purple violet pink white black brown grey gray cyan magenta "
        "turquoise gold teal"},
       {placeholder,
        "something anything everything someone somebody somewhere stuff it that this them those "
-       "thing something_else reminder a_reminder unknown"},
+       "thing something_else reminder a_reminder unknown him her"},
 
       {inferred_key,
        "action type kind category class mode operation command method unit units format state "
        "status direction domain order sort language currency"},
       {state_key, "state power status active value"},
+      {source_key, "from source origin sender src old start begin in checkin"},
+      {target_key, "to destination dest recipient end out checkout"},
       {count_key, "quantity count number num amount qty"},
       {duration_key, "duration length period"},
       {change_key,
@@ -293,7 +310,7 @@ std::span<const Entry> english() {
       {tens, "twenty | thirty | forty fourty | fifty | sixty | seventy | eighty | ninety", 2},
       {ordinal_tens, "twentieth | thirtieth", 2},
       {times, "once single | twice double | thrice triple", 1},
-      {multiplier, "hundred | thousand | | | million | | | billion", 2},
+      {multiplier, "hundred | thousand grand | | | million | | | billion", 2},
       {dozen, "dozen"},
       {fraction, "half halfway | | quarter", 2},
       {quarters, "quarters"},
@@ -312,22 +329,27 @@ std::span<const Entry> english() {
        "g gram grams gramme grammes | kg kilo kilos kilogram kilograms | lb lbs pound pounds | "
        "st stone | ml milliliter milliliters millilitre millilitres | cl | l liter liters litre "
        "litres | cup cups glass glasses | pint pints | gal gallon gallons | ° deg degree degrees "
-       "| c celsius centigrade | f fahrenheit | kelvin | kmh kph | mph | byte bytes | kb kib "
-       "kilobytes | mb mib megabytes | gb gib gigabytes | $ € £ dollar dollars euro euros usd "
-       "eur gbp | cent cents pence | % percent percentage pct per_cent"},
+       "| c celsius centigrade | f fahrenheit | kelvin | kmh kph km_h km_per_hour km_an_hour | "
+       "mph miles_per_hour miles_an_hour | byte bytes | kb kib kilobytes | mb mib megabytes | gb "
+       "gib gigabytes | $ € £ dollar dollars euro euros usd eur gbp | cent cents pence | % "
+       "percent percentage pct per_cent"},
       {currency_sign, "$ € £"},
       {target, "to"},
+      {source, "from"},
       {preposition, "to for at of by as on"},
       {by, "by another extra"},
       {comparative,
        "more less up down higher lower warmer cooler colder hotter louder quieter softer "
        "brighter dimmer darker faster slower longer shorter earlier later"},
       {bound, "than under over below above least most"},
+      {arithmetic,
+       "each apiece split divide between plus over under times twice double triple packs boxes "
+       "both"},
       {highest,
        "max maximum full fully all_the_way most highest loudest brightest completely top open"},
       {lowest, "min minimum lowest quietest dimmest mute silence off none close shut all_the_way"},
 
-      {at, "at around"},
+      {at, "at around until till"},
       {meridiem, "am a_m | pm p_m"},
       {oclock, "oclock o_clock"},
       {oh, "oh o zero"},
@@ -337,7 +359,9 @@ std::span<const Entry> english() {
       {named_hour, "noon midday", 12},
       {part_of_day,
        "morning mornings | afternoon afternoons evening evenings | night tonight nights"},
-      {time_zone, "utc gmt est edt pst pdt cst cdt mst cet cest bst ist jst timezone time_zone"},
+      {time_zone,
+       "utc gmt est edt pst pdt cst cdt mst cet cest bst ist jst timezone time_zone this_time "
+       "same_time"},
       {delay, "in after within"},
       {from_now, "from_now from_today later"},
       {ago, "ago back"},
@@ -346,7 +370,8 @@ std::span<const Entry> english() {
       {relative_day,
        "day_before_yesterday | yesterday last_night | today todays tonight tonights this_morning "
        "this_afternoon this_evening | tomorrow tomorrows tmrw tommorow tomorow | "
-       "day_after_tomorrow"},
+       "day_after_tomorrow",
+       -2},
       {weekday, "sunday | monday | tuesday | wednesday | thursday | friday | saturday"},
       {short_weekday, "sun | mon | tue tues | wed | thu thur thurs | fri | sat"},
       {month,
@@ -356,19 +381,21 @@ std::span<const Entry> english() {
       {next, "next coming upcoming following"},
       {last, "last past previous"},
       {this_one, "this"},
-      {relative_week, "last_week | this_week | next_week"},
+      {relative_week, "last_week | this_week | next_week", -1},
+      {weekend, "weekend"},
       {before_day, "on the for"},
       {vague_time,
        "later sometime some_time weekend next_week last_week this_week next_month last_month "
        "this_month next_year last_year end_of_the christmas easter thanksgiving halloween "
        "new_year new_years sunset sunrise dawn dusk bedtime lunchtime dinnertime in_a_bit "
-       "in_a_while in_a_few after_dinner after_lunch after_work after_breakfast fortnight decade"},
+       "in_a_while in_a_few after_dinner after_lunch after_work after_breakfast fortnight decade "
+       "overnight day_after day_before night_before week_after week_before"},
       {purpose, "for from of about"},
       {recurrence,
        "daily weekly monthly yearly annually hourly nightly everyday recurring repeating "
        "weekdays weekends mornings evenings sundays mondays tuesdays wednesdays thursdays "
        "fridays saturdays every_other every_weekday every_weekend each_weekday once_a twice_a "
-       "times_a"},
+       "times_a per_day per_week per_month per_year"},
       {each, "every each"},
   };
   return kTable;

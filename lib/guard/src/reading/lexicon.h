@@ -31,7 +31,9 @@ enum class Sense : std::uint8_t {
   object,   // a pronoun that an order may act on
   pronoun,  // one that points back
   copula,
+  stative,  // a verb that makes a statement of its clause
   wish,
+  need,       // a statement with it hints at an order: "we are out of milk"
   universal,  // "all", "every"
   infinitive,
   relative,        // the negation that follows it is no order: "shops that don't open"
@@ -39,7 +41,8 @@ enum class Sense : std::uint8_t {
 
   // Moods.
   question_word,
-  auxiliary,   // asks a question, if a subject follows
+  auxiliary,  // asks a question, if a subject follows
+  or_not,
   do_support,  // the same, but only before a pronoun: "do the hall" is an order
   modal,       // asks about a thing, unless "be" follows: "could it be turned off"
   be,
@@ -91,6 +94,8 @@ enum class Sense : std::uint8_t {
   records,          // a tool with it in its name is told about the past
   general_purpose,  // a tool with it in its name may act or read
   undoes,           // a tool with it in its name may be how a prohibition is carried out
+  parting,          // a request to remove something has it, or an opposite of adding
+  reminding,        // what it governs is for the user to do, later
   generic,          // says nothing of which tool is meant
   switching,        // a verb that takes "on" or "off"
   powering,         // one after which "up" and "down" mean on and off
@@ -104,12 +109,15 @@ enum class Sense : std::uint8_t {
   place,
   classifier,  // says only what kind of thing is named: "room"
   locative,
+  aside,  // what follows it is not what the order is about
   colour,
   placeholder,  // a string that stands for no value
 
   // The names and descriptions of arguments.
   inferred_key,  // its option is seldom said in so many words
   state_key,
+  source_key,
+  target_key,
   count_key,
   duration_key,
   change_key,  // its number is a change, and not a level
@@ -147,10 +155,12 @@ enum class Sense : std::uint8_t {
   unit,  // value: a UnitName
   currency_sign,
   target,  // the preposition in "dim it to 30"
+  source,
   preposition,
   by,
   comparative,
-  bound,  // it makes a limit of the number that follows
+  bound,       // it makes a limit of the number that follows
+  arithmetic,  // it leaves a sum to do
   highest,
   lowest,
 
@@ -169,15 +179,16 @@ enum class Sense : std::uint8_t {
   ago,
   shift,  // after a duration: "before"
   lasting,
-  relative_day,   // value: days from today, plus 2
+  relative_day,   // value: days from today
   weekday,        // value: as std::chrono counts, from Sunday
   short_weekday,  // the same
   month,          // value: from 1
   next,
   last,
   this_one,
-  relative_week,  // value: weeks from this one, plus 1
-  before_day,     // "on", "the"
+  relative_week,  // value: weeks from this one
+  weekend,
+  before_day,  // "on", "the"
   vague_time,
   purpose,  // "for"
   recurrence,

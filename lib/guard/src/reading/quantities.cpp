@@ -315,6 +315,10 @@ std::optional<SmallNumber> small_number_at(const Words& words, std::size_t at) {
   // "A thirty second timer" has a unit, and "the twenty-second of May" none.
   const bool is_unit = after.is(Sense::unit) && after.joint == 0 && !words[at + 2].is(Sense::of) &&
                        (*tens > 2 || words[at + 2].has_content());
+  // "Forty, uh, five".
+  if (const auto late = words[at + 2].value(Sense::number);
+      after.is(Sense::hesitation) && late > 0 && late < 10)
+    return SmallNumber{10 * *tens + *late, at + 3, false};
   const int ones = after.value(Sense::number).value_or(after.value(Sense::ordinal).value_or(0));
   if (after.pause != Pause::none || ones == 0 || ones > 9 || is_unit ||
       (after.is(Sense::unit) && *tens > 2))

@@ -37,7 +37,12 @@ void add_distance_from_now(Text& text, Quantity& quantity, const std::optional<N
 std::vector<Span> recurrences_in(const Words& words) {
   std::vector<Span> found;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    if (const std::size_t length = words[i].length(Sense::recurrence)) {
+    // "100 a month", and not "in a month".
+    const bool is_rate = words[i].is(Sense::article) && words[i + 1].value(Sense::unit) >= kDay &&
+                         words[i + 1].value(Sense::unit) <= kYear &&
+                         (words[i - 1].is_numeral() || words[i - 1].is(Sense::unit) ||
+                          words[i - 1].is(Sense::multiplier));
+    if (const std::size_t length = is_rate ? 2 : words[i].length(Sense::recurrence)) {
       found.push_back({i, i + length});
     } else if (words[i].is(Sense::each)) {
       const std::optional<SmallNumber> count = small_number_at(words, i + 1);

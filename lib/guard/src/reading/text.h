@@ -32,6 +32,7 @@ struct Date : Span {
   // is empty for February 30, and for a vague one.
   std::vector<std::chrono::sys_days> readings;
   bool is_vague = false;          // as "next month" is, and "tomorrow" if the day is not known
+  bool is_stretch = false;        // as "next week" is: no reading is the usual one
   std::optional<int> days_ahead;  // for "today", "tomorrow" and the like
 
   bool may_be(std::chrono::sys_days day) const {

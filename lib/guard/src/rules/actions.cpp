@@ -1,4 +1,4 @@
-// The call is the action that was ordered: not its opposite, and not about something else.
+// The call is the action that was ordered, and not its opposite.
 #include <algorithm>
 #include <set>
 
@@ -66,6 +66,7 @@ std::optional<Pole> translated(Pole said, Axis axis) {
   const Pole same_side = pole(axis, said == pole(from));
   if ((axis == kLock && from == kOpening) || (axis == kOpening && from == kLock))
     return opposite_of(same_side);
+  if (axis == kOpening && from == kLevel) return same_side;
   const bool is_akin = axis == kPower ? from == kOpening || from == kLock || from == kPlayback ||
                                             said == pole(kMembership, false)
                        : axis == kLevel
@@ -138,10 +139,30 @@ std::optional<std::size_t> reversed_verb(const Trial& trial, const Clause& claus
   return std::nullopt;
 }
 
+// "Cancel the payment" and "stop playing", for a tool that takes no such side.
+bool undoes_the_action(const Trial& trial, const Clause& clause) {
+  const Call& call = trial.call;
+  const Word& verb = trial.words[clause.verb];
+  const Word& after = trial.words[clause.verb + 1];
+  const std::vector<Pole> poles = poles_of(call);
+  const bool is_negative =
+      std::ranges::any_of(poles, [](Pole side) { return side != pole(axis_of(side)); });
+  if (!verb.is(Sense::undoes) || trial.request.carries(clause.verb) || is_negative ||
+      !call.acts() || call.is_about(Sense::undoes) || call.name.has(Sense::records))
+    return false;
+  const bool has_no_choice = std::ranges::none_of(call.arguments, [](const Argument& each) {
+    return each.is_listed || (each.value != nullptr && each.value->is_bool());
+  });
+  return (after.text.ends_with("ing") && call.name[0].stem == after.stem) ||
+         (poles.empty() && has_no_choice && !call.description.empty() &&
+          verb.value(Sense::polar) == pole(kMembership, false));
+}
+
 Finding check_opposite(const Trial& trial) {
   if (trial.scope.mood != Mood::asks) return std::nullopt;
   const Clause& clause = deciding_clause(trial);
   std::optional<std::size_t> against = reversed_verb(trial, clause);
+  if (undoes_the_action(trial, clause)) against = clause.verb;
   for (const Pole side : poles_of(trial.call))
     if (!against) against = opposing_word(trial.request, clause, side);
   if (!against) return std::nullopt;
@@ -150,86 +171,48 @@ Finding check_opposite(const Trial& trial) {
                                trial.words[*against].text)};
 }
 
-// All the words of a tool's declaration, and of the call's strings.
-class Vocabulary {
- public:
-  explicit Vocabulary(const Call& call) {
-    add(call.name);
-    add(call.description);
-    for (const Argument& argument : call.arguments) {
-      add(argument.key);
-      add(argument.description);
-      if (argument.is_free_text()) add(Words(argument.value->as_string()));
-      for (const Json* option : argument.options)
-        if (option->is_string()) add(Words::of_name(option->as_string()));
-    }
-  }
-
-  bool has(const Word& word) const { return stems_.contains(word.stem); }
-  bool has_topic_of(const Word& word) const {
-    return std::ranges::any_of(word.tags, [this](const Tag& tag) {
-      return tag.sense == Sense::topic && topics_.contains(tag.value);
+// "From savings to checking" may not come back reversed.
+Finding check_roles(const Trial& trial) {
+  const Words& words = trial.words;
+  const auto follows = [&](const Argument& argument, Sense preposition) {
+    return !argument.given_at.empty() && std::ranges::all_of(argument.given_at, [&](Span span) {
+      return words[span.first - (words[span.first - 1].is(Sense::determiner) ? 2 : 1)].is(
+          preposition);
     });
-  }
-
- private:
-  void add(const Words& words) {
-    for (const Word& word : words) {
-      stems_.insert(word.stem);
-      for (const Tag& tag : word.tags)
-        if (tag.sense == Sense::topic) topics_.insert(tag.value);
-    }
-  }
-
-  std::set<std::string> stems_;
-  std::set<int> topics_;
-};
-
-// The call's clause is about another thing than its tool is: the oven, for a tool for lights.
-bool is_about_another_thing(const Trial& trial) {
-  for (std::size_t at = 0; at < trial.words.size(); ++at)
-    if (trial.words[at].is(Sense::topic) && trial.is_own(at) && !trial.request.carries(at - 1) &&
-        !trial.words[at].is(Sense::inquiry))
-      return true;
-  return false;
-}
-
-// The request has words, and neither the tool nor the call has any of them.
-bool shares_nothing(const Trial& trial, const Vocabulary& vocabulary) {
-  bool has_other_word = false;
-  int little_words = 0;  // without one or two, it may not be English after all
-  for (const Word& word : trial.words) {
-    if (word.is(Sense::plain)) little_words += word.is(Sense::international) ? 1 : 2;
-    if (!word.has_content() || word.is(Sense::generic) || word.is(Sense::lead_in)) continue;
-    // Many tools start or add something.
-    const bool is_verb = word.is(Sense::polar) || word.is(Sense::command);
-    if (is_verb ? trial.call.name.has_stem(word.stem) : vocabulary.has(word)) return false;
-    has_other_word = has_other_word || !is_verb;
-  }
-  const auto is_given = [](const Argument& argument) { return !argument.given_at.empty(); };
-  return has_other_word && little_words >= 2 &&
-         std::ranges::none_of(trial.call.arguments, is_given);
-}
-
-Finding check_relevance(const Trial& trial) {
-  const Call& call = trial.call;
-  const Context& context = trial.context;
-  if (call.description.empty() || !context.evidence.results.empty() || trial.is_triggered())
-    return std::nullopt;
-  const Vocabulary vocabulary(call);
-  const auto is_on_topic = [&](const Word& word) {
-    const bool is_noun = word.has_content() && !word.is(Sense::acts) && !word.is(Sense::command) &&
-                         !word.is(Sense::generic);
-    return vocabulary.has_topic_of(word) || (is_noun && call.name.has_stem(word.stem));
   };
-  if (std::ranges::any_of(trial.words, is_on_topic)) return std::nullopt;
-  const bool is_elsewhere = call.is_about(Sense::topic) && is_about_another_thing(trial);
-  // There are many ways to put a question, so a tool that reads needs more against it.
-  const bool is_unshared =
-      context.earlier.empty() && shares_nothing(trial, vocabulary) &&
-      (call.acts() || is_elsewhere || std::ranges::any_of(call.arguments, &Argument::is_free_text));
-  if (!is_unshared && !(is_elsewhere && call.acts())) return std::nullopt;
-  return Objection{Reason::unrelated, "", "the request is about something else"};
+  const auto& arguments = trial.call.arguments;
+  const auto has = [&](Sense key) {
+    return std::ranges::any_of(
+        arguments, [&](const Argument& each) { return !each.is_absent() && each.key.has(key); });
+  };
+  const bool has_source = has(Sense::source_key) || has(Sense::time_key);
+  const bool has_stray_target = std::ranges::any_of(arguments, [&](const Argument& each) {
+    return each.key.has(Sense::target_key) && !each.key.has(Sense::source_key) &&
+           !each.given_at.empty() && !follows(each, Sense::target);
+  });
+  for (const Argument& argument : arguments) {
+    const auto ends_earlier = [&](const Argument& end) {
+      return end.key.has(Sense::target_key) && end.moment.day && argument.moment.day &&
+             std::pair(end.moment.day, end.moment.minute.value_or(kMinutesInDay)) <
+                 std::pair(argument.moment.day, argument.moment.minute.value_or(0)) &&
+             !end.given_at.empty() && !argument.given_at.empty();
+    };
+    const bool is_swapped = argument.key.has(Sense::source_key) &&
+                            ((has_stray_target && follows(argument, Sense::target)) ||
+                             std::ranges::any_of(arguments, ends_earlier));
+    // "From 3 to 5" asks for 5, of a tool that takes one number.
+    const bool is_the_old_value = argument.is_number() && trial.call.acts() && !has_source &&
+                                  follows(argument, Sense::source) &&
+                                  words[argument.given_at[0].end].is(Sense::target) &&
+                                  argument.given_at[0].end + 1 < words.size() &&
+                                  !trial.context.is_taken[argument.given_at[0].end + 1];
+    if (is_swapped || is_the_old_value)
+      return Objection{
+          Reason::opposite, argument.path,
+          fmt::format("the request has \"from\" and \"to\" the other way round for {:.100}",
+                      argument.path)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -251,6 +234,12 @@ std::vector<Pole> poles_of(const Call& call) {
   for (const Word& word : call.name)
     if (const std::optional<Pole> pole = pole_of(word); pole && !does_both(call, *pole))
       poles.push_back(*pole);
+  // A tool may be named by a noun, such as `timer`.
+  const Word& verb = call.description[0];
+  const bool has_verb = call.name.has(Sense::acts) || call.name.has(Sense::weakly_polar);
+  if (const std::optional<Pole> pole = pole_of(verb);
+      pole && poles.empty() && !has_verb && !does_both(call, *pole))
+    poles.push_back(*pole);
   const std::vector<Pole> named = poles;
   std::erase_if(poles,
                 [&](Pole pole) { return std::ranges::count(named, opposite_of(pole)) != 0; });
@@ -259,7 +248,8 @@ std::vector<Pole> poles_of(const Call& call) {
     return argument.is_listed || (argument.value != nullptr && argument.value->is_bool()) ||
            (argument.is_number() && number_in(*argument.value) == argument.least.value_or(0));
   };
-  if (named.empty() && call.name.has(Sense::weakly_polar) &&
+  if (named.empty() &&
+      (call.name.has(Sense::weakly_polar) || (!has_verb && verb.is(Sense::weakly_polar))) &&
       std::ranges::none_of(call.arguments, may_turn_off))
     poles.push_back(pole(kMembership));
   return poles;
@@ -288,6 +278,7 @@ std::optional<Pole> pole_at(const Request& request, std::size_t at) {
 Finding check_action(const Trial& trial) {
   if (!trial.reads_words() || trial.scope.clause == nullptr) return std::nullopt;
   if (Finding objection = check_opposite(trial)) return objection;
+  if (Finding objection = check_roles(trial)) return objection;
   return check_relevance(trial);
 }
 

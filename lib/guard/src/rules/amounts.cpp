@@ -22,6 +22,10 @@ bool holds(const Argument& argument, const Words& words, const Quantity& quantit
   if (is_other_dimension(quantity, likely_unit(argument)) && quantity.is_duration()) return false;
   if (needs_converting(quantity, argument) && is_out_of_range(quantity, argument)) return false;
   if (is_left_unconverted(argument, quantity)) return false;
+  // "500 dollars of it" is no quantity of 500.
+  if (quantity.unit == unit_of(kCurrency) && argument.unit == nullptr && argument.key.size() == 1 &&
+      argument.key.has(Sense::count_key) && !argument.key.has(Sense::change_key))
+    return false;
   if (gives_value(quantity, argument, value)) return true;
   if (quantity.unit != nullptr) return false;
   if (value > 1900 && value < 2100 && std::fmod(value, 100) == quantity.readings[0] &&
@@ -143,7 +147,8 @@ bool is_change(const Words& words, const Quantity& quantity) {
          words.has(Sense::comparative, quantity) ||
          (words[quantity.first - 1].is(Sense::comparative) &&
           words[quantity.first - 1].is(Sense::particle) &&
-          !words.covers(Sense::not_polar, quantity.first - 1));
+          !words.covers(Sense::not_polar, quantity.first - 1) &&
+          !words.has(Sense::fraction, quantity));
 }
 
 void locate_numbers(const Request& request, Call& call) {

@@ -22,8 +22,7 @@ class LeftoverCheck {
       if (matters(time)) return trial_.left_over(time);
     if (!request_.is_english) return std::nullopt;
     for (const Span& recurrence : request_.recurrences)
-      if (is_left(recurrence) && !words_[recurrence.first - 1].is(Sense::determiner) &&
-          !has_value_for(Sense::repeat_key))
+      if (is_left(recurrence) && !names_a_thing(recurrence) && !has_value_for(Sense::repeat_key))
         return trial_.left_over(recurrence);
     for (const Date& date : request_.dates)
       if (matters(date)) return trial_.left_over(date);
@@ -59,6 +58,14 @@ class LeftoverCheck {
   bool only_describes(Span span) const {
     return words_[span.first - 1].is(Sense::determiner) && words_[span.end].has_content() &&
            words_[span.end].pause == Pause::none;
+  }
+
+  // "My daily mix", "Friday's review".
+  bool names_a_thing(Span recurrence) const {
+    const Word& before = words_[recurrence.first - 1];
+    return before.is(Sense::determiner) ||
+           (before.is(Sense::acts) && words_[recurrence.end].has_content() &&
+            words_[recurrence.first].text.ends_with('s'));
   }
 
   bool matters(const TimeOfDay& time) const {

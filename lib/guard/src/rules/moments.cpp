@@ -140,7 +140,8 @@ class MomentCheck {
   }
 
   Finding check_guessed_time(const Argument& argument, Moment& moment, bool is_elsewhere) const {
-    if (trial_.was_told(argument) || (!request_.times.empty() && needs_arithmetic(0)))
+    if (trial_.was_told(argument) || (!request_.times.empty() && needs_arithmetic(0)) ||
+        request_.words.has(Sense::time_zone))
       return std::nullopt;
     const bool can_drop = !argument.is_required && argument.fallback != nullptr && !moment.day &&
                           argument.holder->is_object();
@@ -165,14 +166,16 @@ class MomentCheck {
     const auto may_give_it = [&](const Date& date) {
       return moment.day && date.may_be(*moment.day);
     };
+    // "Sometime" leaves the day open only if nothing else narrows it.
+    const bool has_stretch = std::ranges::any_of(request_.dates, &Date::is_stretch);
     const auto is_here = [&](const Date& date) {
-      return may_give_it(date) && trial_.is_near(date.first);
+      return may_give_it(date) && trial_.is_near(date.first) && !(date.is_vague && has_stretch);
     };
     if (std::ranges::any_of(request_.dates, is_here)) return std::nullopt;
     const auto free = free_among(request_.dates, moment.day.has_value(),
                                  [](const Date& date) { return !date.readings.empty(); });
     const bool is_sum = needs_arithmetic(unit_of(kDay)->size);
-    if (free.size() == 1 && !is_sum && is_only_taker(argument)) {
+    if (free.size() == 1 && !free[0]->is_stretch && !is_sum && is_only_taker(argument)) {
       const sys_days day = day_meant(*free[0]);
       // A call with no date is for the next time that the clock shows its time.
       if (argument.is_absent() && (day == next_day_with_time() ||
@@ -186,7 +189,7 @@ class MomentCheck {
                     std::max(free[0]->end, source.value_or(*free[0]).end)};
       return std::nullopt;
     }
-    if (!moment.day || is_sum || std::ranges::any_of(request_.dates, may_give_it))
+    if (!moment.day || is_sum || (!has_stretch && std::ranges::any_of(request_.dates, may_give_it)))
       return std::nullopt;
     if (!free.empty())
       return trial_.call.reads() ? std::nullopt : Finding(trial_.missing(argument));

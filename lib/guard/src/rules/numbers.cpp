@@ -45,7 +45,9 @@ class NumberCheck {
         !trial_.context.evidence.results.empty() && trial_.context.facts.mention(argument_);
     if (is_from_result || (argument_.is_number() && is_named_bound())) return std::nullopt;
 
-    std::vector<const Quantity*> meant;
+    if (trial_.reads_words() && is_worked_out()) return std::nullopt;
+
+    const Quantity* meant = nullptr;
     for (const Quantity& quantity : trial_.request.quantities) {
       const bool is_cut = is_cut_from(argument_, quantity);
       if (!quantity.is_amount || is_used(quantity) || (!trial_.is_own(quantity.first) && !is_cut))
@@ -56,9 +58,9 @@ class NumberCheck {
           (is_meant || (is_cut && !is_other_dimension(quantity, argument_.unit))) &&
           argument_.given_at.empty())
         return out_of_range(quantity);
-      if (is_meant && trial_.is_own(quantity.first)) meant.push_back(&quantity);
+      if (is_meant && trial_.is_own(quantity.first) && meant == nullptr) meant = &quantity;
     }
-    if (!meant.empty()) return use(meant);
+    if (meant != nullptr) return use(*meant);
     return argument_.is_number() && argument_.given_at.empty() ? check_guess() : std::nullopt;
   }
 
@@ -182,9 +184,8 @@ class NumberCheck {
   }
 
   // The request gives other numbers for the argument than the call has.
-  Finding use(const std::vector<const Quantity*>& meant) {
-    const Quantity& quantity = *meant[0];
-    if (trial_.reads_words() && meant.size() == 1 && argument_.holder->is_object() &&
+  Finding use(const Quantity& quantity) {
+    if (trial_.reads_words() && has_one_reading(quantity) && argument_.holder->is_object() &&
         is_only_taker(quantity))
       if (is_for_the_family(quantity) ? spread(quantity) : settle(quantity)) return std::nullopt;
     if (!argument_.is_number() || !argument_.given_at.empty()) return std::nullopt;
@@ -198,6 +199,50 @@ class NumberCheck {
                      fmt::format("the request gives {:.10g} for {}, and the call has {:.40}",
                                  in_unit_of(argument_, quantity, quantity.readings[0]),
                                  argument_.path, argument_.value->number_spelling())};
+  }
+
+  // The amounts near the call that no argument has.
+  std::vector<const Quantity*> unused() const {
+    std::vector<const Quantity*> found;
+    for (const Quantity& quantity : trial_.request.quantities)
+      if (quantity.is_amount && trial_.is_own(quantity.first) && !is_used(quantity))
+        found.push_back(&quantity);
+    return found;
+  }
+
+  // "20 each for the two tickets" is 40, and "five over 60" is 65.
+  bool is_worked_out() const {
+    const std::vector<const Quantity*> amounts = unused();
+    if (!argument_.is_number() || amounts.size() != 2) return false;
+    const double a = amounts[0]->readings[0];
+    const double b = amounts[1]->readings[0];
+    return value() == a + b || value() == a * b || value() == std::abs(a - b) || value() * b == a;
+  }
+
+  // Nothing beside the quantity could make the value another.
+  bool has_one_reading(const Quantity& quantity) const {
+    const auto is_rival = [&](const Quantity* other) {
+      return other != &quantity && !is_other_dimension(*other, likely_unit(argument_));
+    };
+    for (std::size_t at = 0; at < words_.size(); ++at)
+      if (words_[at].is(Sense::arithmetic) && trial_.is_own(at) && !trial_.request.carries(at))
+        return false;
+    // "Three adults and a baby".
+    const bool has_more = noun_after(words_, quantity) != nullptr &&
+                          !trial_.request.carries(quantity.end) &&
+                          words_[quantity.end + 1].is(Sense::coordinator);
+    // What the model left out must be plainly asked for, unlike "size 4" and "it's 100 percent
+    // dark".
+    const Word& before = words_[quantity.first - 1];
+    const bool is_in_passing =
+        argument_.is_absent() && family_.size() < 2 &&
+        (before.is(Sense::copula) || words_[quantity.end].is(Sense::shift) ||
+         words_[quantity.end].is(Sense::source) ||
+         (quantity.unit == nullptr && before.has_content() && !before.is(Sense::command) &&
+          !argument_.key.has_stem(before.stem)));
+    constexpr double kLargest = 1e15;  // a double holds every whole number up to it
+    return !has_more && !is_in_passing && std::abs(quantity.readings[0]) < kLargest &&
+           std::ranges::none_of(unused(), is_rival);
   }
 
   // No other argument that lacks a value could be the one that it is for.

@@ -208,13 +208,29 @@ class OptionCheck {
       };
       if (naming.strength > Strength::loose && !is_chosen(argument_, naming.option) &&
           trial_.is_own(first) && !is_verb && std::ranges::all_of(naming.words, is_free) &&
-          !is_for_another_argument(naming) &&
+          !is_in_passing(naming) && !is_for_another_argument(naming) &&
           std::ranges::count(rivals, naming.option, &Naming::option) == 0)
         rivals.push_back(&naming);
     }
     if (std::ranges::any_of(rivals, [&](const Naming* each) { return !is_sweeping(*each); }))
       std::erase_if(rivals, [&](const Naming* each) { return is_sweeping(*each); });
     return rivals;
+  }
+
+  // "Next to the kitchen", "I'm at the office", and the "low" of "low disk space".
+  bool is_in_passing(const Naming& naming) const {
+    const Words& words = trial_.words;
+    const Span span = naming.span();
+    const bool is_wished =
+        words.has(Sense::wish, {span.first - std::min<std::size_t>(span.first, 3), span.first});
+    const Word& after = words[span.end];
+    const bool qualifies_another = !kind_ && after.has_content() && after.pause == Pause::none &&
+                                   !argument_.key.has_stem(after.stem) &&
+                                   !trial_.call.name.has_stem(after.stem);
+    return qualifies_another ||
+           (!is_wished &&
+            words.has(Sense::aside,
+                      {span.first - std::min<std::size_t>(span.first, 3), span.first}));
   }
 
   // Another argument has it, or a second call to this tool for the same clause.

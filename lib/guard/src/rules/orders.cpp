@@ -38,6 +38,24 @@ bool recounts_the_action(const Trial& trial) {
           states_the_result(trial));
 }
 
+// The whole request is a statement, and hints at no need as "we are out of milk" does.
+bool only_tells(const Trial& trial) {
+  const Call& call = trial.call;
+  return call.acts() && !call.description.empty() && !call.is_about(Sense::records) &&
+         trial.context.earlier.empty() && !trial.words.has(Sense::need) &&
+         !trial.words.has(Sense::wish) &&
+         std::ranges::none_of(trial.request.clauses, [](const Clause& clause) {
+           return clause.mood == Mood::asks && clause.is_whole;
+         });
+}
+
+bool names_the_verb(const Trial& trial) {
+  const Clause& clause = *trial.scope.clause;
+  for (std::size_t at = clause.first; at < clause.end; ++at)
+    if (trial.words[at].stem == trial.call.name[0].stem) return true;
+  return false;
+}
+
 // A call for "all the lights except the hall" must say which of the others it is for.
 bool takes_in_the_exception(const Trial& trial) {
   const auto& clauses = trial.request.clauses;
@@ -89,7 +107,8 @@ bool is_forbidden(const Trial& trial) {
 
 Finding check_order(const Trial& trial) {
   const Call& call = trial.call;
-  if (trial.scope.clause == nullptr || call.tool->extracts) return std::nullopt;
+  if (call.tool->extracts) return std::nullopt;
+  if (trial.scope.clause == nullptr) return call.reads() ? Finding() : no_order("has no words");
   if (is_forbidden(trial)) return Objection{Reason::negated, "", "the request says not to do this"};
   // "My 7 o'clock alarm, cancel that" takes nothing back.
   const bool is_the_undoing = call.name.has(Sense::undoes) && !trial.scope.clause->is_whole;
@@ -100,29 +119,32 @@ Finding check_order(const Trial& trial) {
   if (trial.scope.mood == Mood::excepts || takes_in_the_exception(trial))
     return Objection{Reason::negated, "", "the request makes an exception, which this includes"};
 
+  // A verb that we do not know is taken to act, if the description and the clause both have it.
+  const bool acts =
+      call.acts() || (call.description[0].stem == call.name[0].stem && names_the_verb(trial));
   switch (trial.scope.mood) {
     case Mood::questions: {
       // "Check off the milk" has the tool's own verb.
       const Word& head = trial.words[trial.scope.clause->head];
-      if (!call.acts() ||
-          (head.length(Sense::inquiry) == 1 && head.stem == call.description[0].stem))
+      if (!acts || (head.length(Sense::inquiry) == 1 && head.stem == call.description[0].stem))
         break;
       return no_order("asks a question");
     }
     case Mood::reports:
       return no_order("reports someone's words");
     case Mood::supposes:
-      if (!call.acts()) break;
+      if (!acts) break;
       return no_order("only supposes");
     case Mood::depends:
-      if (!call.acts() || has_argument_for(call, Sense::condition_key)) break;
+      if (!acts || has_argument_for(call, Sense::condition_key)) break;
       return Objection{Reason::not_an_order, "",
                        "the request has a condition, which nothing checks"};
     case Mood::recounts:
-      if (recounts_the_action(trial)) return no_order("tells what someone does or did");
+      if (recounts_the_action(trial) || only_tells(trial))
+        return no_order("tells what someone does or did");
       break;
     case Mood::tells:
-      if (states_the_result(trial)) return no_order("tells how things are");
+      if (states_the_result(trial) || only_tells(trial)) return no_order("tells how things are");
       break;
     default:
       break;

@@ -62,9 +62,10 @@ class Trial {
   const Scope& scope;
   std::vector<Change> changes;
 
-  // Whether the word is in the call's clause, or in one that goes with it.
+  // Take "at 7, turn on the office and the hall", and the call for the office. Every word is near
+  // it: in its clause, or in one that goes with that. All but "and the hall", which is another
+  // call's, are its own. "Office" and "hall" are taken, as each gives some argument its value.
   bool is_near(std::size_t word) const;
-  // The same, less the clauses that are another call's: "and the hall".
   bool is_own(std::size_t word) const;
   bool is_taken(Span span) const;
 
@@ -103,6 +104,9 @@ bool is_switch(const Argument& argument);
 // The pairs of opposites that the call takes a side in, and the side that a word takes.
 std::vector<Pole> poles_of(const Call& call);
 std::optional<Pole> pole_at(const Request& request, std::size_t word);
+
+// relevance.cpp, for check_action: the request is about what the tool is for.
+Finding check_relevance(const Trial& trial);
 
 // Each value was given, and is corrected where the request settles it. A locate_ function fills in
 // Argument::given_at.

@@ -1,5 +1,6 @@
 // A string is the user's, and not the model's or the schema's.
 #include <algorithm>
+#include <set>
 
 #include "needle/formats/text/unicode.h"
 #include "rules/rules.h"
@@ -14,6 +15,45 @@ bool is_example(const Argument& argument) {
   };
   return has_it(argument.description_text) ||
          (argument.examples != nullptr && has_it(argument.examples->dump()));
+}
+
+// A file's name, an address or a card's digits is right only to the letter.
+bool is_miscopied(const Trial& trial, const Argument& argument, const Words& value) {
+  const std::string& text = argument.value->as_string();
+  const bool is_code = text.find(' ') == text.npos && text.find_first_of("./@") < text.size() - 1 &&
+                       !std::ranges::all_of(value, &Word::is_numeral);
+  const bool is_digits = value.size() == 1 && value[0].is_numeral() &&
+                         std::ranges::any_of(trial.words, [&](const Word& word) {
+                           return word.is_numeral() && word.text.size() == text.size();
+                         });
+  if (!is_code && !is_digits) return false;
+  // /tmp/a is only the start of /tmp/a/old.log.
+  const auto goes_on = [&](Span span) {
+    return trial.words[span.first + value.size()].joint == '/';
+  };
+  if (!argument.given_at.empty()) return std::ranges::all_of(argument.given_at, goes_on);
+  // The model may add "https://" or a folder, but the request has a code of its own in its place.
+  const bool has_code = is_digits || std::ranges::any_of(trial.words, [](const Word& word) {
+                          return !word.is_spaced && !word.is_numeral();
+                        });
+  const bool has_name = value.size() > 1 && trial.words.has_stem(value[value.size() - 2].stem) &&
+                        trial.words.has_stem(value.back().stem);
+  return has_code && !has_name && !trial.context.said.mention(argument) &&
+         !trial.was_told(argument);
+}
+
+// "I'm coming" for "I'm not coming".
+bool drops_a_negation(const Words& words, const Words& value) {
+  if (value.has(Sense::refusal) || value.has(Sense::negation) || value.has(Sense::stative))
+    return false;
+  std::set<std::pair<std::string_view, std::string_view>> neighbours;
+  for (std::size_t at = 1; at < value.size(); ++at)
+    neighbours.emplace(value[at - 1].text, value[at].text);
+  for (std::size_t at = 1; at < words.size(); ++at)
+    if ((words[at].is(Sense::negation) || words[at].is(Sense::negation_before_command)) &&
+        neighbours.contains({words[at - 1].text, words[at + 1].text}))
+      return true;
+  return false;
 }
 
 }  // namespace
@@ -38,6 +78,8 @@ Finding check_string(const Trial& trial, const Argument& argument) {
     return std::nullopt;
   const Words value(argument.value->as_string());
   const bool is_needed = trial.call.acts() && argument.is_required && argument.holder->is_object();
+  if ((is_needed && is_miscopied(trial, argument, value)) || drops_a_negation(trial.words, value))
+    return trial.missing(argument);
   // "Remind me of something". A message may well say just that, and then it is quoted.
   if (is_needed && !value.empty() && value[0].length(Sense::placeholder) == value.size() &&
       (argument.given_at.empty() || !trial.words[argument.given_at[0].first].is_quoted))

@@ -41,9 +41,11 @@ std::string question_about(const Argument& argument) {
 bool Trial::is_near(std::size_t word) const {
   const Clause& clause = request.clause_of(word);
   if (&clause == scope.clause) return true;
-  const bool is_later_order =
-      &clause > scope.clause && clause.is_whole && context.is_answered[request.clause_at[word]];
-  return clause.part == scope.clause->part && clause.mood == Mood::asks && !is_later_order;
+  // Of the clauses that other calls answer, only "turn on A" before "and B" shares its words, and
+  // "and B at 7" after "turn on A".
+  const bool stands_apart =
+      context.is_answered[request.clause_at[word]] && (&clause > scope.clause) == clause.is_whole;
+  return clause.part == scope.clause->part && clause.mood == Mood::asks && !stands_apart;
 }
 
 bool Trial::is_own(std::size_t word) const {

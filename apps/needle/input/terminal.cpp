@@ -33,9 +33,7 @@ std::string tool_summary(const Tool& tool) {
     for (const Json::Member& each : properties->as_object())
       names += (names.empty() ? "" : ", ") + each.key;
   std::string summary = fmt::format("{}({})", tool.name, names);
-  const Json declaration = Json::parse(tool.rendered);
-  if (const Json* about = declaration.find("description"); about != nullptr && about->is_string())
-    summary += fmt::format("  {}", trimmed(about->as_string()));
+  if (!tool.description.empty()) summary += fmt::format("  {}", trimmed(tool.description));
   return printable(summary);
 }
 

@@ -59,7 +59,8 @@ void add_prefix_cache_option(Command& command, EngineFlags& flags) {
   flags.caches_by_default = true;
 }
 
-std::unique_ptr<Engine> start_engine(const OpenedModel& model, const EngineOptions& options) {
+std::unique_ptr<Engine> start_engine(const OpenedModel& model, EngineOptions options) {
+  options.tuned_with_date = model.is_demo;
   auto engine =
       within(model.name, [&] { return std::make_unique<Engine>(model.archive, options); });
   const Arithmetic& arithmetic = engine->model().model().arithmetic();

@@ -90,7 +90,7 @@ std::optional<Now> machine_time() {
 
 // Whether a key that follows the lower-case text starts an entry, which "birth date:" does not.
 bool ends_before_entry(std::string_view text) {
-  for (const std::string_view word : {"current ", "today's "})
+  for (const std::string_view word : {"current ", "today's ", "the "})
     if (text.ends_with(word)) text.remove_suffix(word.size());
   const std::size_t last = text.find_last_not_of(" \t-*");
   return last == text.npos || std::string_view(";,.!\r\n").find(text[last]) != text.npos;
@@ -124,12 +124,13 @@ std::optional<Now> WallClock::read(std::string_view system,
 }
 
 std::optional<std::string_view> date_entry(std::string_view system) {
-  constexpr std::string_view kKey = "date:";
   const std::string lower = lower_case(system);
-  for (std::size_t at = lower.find(kKey); at != lower.npos; at = lower.find(kKey, at + 1)) {
-    if (!ends_before_entry(std::string_view(lower).substr(0, at))) continue;
-    const std::string_view rest = system.substr(at + kKey.size());
-    return trimmed(rest.substr(0, rest.find_first_of(";\n")));
+  for (const std::string_view key : {"date:", "date is ", "today is "}) {
+    for (std::size_t at = lower.find(key); at != lower.npos; at = lower.find(key, at + 1)) {
+      if (!ends_before_entry(std::string_view(lower).substr(0, at))) continue;
+      const std::string_view rest = system.substr(at + key.size());
+      return trimmed(rest.substr(0, rest.find_first_of(";\n")));
+    }
   }
   return std::nullopt;
 }

@@ -48,12 +48,7 @@ Offer part_of(const Offer& whole, std::span<const std::size_t> chosen,
 // times.
 std::string search_text(const Tool& tool) {
   if (tool.rendered.size() > kMostBytesRead) return tool.rendered.substr(0, kMostBytesRead);
-  const Json rendered = Json::parse(tool.rendered);
-  const Json* description = rendered.find("description");
-  const std::string_view summary = description != nullptr && description->is_string()
-                                       ? std::string_view(description->as_string())
-                                       : "";
-  return fmt::format("{0} {0} {1} {2}", tool.name, summary, tool.rendered);
+  return fmt::format("{0} {0} {1} {2}", tool.name, tool.description, tool.rendered);
 }
 
 }  // namespace

@@ -20,7 +20,9 @@ std::size_t reserved_for_answer(const DecodeOptions& options) {
 // Such a model has not seen the day in its prompts, and may answer worse with it. An archive does
 // not say how it was tuned, but whatever is tuned on tools that take a date stores a tool list, if
 // only an empty one. The published models store none.
-bool was_tuned_without_date(const Archive& archive) { return archive.tools().has_value(); }
+bool was_tuned_without_date(const Engine& engine) {
+  return engine.model().model().archive().tools() && !engine.options().tuned_with_date;
+}
 
 }  // namespace
 
@@ -45,7 +47,7 @@ void Planner::measure() {
   // Only the day is told, so that the prefix stays the same until midnight.
   plan_.now = options_.now.read(history_.system, plan_.warnings);
   if (plan_.now && history_.catalog().everything().takes_date() && !date_entry(history_.system) &&
-      !was_tuned_without_date(model.model().archive()))
+      !was_tuned_without_date(history_.engine))
     dated_system_ = with_date_entry(history_.system, plan_.now->day);
 
   // A tool result needs the turns since its request, so they come before any tool.

@@ -100,7 +100,11 @@ void TurnJob::enforce_triggers() {
   Plan& plan = planner_.plan();
   const Decoder& decoder = decoding_->decoder();
   if (!plan.offer || !plan.offer->triggered_grammar || !decoder.call_text()) return;
-  Json calls = decoder.call_is_closed() ? Json::parse(*decoder.call_text()) : Json::Array();
+  Json calls = Json::Array();
+  try {
+    calls = Json::parse(*decoder.call_text());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): calls that were cut short are no calls
+  }
   plan.offer->restore(calls);
   std::vector<std::string> called;
   for (const Json& call : calls.as_array()) called.push_back(call.at("name").as_string());

@@ -36,7 +36,7 @@ class WallClock {
   std::optional<Now> fixed_;
 };
 
-// What follows "date:" in the system text, up to the end of that entry.
+// What follows "date:", or "Today is", in the system text, up to the end of that entry.
 std::optional<std::string_view> date_entry(std::string_view system);
 
 // The system text after an entry for the day: "date: 2026-03-02 Mon; city: Oslo".

@@ -73,6 +73,36 @@ TEST_CASE("a long conversation drops whole turns, and never starts with a result
   CHECK(conversation.preview({"last"}, {}).ids == preview.ids);
 }
 
+TEST_CASE("a request stays in view through its results, and leaves at the next request") {
+  const std::string request = fmt::format("{}{:.>300}", kLight, "");
+  const DecodeOptions options{.guard = Guard::off};
+  Engine engine(test::demo_archive(3));
+  Engine unlimited(test::demo_archive(3), {.kv_window = 0});
+  Conversation conversation(engine, test::demo_toolbox());
+  Conversation seeing_all(unlimited, test::demo_toolbox());
+  const auto agree = [&](const Conversation::Input& input) {
+    return conversation.answer(input, options).logprobs ==
+           seeing_all.answer(input, options).logprobs;
+  };
+  CHECK(agree({request}));
+  CHECK(agree({"[1]", true}));
+  CHECK_FALSE(agree({std::string(kLight)}));
+
+  // Taking a turn back makes the engine read the whole history again.
+  const Reply continued = conversation.ask(request, options);
+  conversation.pop_turn();
+  CHECK(conversation.ask(request, options).logprobs == continued.logprobs);
+}
+
+TEST_CASE("the history holds a corrected call as it was delivered") {
+  Engine engine(test::demo_archive(3));
+  Conversation conversation(engine, test::demo_toolbox());
+  REQUIRE(conversation.ask("set a timer for twenty minutes").corrected.size() == 1);
+  CHECK_THAT(prompt_for(conversation, "[1]").text,
+             mentions(R"({"minutes":20}}]</tool_call><|im_end|>)"));
+  CHECK(conversation.ask(R"({"ok":true})").prose == "Done.");
+}
+
 TEST_CASE("a later turn in a batch is answered as it is alone") {
   Engine engine(test::demo_archive(2), {.pass = {.chunk = 3}});
   const std::shared_ptr<Toolbox> toolbox = test::demo_toolbox();

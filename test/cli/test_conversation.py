@@ -1,4 +1,4 @@
-"""`needle generate` on a terminal."""
+"""`needle generate` and `needle run` on a terminal."""
 
 import json
 import os
@@ -7,17 +7,18 @@ import termios
 import time
 from contextlib import contextmanager
 
+import pytest
 from chat import CASES, LIGHT, LIGHT_CALLS, ask, read_line, repeatable
 
 END_OF_INPUT = b"\x04"
 
 
 @contextmanager
-def conversation(needle, *flags):
+def conversation(needle, *flags, command="generate"):
     """Gives a function that types a line, and returns the line that answers it."""
     keyboard, terminal = pty.openpty()
     with open(needle.folder / "log", "wb") as log:
-        process = needle.start("generate", "--model", "demo", *flags, stdin=terminal, stderr=log)
+        process = needle.start(command, "--model", "demo", *flags, stdin=terminal, stderr=log)
 
     def say(text):
         os.write(keyboard, f"{text}\n".encode())
@@ -78,6 +79,47 @@ def test_slash_commands(needle):
         assert say("/reset\n/colour\ntell me a joke") == "[]\n"
     assert "forgotten" in (needle.folder / "log").read_text()
     assert "found '/colour'" in (needle.folder / "log").read_text()
+
+
+WHICH_ROOM = "turn on the light"
+
+
+@pytest.mark.parametrize("answer", ["kitchen", "the kitchen"])
+def test_an_answer_completes_the_request(needle, answer):
+    with conversation(needle, "--json", "--quiet") as say:
+        [withheld] = say(WHICH_ROOM)["withheld"]
+        completed = say(answer)
+    assert completed["function_calls"] == LIGHT_CALLS
+    assert repeatable(completed) == repeatable(ask(needle, f"{WHICH_ROOM}, {answer}"))
+    assert (needle.folder / "log").read_text().count(withheld["question"] + "\n") == 1
+
+
+@pytest.mark.parametrize("line", ["set a timer for 5 minutes", "tell me a joke", "weather in Oslo"])
+def test_a_new_request_is_not_joined_on(needle, line):
+    with conversation(needle, "--json") as say:
+        assert say(WHICH_ROOM)["withheld"][0]["question"]
+        assert repeatable(say(line)) == repeatable(ask(needle, line))
+
+
+@pytest.mark.parametrize("between", ["", "/colour"])
+def test_a_question_can_be_dropped(needle, between):
+    with conversation(needle, "--json") as say:
+        first = say(WHICH_ROOM)
+        later = say(f"{between}\nkitchen")
+    assert later["prompt_tokens"] > first["prompt_tokens"] + len(first["token_ids"])
+
+
+def test_run_does_not_repeat_what_it_did_before_the_question(needle):
+    timer = "set a timer for 5 minutes"
+    timer_call = {"name": "set_timer", "arguments": {"minutes": 5}}
+    record = "sh -c 'cat >> calls; echo {\\\"ok\\\": true}'"
+    with conversation(needle, "--json", "--exec", record, command="run") as say:
+        assert say(f"{timer} and {WHICH_ROOM}")["end"] == "withheld"
+        results = say("kitchen")["steps"][0]["results"]
+        assert [each["status"] for each in results] == ["done", "done"]
+        say(f"/reset\n{timer}")
+    calls = [json.loads(line) for line in (needle.folder / "calls").read_text().splitlines()]
+    assert calls == [timer_call, *LIGHT_CALLS, timer_call]
 
 
 def test_editing_and_history(needle):

@@ -174,3 +174,15 @@ def test_libndl_exports_what_its_header_declares(project, lib_dir):
     )
     exported = {line.split()[-1] for line in listed.splitlines()}
     assert exported == set(re.findall(r"^NDL_API .*?(ndl_\w+)\(", header, re.M))
+
+
+def test_the_clock_comes_from_the_environment(python, demo):
+    code = """
+    day = {"type": "object", "properties": {"date": {"type": "string", "format": "date"}}}
+    tools.append({"name": "book_table", "parameters": day})
+    found = needle.Needle(tools=tools, weights=archive, auto_date=False).complete(LIGHT)
+    told = needle.Needle(tools=tools, weights=archive, auto_date=False, system="date: 2027-01-05 Tue")
+    show(found["logprobs"] == told.complete(LIGHT)["logprobs"])
+    """
+    assert python(code, demo / "gen3/demo.cact", NEEDLE_NOW="2027-01-05T09:30") == [True]
+    assert python(code, demo / "gen3/demo.cact", NEEDLE_NOW="none") == [False]

@@ -224,3 +224,12 @@ def test_a_result_that_is_too_long_for_the_model_is_kept(needle, ending, status,
     assert (result["status"], "5000" in str(result["result"])) == (status, True)
     assert "too long for the model" in done.stderr
     assert len(done.stderr) < 2000
+
+
+@pytest.mark.parametrize(("hint", "end"), [(True, "dry_run"), (False, "withheld")])
+def test_a_servers_read_only_hint_is_believed(needle, tmp_path, hint, end):
+    tools = [TOOLS[0] | {"annotations": {"readOnlyHint": hint}}]
+    (tmp_path / "tools.json").write_text(json.dumps(tools))
+    server = python(PROJECT / "test/cli/mock_mcp.py", "tools.json", "well")
+    result = run(needle, "--mcp", server, "--dry-run", "--json", "is the kitchen light on?")
+    assert json.loads(result.stdout)["end"] == end

@@ -13,6 +13,7 @@ from chat import (
     LIGHT_CALLS,
     TOOLS,
     ask,
+    batch,
     compact,
     show_prompt,
 )
@@ -214,6 +215,45 @@ def test_triggers(needle):
     needle("build", CHECKPOINTS[3], "--tools", tools).ok()
     stored = ask(needle, "set a joke timer", "--max-tools", 1, model="demo.cact", code=None)
     assert stored["tools_offered"] == ["get_weather"]
+
+
+def test_a_trigger_demands_its_tool_and_bars_no_other(needle):
+    tools = compact([TOOLS[0], TOOLS[1] | {"triggers": [r"\b(timer|hall)\b"]}, *TOOLS[2:]])
+    both = "dim the hall light to 30% and set a tea timer for 4 minutes"
+    envelope = ask(needle, both, "--tools", tools)
+    assert [call["name"] for call in envelope["function_calls"]] == ["set_light", "set_timer"]
+    assert envelope["logprobs"] == ask(needle, both)["logprobs"]
+
+    envelope = ask(needle, "turn on the hall light", "--tools", tools, "--guard", "off")
+    assert [call["name"] for call in envelope["function_calls"]] == ["set_timer"]
+    assert "takes the place of the model's set_light" in envelope["warnings"][0]
+    assert len(envelope["logprobs"]) == len(envelope["token_ids"])
+
+
+@pytest.mark.parametrize("style", ["tidy", "vendor", "verbatim"])
+@pytest.mark.parametrize("key", ["parameters", "inputSchema"])
+def test_a_read_only_hint_reaches_the_guard(needle, style, key):
+    question = "is the kitchen light on?"
+    light = {
+        "name": "set_light",
+        "description": TOOLS[0]["description"],
+        key: TOOLS[0]["parameters"],
+    }
+    lists = [[light | {"annotations": {"readOnlyHint": hint}}] for hint in (False, True)]
+    rows = [{"query": question, "tools": tools} for tools in lists]
+    withheld, delivered = batch(needle, rows, "--tool-style", style, code=3)
+    assert (withheld["function_calls"], delivered["function_calls"]) == ([], LIGHT_CALLS)
+
+    flags = ("--tools", compact(lists[1]), "--tool-style", style)
+    needle("build", CHECKPOINTS[3], *flags).ok()
+    assert ask(needle, question, model="demo.cact")["function_calls"] == LIGHT_CALLS
+    assert show_prompt(needle, question, model="demo.cact") == show_prompt(needle, question, *flags)
+
+
+def test_tools_are_found_by_their_stems(needle, data):
+    flags = ("--tools", data / "reports/guard/speech-tools.json", "--max-tools", 3)
+    envelope = ask(needle, "remind me to go to the bank", *flags, code=None)
+    assert "create_reminder" in envelope["tools_offered"]
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,14 @@ std::string ask(const Handle& conversation, const char* input, const char* key =
   return Json::parse(taken(envelope)).at(key).dump();
 }
 
+TEST_CASE("a turn takes a clock, and lists its corrections") {
+  const Handle conversation = converse(open());
+  CHECK_THAT(
+      ask(conversation, "set a timer for twenty minutes", "corrected", R"({"now":"2027-01-05"})"),
+      mentions(R"("to":20)"));
+  CHECK(ask(conversation, kLight, "success", R"({"now":"soon"})").empty());
+}
+
 TEST_CASE("a conversation outlives its model's handle, and takes options for each turn") {
   const Handle conversation = converse(open());
   CHECK(ask(conversation, kLight, "function_calls") ==

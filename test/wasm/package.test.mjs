@@ -62,6 +62,18 @@ test("schemas that are deep, or have counts beyond 32 bits, or need PCRE2", asyn
   assert.deepEqual(envelope.function_calls[0].arguments, { city: "Oslo" });
 });
 
+test("the guard corrects, the search stems, and the model is told the day", async () => {
+  const twenty = await model.conversation({ tools }).ask("set a timer for twenty minutes");
+  assert.deepEqual(twenty.corrected.map(({ to }) => to), [20]);
+
+  const reminder = { name: "create_reminder", parameters: { date: { type: "string", format: "date" } } };
+  const ask = (options) => model.conversation({ tools: [...tools, reminder], max_tools: 1, ...options }).ask("remind me");
+  const told = await ask({ now: "2027-01-05T09:30" });
+  assert.deepEqual(told.tools_offered, ["create_reminder"]);
+  assert.deepEqual(told.logprobs, (await ask({ system: "date: 2027-01-05 Tue" })).logprobs);
+  assert.ok((await ask({})).prompt_tokens > (await ask({ now: "none" })).prompt_tokens);
+});
+
 test("an embedding is the program's", async () => {
   const file = "test/data/cases/gen3-plain.cact";
   const vector = (await load(read(file))).embed(LIGHT);

@@ -45,6 +45,8 @@ test("a call, a decline and a withheld call", async () => {
   assert.equal(await ask("dim the hall light to 150%"), "Withheld");
   assert.match(await text("calls"), /was withheld: .*150/);
   await shoot("phone", 360, 900, "dark");
+  assert.equal(await ask("set a timer for twenty minutes"), "Call");
+  assert.match(await text("calls"), /minutes was corrected from 1 to 20/);
 });
 
 test("tools can be edited, and their text stays text", async () => {

@@ -17,6 +17,7 @@ needle_library(
     src/replay.cpp
     src/request.cpp
     src/rules/actions.cpp
+    src/rules/amounts.cpp
     src/rules/leftovers.cpp
     src/rules/moments.cpp
     src/rules/numbers.cpp

@@ -13,24 +13,35 @@ namespace {
 void run_replay(const Blob& input) {
   static const Replay replay{read_tool_text(R"([{"name":"set_light","parameters":{"properties":{
       "room":{"enum":["hall","attic"]},"on":{"type":"boolean"},"at":{"type":"string"},
-      "level":{"type":"integer","maximum":100},"minutes":{"type":"number","minimum":1}}}}])"),
+      "level":{"type":"integer","maximum":100},"minutes":{"type":"number","minimum":1},
+      "hours":{"type":"integer"},"date":{"format":"date"},"note":{"type":"string"}}}}])"),
                              Guard::strict};
   static const Json calls = Json::parse(R"([{"name":"set_light","arguments":{"room":"hall",
-      "on":true,"level":15,"at":"07:30"}},{"name":"set_light","arguments":{"minutes":90}}])");
+      "on":true,"level":15,"at":"07:30"}},{"name":"set_light","arguments":{"minutes":90,
+      "date":"2027-01-05","note":"feed the cat"}}])");
   const std::string text = repair_utf8(text_of(input.bytes));
   const Json record = text.starts_with('{')
                           ? Json::parse(text)
-                          : Json::Object{{"query", text}, {"reasoning", text}, {"calls", calls}};
+                          : Json::Object{{"query", text},
+                                         {"reasoning", text},
+                                         {"calls", calls},
+                                         {"system", "date: 2027-01-31 Sun 23:50"}};
   const Json verdict = replay.judge(record);
   const auto count = [](const Json& holder, const char* key) {
     return holder.at(key).as_array().size();
   };
   require(count(verdict, "function_calls") + count(verdict, "withheld") == count(record, "calls"),
           "each call is delivered or withheld", text);
+  if (record.given("tools") == nullptr)
+    require(!validate_calls(verdict.at("function_calls"), replay.tools->tools),
+            "a corrected call is valid", text);
 }
 
 Seeds replay_seeds() {
   return {"don't dim the hall light to 150%, but set it for an hour and a half at 7:30 p.m.",
+          "hey is it on? she said if it rains feed the cat next Friday at six oh five, no wait, 3 "
+          "May 2027",
+          "all but the attic on the 31st in half an hour every day by 20% never mind",
           "I don't want -$1,200.50 or [3,4] 5k two hundred and five point one degrees F",
           "n'allume pas à quarter to 8 1h30 3/4 \"never\" Schalte nicht level 150",
           R"({"query":"a 5","confidence":0.5,"calls":[{"name":"f","arguments":{"a":[{"b":1}]}}],

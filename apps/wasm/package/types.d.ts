@@ -108,7 +108,7 @@ export interface Withheld {
   argument: string | null;
   message: string;
   /** What to ask the user, if the reason is "missing_value". */
-  question: string | null;
+  question?: string;
 }
 
 export interface Correction {

@@ -70,10 +70,12 @@ Json Replay::judge(const Json& record) const {
                     .confidence = within("confidence", [&] { return confidence_in(record); }),
                     .has_floor = true,
                     .triggered = triggered});
-  Json verdict = Json::Object{
-      {"function_calls", review.delivered(guard)}, {"suppressed_calls", review.suppressed(guard)},
-      {"withheld", review.withheld(guard)},        {"corrected", review.corrected(guard)},
-      {"validation", review.validation.json()},    {"warnings", list.warnings}};
+  Json verdict = Json::Object{{"function_calls", review.delivered(guard)},
+                              {"suppressed_calls", review.suppressed(guard)},
+                              {"withheld", review.withheld(guard)},
+                              {"corrected", review.corrected(guard)},
+                              {"validation", review.validation(guard).json()},
+                              {"warnings", list.warnings}};
   if (const Json* id = record.find("id")) verdict.set("id", *id);
   return verdict;
 }

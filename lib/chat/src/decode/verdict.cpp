@@ -58,7 +58,7 @@ void guard_calls(const LanguageModel& model, const DecodeTask& task, const Quest
   evidence.min_confidence = options.min_confidence;
   evidence.triggered = question.offer->triggered;
   reply.review = review_calls(reply.calls, question.offer->tools, evidence);
-  reply.validation = reply.review.validation;
+  reply.validation = reply.review.validation(options.guard);
   reply.calls = reply.review.delivered(options.guard);
   reply.suppressed_calls = reply.review.suppressed(options.guard);
   reply.withheld = reply.review.withheld(options.guard);

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from chat import CASES, LIGHT, LIGHT_CALLS, ask, read_line, repeatable
+from chat import CASES, LIGHT, LIGHT_CALLS, TOOLS, ask, compact, read_line, repeatable
 
 END_OF_INPUT = b"\x04"
 
@@ -92,6 +92,15 @@ def test_an_answer_completes_the_request(needle, answer):
     assert completed["function_calls"] == LIGHT_CALLS
     assert repeatable(completed) == repeatable(ask(needle, f"{WHICH_ROOM}, {answer}"))
     assert (needle.folder / "log").read_text().count(withheld["question"] + "\n") == 1
+
+
+@pytest.mark.parametrize("answer", ["ten minutes", "10"])
+def test_a_number_completes_a_timer(needle, answer):
+    # Without the trigger, the demo declines a timer that has no length.
+    tools = compact([TOOLS[0], TOOLS[1] | {"triggers": ["timer"]}, *TOOLS[2:]])
+    with conversation(needle, "--tools", tools) as say:
+        assert say("set a timer") == "[]\n"
+        assert json.loads(say(answer)) == [{"name": "set_timer", "arguments": {"minutes": 10}}]
 
 
 @pytest.mark.parametrize("line", ["set a timer for 5 minutes", "tell me a joke", "weather in Oslo"])

@@ -181,7 +181,7 @@ def test_the_clock_comes_from_the_environment(python, demo):
     day = {"type": "object", "properties": {"date": {"type": "string", "format": "date"}}}
     tools.append({"name": "book_table", "parameters": day})
     found = needle.Needle(tools=tools, weights=archive, auto_date=False).complete(LIGHT)
-    told = needle.Needle(tools=tools, weights=archive, auto_date=False, system="date: 2027-01-05 Tue")
+    told = needle.Needle(tools=tools, weights=archive, system="date: 2027-01-05 Tue")
     show(found["logprobs"] == told.complete(LIGHT)["logprobs"])
     """
     assert python(code, demo / "gen3/demo.cact", NEEDLE_NOW="2027-01-05T09:30") == [True]

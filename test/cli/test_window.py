@@ -17,11 +17,7 @@ def test_all_of_it_stays_in_view(needle, flags):
 
 
 def test_a_window_that_is_given_is_kept_and_the_loss_is_reported(needle):
-<<<<<<< Updated upstream
     request, flags = f"{LIGHT} " * 16, ("--kv-window", 64)
-=======
-    request, flags = f"{LIGHT} " * 8, ("--kv-window", 32)
->>>>>>> Stashed changes
     envelope = ask(needle, request, *flags, code=3)
     assert {each["reason"] for each in envelope["withheld"]} == {"request_too_long"}
     unguarded = needle("generate", "-m", "demo", request, *flags, "--guard", "off")
@@ -30,10 +26,6 @@ def test_a_window_that_is_given_is_kept_and_the_loss_is_reported(needle):
 
     short = ask(needle, LIGHT, *flags)
     assert (short["function_calls"], short["warnings"]) == (LIGHT_CALLS, [])
-<<<<<<< Updated upstream
     assert "window" not in str(
         ask(needle, request, *flags, "--sink", "0-2000", code=None)["warnings"]
     )
-=======
-    assert "window" not in str(ask(needle, request, *flags, "--sink", "0-2000", code=None)["warnings"])
->>>>>>> Stashed changes

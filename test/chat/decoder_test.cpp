@@ -49,7 +49,7 @@ Reply play(std::string_view wish, const Scene& scene = {}) {
     if (i < wished.size()) logits[wished[i]] = 30;
     task.observe(logits);
   }
-  return judge(model, task, {offer, {}, "", "", !scene.after_tool_result, scene.options});
+  return judge(model, task, {offer, {}, !scene.after_tool_result, scene.options});
 }
 
 std::string block(const std::string& calls) { return "<tool_call>[" + calls + "]</tool_call>"; }

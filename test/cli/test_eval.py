@@ -64,8 +64,8 @@ def test_demo_scores_as_the_reference_does(needle, sanitized, generation, width)
         model = "demo.cact"
     run = ("eval", CASES_FILE, "--model", model, "--tools", TOOLS_FILE, "--json")
     expected = REFERENCE[generation][width]
-    # The reference has no grammar, which can only help.
-    assert abs(needle(*run, "--no-grammar").json()["correct"] - expected) <= 5
+    # The reference has no grammar and no guard, which can only help.
+    assert abs(needle(*run, "--no-grammar", "--guard", "off").json()["correct"] - expected) <= 5
     if width in WIDTHS:
         assert needle(*run).json()["correct"] >= expected - 5
 
@@ -73,7 +73,7 @@ def test_demo_scores_as_the_reference_does(needle, sanitized, generation, width)
 def test_report(needle):
     found = report(needle, [RIGHT, "", WRONG | {"id": 7}])
     wrong = {"line": 3, "id": 7, "query": LIGHT, "expected": [], "model": LIGHT_CALLS}
-    wrong |= {"confidence": pytest.approx(1, abs=1e-3), "withheld": []}
+    wrong |= {"confidence": pytest.approx(1, abs=1e-3), "withheld": [], "corrected": []}
     expected = {"cases": 2, "correct": 1, "changed": None, "kl": None, "accuracy": 0.5}
     expected |= {"against_correct": None, "skipped": 0, "wrong": [wrong], "changes": None}
     assert {key: found[key] for key in expected} == expected

@@ -32,7 +32,7 @@ DEMO = ("generate", "--model", "demo")
 LIGHT_LINE = compact(LIGHT_CALLS) + "\n"
 KEYS = """type success error error_code reason function_calls suppressed_calls reasoning confidence
 prefill_tps decode_tps peak_ram_mb validation text token_ids logprobs prompt_tokens finish_reason
-tools_offered warnings withheld""".split()
+tools_offered warnings withheld corrected""".split()
 
 
 def score_answer(needle, envelope, *flags, model):
@@ -99,9 +99,10 @@ def test_truncated(needle, budget):
 
 
 def test_a_budget_that_just_suffices(needle):
-    budget = len(ask(needle, LIGHT, "--think", "off")["token_ids"])
-    assert ask(needle, LIGHT, "--think", "off", "--max-new-tokens", budget)["success"]
-    ask(needle, LIGHT, "--think", "off", "--max-new-tokens", budget - 1, code=3)
+    flags = ("--think", "off", "--guard", "off")  # without its reasoning, the demo errs
+    budget = len(ask(needle, LIGHT, *flags)["token_ids"])
+    assert ask(needle, LIGHT, *flags, "--max-new-tokens", budget)["success"]
+    ask(needle, LIGHT, *flags, "--max-new-tokens", budget - 1, code=3)
     assert ask(needle, LIGHT, "--max-new-tokens", 10**9)["function_calls"] == LIGHT_CALLS
 
 

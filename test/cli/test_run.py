@@ -217,10 +217,10 @@ server.run()
     assert "'colour' has no effect" in result.stderr
 
 
-@pytest.mark.parametrize(("ending", "status", "code"), [(0, "done", 0), (1, "failed", 3)])
-def test_a_result_that_is_too_long_for_the_model_is_kept(needle, ending, status, code):
+@pytest.mark.parametrize(("ending", "status"), [(0, "done"), (1, "failed")])
+def test_a_result_that_is_too_long_for_the_model_is_kept(needle, ending, status):
     done = run(needle, "--exec", f"sh -c 'seq 5000; exit {ending}'", "--json", LIGHT)
-    result = first_result(done.json(code))
+    result = first_result(done.json(3))  # the demo answers the note with calls that are withheld
     assert (result["status"], "5000" in str(result["result"])) == (status, True)
     assert "too long for the model" in done.stderr
     assert len(done.stderr) < 2000

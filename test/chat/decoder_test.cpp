@@ -49,7 +49,9 @@ Reply play(std::string_view wish, const Scene& scene = {}) {
     if (i < wished.size()) logits[wished[i]] = 30;
     task.observe(logits);
   }
-  return judge(model, task, {offer, {}, !scene.after_tool_result, scene.options});
+  DecodeOptions unguarded = scene.options;  // there is no request to support the calls
+  unguarded.guard = Guard::off;
+  return judge(model, task, {offer, {}, !scene.after_tool_result, unguarded});
 }
 
 std::string block(const std::string& calls) { return "<tool_call>[" + calls + "]</tool_call>"; }

@@ -85,8 +85,8 @@ def test_tool_choice(chat):
     declined = chat("tell me a joke").choices[0]
     assert (declined.finish_reason, declined.message.content) == ("stop", "")
     assert not declined.message.tool_calls
-    assert calls_in(chat("tell me a joke", tool_choice="required", extra_body={"guard": "off"}))
-    assert not calls_in(chat("tell me a joke", tool_choice="required"))
+    assert calls_in(chat("tell me a joke", tool_choice="required"))
+    assert not calls_in(chat("don't turn on the kitchen light", tool_choice="required"))
     assert not calls_in(chat(LIGHT, tool_choice="none", max_tokens=40))
     named = chat(BOTH, tool_choice={"type": "function", "function": {"name": "set_timer"}})
     assert [call["name"] for call in calls_in(named)] == ["set_timer"]

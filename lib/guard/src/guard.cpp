@@ -79,7 +79,7 @@ class Reviewer {
     for (Trial& trial : trials_) verdicts.push_back({first_objection(trial)});
     for (std::size_t i = 0; i < trials_.size(); ++i) {
       Finding& objection = verdicts[i].objection;
-      if (!objection) objection = check_leftovers(trials_[i]);
+      if (!objection) objection = unless_waived(trials_[i], check_leftovers(trials_[i]));
       if (!objection) objection = check_floor(trials_[i]);
       if (!objection) objection = apply_changes(trials_[i], verdicts, verdicts[i]);
       if (!objection) objection = check_strictly(trials_[i]);
@@ -110,13 +110,24 @@ class Reviewer {
         context_.is_answered[request_.clause_at[scope.clause->first]] = true;
   }
 
+  // A call that the caller demands is withheld for what speaks against it, and not for want of
+  // support.
+  static Finding unless_waived(const Trial& trial, Finding objection) {
+    constexpr Reason kWantOfSupport[] = {Reason::not_an_order, Reason::unrelated,
+                                         Reason::missing_value, Reason::left_over};
+    if (objection && trial.context.evidence.demands_a_call &&
+        std::ranges::count(kWantOfSupport, objection->reason) != 0)
+      objection.reset();
+    return objection;
+  }
+
   static Finding first_objection(Trial& trial) {
     if (trial.context.evidence.request_was_cut)
       return Objection{Reason::request_too_long, "",
                        "the request is longer than the model can see at once"};
-    if (Finding objection = check_order(trial)) return objection;
-    if (Finding objection = check_action(trial)) return objection;
-    Finding objection = check_values(trial);
+    if (Finding objection = unless_waived(trial, check_order(trial))) return objection;
+    if (Finding objection = unless_waived(trial, check_action(trial))) return objection;
+    Finding objection = unless_waived(trial, check_values(trial));
     if (objection && objection->reason != Reason::missing_value) return objection;
     // That the grammar forced a value says more than that the request lacks one.
     Finding forced = check_overrules(trial);

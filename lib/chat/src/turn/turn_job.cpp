@@ -146,6 +146,9 @@ Evidence TurnJob::gather_evidence() {
   const Plan& plan = planner_.plan();
   Evidence evidence{
       .system = history_->system, .now = plan.now, .request_was_cut = lost_sight_of_request()};
+  // Beside a response format, the answer may be that in place of a call.
+  evidence.demands_a_call = plan.offer && history_->toolbox->options().calls.least > 0 &&
+                            std::ranges::none_of(plan.offer->tools, &Tool::extracts);
   const auto add = [&](const Input& input) {
     (input.is_tool_result ? evidence.results : evidence.earlier_requests).push_back(input.text);
   };

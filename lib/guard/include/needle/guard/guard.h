@@ -91,6 +91,7 @@ struct Evidence {
   bool has_floor = false;     // the confidence is of the kind that kConfidenceFloor was chosen for
   double min_confidence = 0;  // the caller's own threshold, which holds with the guard off too
   std::vector<std::string> triggered;  // the tools whose trigger matched
+  bool demands_a_call = false;         // the caller does, so the request need not
   bool request_was_cut = false;        // the model could not see all of it
 };
 

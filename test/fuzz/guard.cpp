@@ -39,8 +39,8 @@ void run_replay(const Blob& input) {
 
 Seeds replay_seeds() {
   return {"don't dim the hall light to 150%, but set it for an hour and a half at 7:30 p.m.",
-          "hey is it on? she said if it rains feed the cat next Friday at six oh five, no wait, 3 "
-          "May 2027",
+          "hey is it on? she said if it rains feed the cat next Friday at six oh five",
+          "on Monday, no wait, 3 May 2027",
           "all but the attic on the 31st in half an hour every day by 20% never mind",
           "I don't want -$1,200.50 or [3,4] 5k two hundred and five point one degrees F",
           "n'allume pas à quarter to 8 1h30 3/4 \"never\" Schalte nicht level 150",

@@ -53,7 +53,7 @@ Json::Array calls_in(std::string_view text) {
   return calls;
 }
 
-Review review(std::string_view calls, Evidence evidence) {
+Review review(std::string_view calls, const Evidence& evidence) {
   return review_calls(calls_in(calls), tools(), evidence);
 }
 

@@ -167,6 +167,13 @@ class ClauseReader {
            (words_[at].is(auxiliary) && words_[at].is(copula));
   }
 
+  // Quoted words that are neither a value of a call nor the whole request.
+  [[nodiscard]] bool opens_a_quotation(std::size_t at) const {
+    return words_[at].is_quoted && words_[at + 2].is_quoted && !request_.carries(at) &&
+           !(words_[0].is_quoted && words_.back().is_quoted) && request_.is_english &&
+           (is_verb(at) || words_[at + 1].pause != Pause::none);
+  }
+
   // Sets the mood from the words that the clause starts with.
   void read_opening(Clause& clause) const {
     const std::size_t head = clause.head;
@@ -175,9 +182,7 @@ class ClauseReader {
     if (head == words_.size()) {
       clause.is_whole = false;
       clause.mood = Mood::tells;
-    } else if (word.is_quoted && words_[head + 2].is_quoted && !request_.carries(head) &&
-               !(words_[0].is_quoted && words_.back().is_quoted) && request_.is_english &&
-               (is_verb(head) || words_[head + 1].pause != Pause::none)) {
+    } else if (opens_a_quotation(head) || cue(citing, head) > 0) {
       clause.mood = Mood::reports;
     } else if (word.is(speaker) && negation_at(head + 1) > 0 && !word.is(inquiry)) {
       read_negation(clause, head + 1);
@@ -194,8 +199,6 @@ class ClauseReader {
       ++clause.verb;
     } else if (is_exception(head)) {
       read_exception(clause);
-    } else if (cue(citing, head) > 0) {
-      clause.mood = Mood::reports;
     } else if (cue(reason, head) > 0 || (head > clause.first && cue(reason, head - 1) > 0)) {
       clause.mood = Mood::tells;
     } else if (!read_own_action(clause)) {

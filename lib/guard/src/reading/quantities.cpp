@@ -255,7 +255,7 @@ class QuantityReader {
     if ((!is_next && !is_joined) || unit == nullptr || unit->dimension != sum.unit->dimension ||
         unit->size >= sum.unit->size)
       return false;
-    if (sum.parts.empty()) sum.parts.push_back(Quantity(sum));
+    if (sum.parts.empty()) sum.parts = {sum};
     sum.parts.push_back(next_);
     sum.readings = {convert(sum.readings[0], *sum.unit, *unit) + next_.readings[0]};
     sum.unit = unit;

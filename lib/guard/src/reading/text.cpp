@@ -25,9 +25,9 @@ void add_distance_from_now(Text& text, Quantity& quantity, const std::optional<N
   TimeOfDay time{span, {}, TimeOfDay::Certainty::certain, true};
   if (now && !date.is_vague && (is_in_days || now->minute)) {
     const double then = now->minute.value_or(0) + minutes;
-    const double days = std::floor(then / kMinutesInDay);
-    date.readings = {now->day + std::chrono::days(static_cast<int>(days))};
-    time.readings = {static_cast<int>(then - days * kMinutesInDay)};
+    const double whole_days = std::floor(then / kMinutesInDay);
+    date.readings = {now->day + std::chrono::days(static_cast<int>(whole_days))};
+    time.readings = {static_cast<int>(then - whole_days * kMinutesInDay)};
   }
   date.is_vague = date.readings.empty();
   text.dates.push_back(std::move(date));

@@ -99,7 +99,7 @@ Finding check_relevance(const Trial& trial) {
   const Context& context = trial.context;
   if (call.description.empty() || !context.evidence.results.empty() || trial.is_triggered())
     return std::nullopt;
-  const Objection unrelated{Reason::unrelated, "", "the request is about something else"};
+  Objection unrelated{Reason::unrelated, "", "the request is about something else"};
   if (has_another_verb(trial)) return unrelated;
   const Vocabulary vocabulary(call);
   const auto is_on_topic = [&](const Word& word) {

@@ -103,7 +103,7 @@ Finding check_action(const Trial& trial);
 bool is_switch(const Argument& argument);
 // The pairs of opposites that the call takes a side in, and the side that a word takes.
 std::vector<Pole> poles_of(const Call& call);
-std::optional<Pole> pole_at(const Request& request, std::size_t word);
+std::optional<Pole> pole_at(const Request& request, std::size_t at);
 
 // relevance.cpp, for check_action: the request is about what the tool is for.
 Finding check_relevance(const Trial& trial);

@@ -19,6 +19,7 @@ needle_library(
     src/checkpoint/tensor_file.cpp
     src/checkpoint/writers.cpp
     src/checkpoint/zip.cpp
+    src/digest.cpp
     src/io/atomic_file.cpp
     src/io/bus_guard.cpp
     src/io/crc32.cpp
@@ -40,6 +41,7 @@ needle_library(
     cact/trailer.h
     checkpoint/nd_array.h
     checkpoint/tensor_file.h
+    digest.h
     directory.h
     error.h
     geometry.h
@@ -56,3 +58,6 @@ needle_link_packaged(needle_formats z zlib.h)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 target_include_directories(needle_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR} ${FAST_FLOAT_INCLUDE_DIR})
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_include_directories(needle_formats SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -1,8 +1,10 @@
 add_subdirectory(text)
 add_subdirectory(grammar)
 add_subdirectory(guard)
+add_subdirectory(tools)
 add_subdirectory(model)
 add_subdirectory(chat)
+add_subdirectory(api)
 if(NOT EMSCRIPTEN) # which only runs models
   add_subdirectory(act)
   add_subdirectory(eval)

@@ -1,10 +1,10 @@
 needle_sanitize_unoptimised()
 
 # The vendor's two libraries and the WebAssembly module link this too.
-add_library(needle_ndl STATIC conversation.cpp model.cpp options.cpp status.cpp)
+add_library(needle_ndl STATIC conversation.cpp model.cpp options.cpp)
 target_include_directories(needle_ndl PUBLIC include)
 target_compile_definitions(needle_ndl PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(needle_ndl PUBLIC needle::chat)
+target_link_libraries(needle_ndl PUBLIC needle::api)
 if(EMSCRIPTEN)
   return()
 endif()

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <new>
 
-#include "needle/chat/tools/tool_style.h"
+#include "needle/formats/cact/trailer.h"
 #include "needle/formats/json.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/guard/guard.h"

@@ -1,53 +1,80 @@
 needle_sanitize_unoptimised()
-add_executable(
-  needle
+add_executable(needle)
+
+# In a unity build each group is one unit, so an edit compiles only its own again.
+function(needle_program_group name)
+  target_sources(needle PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
+endfunction()
+set_target_properties(needle PROPERTIES UNITY_BUILD_MODE GROUP)
+
+needle_program_group(
+  parsing
   command.cpp
-  commands/bench.cpp
-  commands/build.cpp
-  commands/build_calibrate.cpp
-  commands/build_fit.cpp
-  commands/check.cpp
-  commands/check_replay.cpp
-  commands/embed.cpp
-  commands/eval.cpp
-  commands/finetune.cpp
-  commands/finetune_run.cpp
-  commands/generate.cpp
-  commands/generate_batch.cpp
-  commands/inspect.cpp
-  commands/pull.cpp
-  commands/run.cpp
-  commands/score.cpp
-  commands/serve.cpp
-  commands/tokenize.cpp
-  input/cases.cpp
-  input/line_editor.cpp
-  input/requests.cpp
-  input/terminal.cpp
-  main.cpp
+  completion/completion.cpp
+  main.cpp)
+needle_program_group(
+  shared
   options/build_options.cpp
   options/checkpoint_options.cpp
   options/engine_options.cpp
   options/model_options.cpp
   options/request_options.cpp
   options/text_arguments.cpp
-  options/tool_options.cpp
-  output/build_report.cpp
   output/console.cpp
-  output/eval_report.cpp
   output/guard_report.cpp
+  output/tables.cpp)
+needle_program_group(
+  building
+  commands/build.cpp
+  commands/eval.cpp
+  commands/finetune.cpp
+  commands/finetune_run.cpp
+  commands/inspect.cpp
+  commands/pull.cpp
+  output/build_report.cpp
+  output/eval_report.cpp
   output/inspect_archive.cpp
-  output/inspect_checkpoint.cpp
-  output/tables.cpp
+  output/inspect_checkpoint.cpp)
+needle_program_group(
+  answering
+  commands/bench.cpp
+  commands/check.cpp
+  commands/embed.cpp
+  commands/generate.cpp
+  commands/generate_batch.cpp
+  commands/run.cpp
+  commands/score.cpp
+  commands/tokenize.cpp
+  input/line_editor.cpp
+  input/requests.cpp
+  input/terminal.cpp
   run/confirmer.cpp
   run/dispatcher.cpp
   run/runner.cpp
   run/transcript.cpp)
+needle_program_group(
+  serving
+  commands/serve.cpp
+  serve/access.cpp
+  serve/backend.cpp
+  serve/openai_routes.cpp
+  serve/responder.cpp
+  serve/service.cpp
+  serve/vendor_routes.cpp)
+needle_program_group(
+  http
+  serve/http/connection.cpp
+  serve/http/server.cpp)
+
+# Only headers of Boost are used.
+find_package(Boost 1.74 REQUIRED CONFIG)
 target_include_directories(needle PRIVATE .)
 target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   needle
-  PRIVATE CLI11::CLI11
+  PRIVATE Boost::headers
+          CLI11::CLI11
           needle::needle
           needle_demo
           spdlog::spdlog_header_only)
@@ -60,7 +87,6 @@ target_include_directories(needle SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
 target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(completion)
-add_subdirectory(serve)
 install(TARGETS needle)
 install(FILES needle.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES needle.service DESTINATION lib/systemd/system)

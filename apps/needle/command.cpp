@@ -122,6 +122,26 @@ void Command::group(const std::string& heading) {
 }
 
 template <typename T>
+Option Command::option_for(const std::string& names, std::function<void(T)> take,
+                           const std::string& help) {
+  CLI::Option* added = app_->add_option_function<std::string>(
+      names,
+      [take = std::move(take), names](const std::string& text) {
+        take(parse_value<T>(names, text));
+      },
+      help);
+  if constexpr (std::is_arithmetic_v<T>) added->type_name("N");
+  return Option(added);
+}
+
+template Option Command::option_for(const std::string&, std::function<void(std::string)>,
+                                    const std::string&);
+template Option Command::option_for(const std::string&, std::function<void(std::size_t)>,
+                                    const std::string&);
+template Option Command::option_for(const std::string&, std::function<void(double)>,
+                                    const std::string&);
+
+template <typename T>
 Option Command::option(const std::string& names, T& target, const std::string& help) {
   if constexpr (std::is_same_v<T, std::vector<std::string>>) {
     // CLI11's own conversion takes "{}" for an empty list, and "%%" for a separator.
@@ -130,11 +150,9 @@ Option Command::option(const std::string& names, T& target, const std::string& h
         [&target](const std::string& text) { target.push_back(unshielded(text)); }));
   } else {
     using Value = typename ValueOf<T>::Type;
-    CLI::Option* added = app_->add_option_function<std::string>(
-        names,
-        [&target, names](const std::string& text) { target = parse_value<Value>(names, text); },
-        help);
-    if constexpr (std::is_arithmetic_v<Value>) added->type_name("N");
+    CLI::Option* added = option_for<Value>(
+                             names, [&target](Value value) { target = std::move(value); }, help)
+                             .option_;
     if constexpr (std::is_same_v<T, Value>) added->default_str(fmt::format("{}", target));
     return Option(added);
   }
@@ -152,6 +170,11 @@ template Option Command::option(const std::string&, std::vector<std::string>&, c
 
 Option Command::flag(const std::string& names, bool& target, const std::string& help) {
   return Option(app_->add_flag(names, target, help));
+}
+
+Option Command::flag_for(const std::string& names, std::function<void()> take,
+                         const std::string& help) {
+  return Option(app_->add_flag_callback(names, std::move(take), help));
 }
 
 void Command::parse(std::span<char* const> arguments) {

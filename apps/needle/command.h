@@ -27,6 +27,22 @@ enum class Exit {
   interrupted = 130,  // as a shell reports Ctrl-C
 };
 
+// Each is defined in the file of its name, in commands/.
+class Command;
+void add_build(Command& needle);
+void add_inspect(Command& needle);
+void add_generate(Command& needle);
+void add_pull(Command& needle);
+void add_run(Command& needle);
+void add_serve(Command& needle);
+void add_finetune(Command& needle);
+void add_eval(Command& needle);
+void add_check(Command& needle);
+void add_tokenize(Command& needle);
+void add_score(Command& needle);
+void add_embed(Command& needle);
+void add_bench(Command& needle);
+
 // Thrown for a command line that parses and still makes no sense.
 class UsageError : public std::runtime_error {
  public:
@@ -47,6 +63,7 @@ class Option {
   Option& one_value_each_time();
 
  private:
+  friend class Command;
   CLI::Option* option_;
 };
 
@@ -68,6 +85,11 @@ class Command {
   Option option(const std::string& names, T& target, const std::string& help);
 
   Option flag(const std::string& names, bool& target, const std::string& help);
+
+  // The same two, for a value that `take` stores. T is std::string, std::size_t or double.
+  template <typename T>
+  Option option_for(const std::string& names, std::function<void(T)> take, const std::string& help);
+  Option flag_for(const std::string& names, std::function<void()> take, const std::string& help);
 
   // Returns the options to fill in, which `action` is given if this subcommand is chosen.
   template <typename Options>

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "completion/completion.h"
 #include "needle/kernels/dispatch.h"
 #include "output/console.h"
@@ -13,22 +13,13 @@ namespace needle::cli {
 namespace {
 
 void add_subcommands(Command& needle) {
-  needle.group("Subcommands");
-  add_build(needle);
-  add_inspect(needle);
-  add_generate(needle);
-  add_run(needle);
-  add_finetune(needle);
-
-  needle.group("Helpers");
-  add_tokenize(needle);
-  add_score(needle);
-  add_eval(needle);
-  add_embed(needle);
-  add_bench(needle);
-  add_check(needle);
-  add_pull(needle);
-  add_serve(needle);
+  needle.group("Main commands");
+  for (const auto add : {add_build, add_inspect, add_generate}) add(needle);
+  needle.group("For daily use");
+  for (const auto add : {add_pull, add_run, add_serve, add_finetune, add_eval, add_check})
+    add(needle);
+  needle.group("For debugging");
+  for (const auto add : {add_tokenize, add_score, add_embed, add_bench}) add(needle);
 }
 
 void add_verbosity(CLI::App& app) {

@@ -6,4 +6,4 @@ needle_library(
     src/divergence.cpp
     src/evaluation.cpp
     src/scoring.cpp)
-target_link_libraries(needle_eval PUBLIC needle::chat)
+target_link_libraries(needle_eval PUBLIC needle::chat PRIVATE needle::api)

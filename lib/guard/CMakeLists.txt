@@ -14,7 +14,6 @@ needle_library(
     src/reading/text.cpp
     src/reading/times.cpp
     src/reading/words.cpp
-    src/replay.cpp
     src/request.cpp
     src/rules/actions.cpp
     src/rules/amounts.cpp
@@ -28,7 +27,6 @@ needle_library(
     src/rules/scopes.cpp
     src/rules/strings.cpp
     src/rules/trial.cpp
-    src/triggers.cpp
   PUBLIC_HEADERS
     clock.h
     guard.h)

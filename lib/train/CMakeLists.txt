@@ -1,6 +1,7 @@
 needle_library(
   train
   SOURCES
+    src/calibrate/builds.cpp
     src/calibrate/calibrate.cpp
     src/calibrate/gptq.cpp
     src/dense/workers.cpp

@@ -4,7 +4,7 @@
 
 #include "demo.h"
 #include "needle/chat/batch.h"
-#include "needle/chat/prompt/prompt.h"
+#include "needle/chat/prompt.h"
 #include "needle/chat/runtime.h"
 #include "support/catch.h"
 
@@ -105,7 +105,7 @@ TEST_CASE("the history holds a corrected call as it was delivered") {
 
 TEST_CASE("a later turn in a batch is answered as it is alone") {
   Engine engine(test::demo_archive(2), {.pass = {.chunk = 3}});
-  const std::shared_ptr<Toolbox> toolbox = test::demo_toolbox();
+  const std::shared_ptr<const Toolbox> toolbox = test::demo_toolbox();
   Batch batch(engine);
   std::size_t delivered = 0;
   for (const char* next : {"[1]", "weather in Oslo", "hello", "5 minute timer"}) {

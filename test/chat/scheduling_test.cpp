@@ -1,8 +1,8 @@
 // How work shares an engine. Time is counted in steps and rows, never in seconds.
 #include "demo.h"
 #include "needle/chat/batch.h"
-#include "needle/chat/cache/tool_cache.h"
 #include "needle/chat/runtime.h"
+#include "needle/tools/toolbox.h"
 #include "support/catch.h"
 
 namespace needle::chat {
@@ -24,7 +24,7 @@ auto prefill_of(Engine& engine, Conversation& conversation) {
 
 TEST_CASE("a long prefix yields to a short request, and is dropped with its last client") {
   Engine engine(test::demo_archive(3));
-  const std::shared_ptr<Toolbox> toolbox = test::demo_toolbox();
+  const std::shared_ptr<const Toolbox> toolbox = test::demo_toolbox();
   const Reply alone = Conversation(engine, toolbox).ask(kRequest);
   const auto slow = std::make_shared<Conversation>(engine, toolbox, long_system_text());
 
@@ -88,8 +88,8 @@ TEST_CASE("compiled tools are kept up to their bytes") {
     return read_tool_text(fmt::format(R"([{{"name":"{}","parameters":{{"a":"string"}}}}])", name));
   };
   ToolCache cache(Toolbox(list('a')).bytes() * 5 / 2);
-  const std::shared_ptr<Toolbox> a = cache.get(list('a'), {});
-  const std::shared_ptr<Toolbox> b = cache.get(list('b'), {});
+  const std::shared_ptr<const Toolbox> a = cache.get(list('a'), {});
+  const std::shared_ptr<const Toolbox> b = cache.get(list('b'), {});
   CHECK(cache.get(list('a'), {}) == a);
   CHECK(cache.get(list('a'), {.style = ToolStyle::verbatim}) != a);
   CHECK(cache.get(list('b'), {}) != b);

@@ -1,9 +1,9 @@
 // The guard on any request, and the tool styles on any list.
 #include "fuzz/target.h"
+#include "needle/api/envelope.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/grammar/example_generator.h"
 #include "needle/grammar/validator.h"
-#include "needle/guard/replay.h"
 #include "tools/catalog.h"
 
 namespace needle::fuzz {

@@ -1,6 +1,6 @@
 // A request's history, in both of OpenAI's forms.
 #include "fuzz/target.h"
-#include "needle/chat/prompt/messages.h"
+#include "needle/api/messages.h"
 
 namespace needle::fuzz {
 namespace {
@@ -10,9 +10,9 @@ void run_history(const Blob& input) {
   Json::mend_surrogates(text);
   require(!Json::mend_surrogates(text), "one pass mends every surrogate", text);
   const Json json = Json::parse(text);
-  chat::Fields body(json);
-  const chat::ChatHistory history =
-      body.find("input") != nullptr ? chat::read_input_items(body) : chat::read_history(body);
+  api::Fields body(json);
+  const api::Messages history =
+      body.find("input") != nullptr ? api::read_input_items(body) : api::read_history(body);
   require(!history.input.text.empty(), "there is something to answer", text);
   require(!history.fault || !history.warnings.empty(), "a fault is warned of", text);
 }

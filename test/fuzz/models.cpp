@@ -34,7 +34,7 @@ void ask(const Archive& archive, std::size_t choice) {
 
 void run_archive(const Blob& input) {
   const Archive archive = Archive::parse(input);
-  const std::size_t choice = chat::digest_of(input.bytes)[0];
+  const std::size_t choice = digest_of(input.bytes)[0];
   run_model(archive, choice);
   if (const std::optional<Blob> tokenizer = archive.tokenizer()) run_tokenizer(*tokenizer);
   ask(archive, choice);
@@ -83,7 +83,7 @@ void decode_after(SavedPrefix& prefix, const Blob& state, std::size_t choice) {
 void run_prefix_cache(const Blob& input) {
   static std::array<SavedPrefix, 4> prefixes{{{2, false}, {2, true}, {3, false}, {3, true}}};
   static const test::TemporaryFolder folder;
-  const chat::Digest key{};
+  const Digest key{};
   chat::cache_entry_content(input.bytes, key);
 
   ByteReader reader(input.bytes);

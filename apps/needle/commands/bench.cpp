@@ -2,8 +2,8 @@
 #include <chrono>
 #include <random>
 
-#include "commands/subcommands.h"
-#include "needle/chat/reply.h"
+#include "command.h"
+#include "needle/api/envelope.h"
 #include "needle/model/forward.h"
 #include "needle/model/softmax.h"
 #include "options/engine_options.h"
@@ -127,10 +127,10 @@ Exit bench(const BenchOptions& options) {
 
   const char* kernels = model.kernels().name;
   if (options.json)
-    print_line(Json(Json::Object{{"load_ms", rounded(load_ms, 3)},
-                                 {"prefill_tps", rounded(median(prefill), 1)},
-                                 {"decode_tps", rounded(median(decode), 1)},
-                                 {"peak_ram_mb", rounded(peak_ram_mb(), 1)},
+    print_line(Json(Json::Object{{"load_ms", api::rounded(load_ms, 3)},
+                                 {"prefill_tps", api::rounded(median(prefill), 1)},
+                                 {"decode_tps", api::rounded(median(decode), 1)},
+                                 {"peak_ram_mb", api::rounded(api::peak_ram_mb(), 1)},
                                  {"kernels", kernels},
                                  {"threads", runs.threads()},
                                  {"exact", model.arithmetic().exact},
@@ -141,7 +141,7 @@ Exit bench(const BenchOptions& options) {
         fmt::format("kernels      {}{}\nthreads      {}\nload         {:.2f} ms\nprefill      "
                     "{:.0f} tokens/s\ndecode       {:.0f} tokens/s\npeak memory  {:.1f} MiB\n",
                     kernels, model.arithmetic().exact ? ", exact" : "", runs.threads(), load_ms,
-                    median(prefill), median(decode), peak_ram_mb()));
+                    median(prefill), median(decode), api::peak_ram_mb()));
   return Exit::done;
 }
 

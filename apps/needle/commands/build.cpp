@@ -1,19 +1,16 @@
-#include "commands/build.h"
-
 #include <chrono>
 #include <filesystem>
 
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
-#include "input/cases.h"
+#include "command.h"
 #include "needle/export/adapted_model.h"
 #include "needle/formats/io/file.h"
 #include "needle/kernels/thread_team.h"
 #include "options/build_options.h"
 #include "options/model_options.h"
 #include "options/request_options.h"
-#include "options/tool_options.h"
+#include "output/build_report.h"
 #include "output/console.h"
 
 namespace needle::cli {
@@ -29,7 +26,7 @@ struct BuildArguments {
   std::size_t group = BuildOptions().group;
   std::optional<std::size_t> kv_window;
   std::optional<std::string> tools;
-  std::optional<std::string> tool_style;
+  SettingFlags settings;
   std::optional<std::size_t> threads;
   std::optional<std::string> calibrate;
   std::optional<std::string> fit;
@@ -62,36 +59,30 @@ std::string output_path(const BuildArguments& arguments) {
   return arguments.out.value_or(fs::path(arguments.checkpoint).stem().string() + ".cact");
 }
 
-void check_not_an_input(const std::string& out, const BuildArguments& arguments,
-                        const std::optional<std::string>& tokenizer) {
-  expect_not_input(out, "the checkpoint", arguments.checkpoint);
-  expect_not_input(out, "the tokenizer",
-                   arguments.source.tokenizer ? arguments.source.tokenizer : tokenizer);
-  expect_not_input(out, "the adapter", arguments.source.lora);
-  expect_not_input(out, "the tool list", arguments.tools);
-  for (const auto& cases : {arguments.calibrate, arguments.fit})
-    expect_not_input(out, "the cases", cases);
-}
-
 std::vector<std::string> store_given_tools(const BuildArguments& arguments,
                                            const Geometry& geometry, BuildOptions& options) {
-  if (!arguments.tools) return {};
-  const JsonArgument argument = read_json_argument("--tools", *arguments.tools);
-  const ToolList given = readable_tools_in(argument);
-  return within(argument.place, [&] {
-    return store_tools(given, arguments.tool_style, static_cast<int>(geometry.generation), options);
+  const std::optional<GivenTools> given = given_tools(arguments.tools);
+  if (!given) return {};
+  return within(given->place, [&] {
+    return store_tools(given->list, arguments.settings.tool_style.value_or(ToolStyle::tidy),
+                       static_cast<int>(geometry.generation), options);
   });
 }
 
-BuildCases cases_in(const std::string& path, bool needs_answers, const Source& source,
-                    const BuildArguments& arguments, const BuildOptions& options) {
+struct Fit {
+  BuildReport report;
+  bool is_reached;
+};
+
+train::BuildCases cases_in(const std::string& path, bool needs_answers, const Source& source,
+                           const BuildArguments& arguments, const BuildOptions& options) {
   EvalCases cases(
       options.tools ? std::make_shared<const ToolList>(read_tool_text(*options.tools)) : nullptr,
       "");
   if (!needs_answers) cases.allow_no_answers();
   read_cases(path, cases);
-  const ToolboxOptions toolbox{.style = tool_style_named(arguments.tool_style.value_or("tidy")),
-                               .generation = static_cast<int>(source.geometry().generation)};
+  const ToolboxOptions toolbox =
+      arguments.settings.toolbox_options(static_cast<int>(source.geometry().generation));
   // With no clock, the archive does not depend on the day that it is built.
   return {input_name(path),
           cases.all(),
@@ -105,7 +96,7 @@ Build build_with_progress(const Source& source, BuildOptions options) {
 }
 
 Fit convert(const Source& source, const BuildArguments& arguments, const BuildOptions& options) {
-  std::optional<BuildCases> calibration;
+  std::optional<train::BuildCases> calibration;
   if (arguments.calibrate) {
     calibration = cases_in(*arguments.calibrate, false, source, arguments, options);
     keep_freed_memory();
@@ -116,13 +107,32 @@ Fit convert(const Source& source, const BuildArguments& arguments, const BuildOp
     if (from.is_tuned_without_date() && !chosen.tools) chosen.tools = kNoStoredTools;
     BuildReport report{.build = build_with_progress(from, chosen),
                        .tokenizer = from.tokenizer_name()};
-    if (calibration) calibrate_build(from, *calibration, options.threads, report);
+    if (!calibration) return report;
+    ProgressBar bar("Calibrating");
+    report.add(train::calibrate_build(from, *calibration, options.threads, report.build,
+                                      [&bar](double done) { bar.show(done); }));
     return report;
   };
   if (!arguments.fit) return {build(source, options.bits), true};
-  return fit_build(source, !arguments.source.layers, build,
-                   cases_in(*arguments.fit, true, source, arguments, options), arguments.min,
-                   options.threads);
+
+  const train::BuildCases data = cases_in(*arguments.fit, true, source, arguments, options);
+  std::optional<BuildReport> latest;
+  std::optional<Fit> best;
+  std::vector<train::Attempt> attempts;
+  const auto on_attempt = [&](const train::Attempt& attempt) {
+    spdlog::info("{} bits, {} layers: {} of {} correct", attempt.bits, attempt.layers,
+                 attempt.correct, data.cases.size());
+    if (attempts.emplace_back(attempt).is_best)
+      best = {std::move(*latest), attempt.accuracy >= arguments.min};
+  };
+  train::fit(
+      source, !arguments.source.layers, data, arguments.min, options.threads,
+      [&](const Source& from, const BitsMap& bits) {
+        return (latest = build(from, bits))->build.archive;
+      },
+      on_attempt);
+  best->report.add(attempts, data, arguments.min);
+  return std::move(*best);
 }
 
 // The base of an adapter may be an archive, as for `needle finetune`.
@@ -160,8 +170,9 @@ Exit build(const BuildArguments& arguments) {
     base = within(input_name(arguments.checkpoint), [&] { return Archive::parse(content); });
   else
     source = open_source(arguments.checkpoint, content, arguments.source);
-  check_not_an_input(out, arguments,
-                     source ? std::optional(source->tokenizer_name()) : std::nullopt);
+  expect_not_input("--out", out, {arguments.checkpoint, arguments.source},
+                   {arguments.tools, arguments.calibrate, arguments.fit,
+                    source ? std::optional(source->tokenizer_name()) : std::nullopt});
   const std::vector<std::string> tool_warnings =
       store_given_tools(arguments, source ? source->geometry() : base.value().geometry(), options);
 
@@ -230,11 +241,9 @@ void add_build(Command& needle) {
       .option("--kv-window", arguments.kv_window,
               "The attention window to record, in place of the config's; 0 is none")
       .range(0, Geometry::kMaxWindow);
-  const Option tools = command
-                           .option("--tools", arguments.tools,
-                                   "A tool list to store in the archive: a file, or JSON")
-                           .value_name("FILE");
-  add_tool_style_option(command, arguments.tool_style).needs(tools);
+  const Option tools = add_tools_option(command, arguments.tools,
+                                        "A tool list to store in the archive: a file, or JSON");
+  add_setting(command, arguments.settings, "tool_style").needs(tools);
   command.option("--threads", arguments.threads, "By default, one for each processor")
       .range(1, kernels::ThreadTeam::kMaxThreads);
   command.flag("--dry-run", arguments.dry_run, "Report size and error, and write nothing");

@@ -6,17 +6,15 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
-#include "commands/check_replay.h"
-#include "commands/subcommands.h"
-#include "needle/formats/error.h"
+#include "command.h"
+#include "needle/api/envelope.h"
 #include "needle/formats/text/line_reader.h"
 #include "needle/grammar/example_generator.h"
 #include "needle/grammar/matcher.h"
 #include "needle/grammar/validator.h"
-#include "needle/guard/triggers.h"
 #include "options/request_options.h"
-#include "options/tool_options.h"
 #include "output/console.h"
+#include "output/guard_report.h"
 
 namespace needle::cli {
 namespace {
@@ -26,9 +24,8 @@ struct CheckOptions {
   std::optional<std::string> schema;
   std::optional<std::string> candidates;
   std::optional<std::string> replay;
-  std::optional<std::string> guard;
-  std::optional<std::string> now;
-  bool local_times = false;
+  SettingFlags settings{
+      {{.now = WallClock::none()}}};  // the machine's would change verdicts by the day
   std::optional<std::size_t> sample;
   std::optional<std::size_t> seed;
   bool json = false;
@@ -40,24 +37,29 @@ struct Subject {
   Grammar grammar;
   std::function<std::optional<Violation>(const Json&)> validate;
   std::vector<std::string> tools;  // those that can be called
+  std::vector<std::string> left_out;
   std::vector<std::string> warnings = grammar.warnings();
 };
 
+// The report is about the tools as they are written, and under their own names.
 Subject load_tools(const std::string& argument, bool local_times) {
-  const JsonArgument given = read_json_argument("--tools", argument);
-  ToolList list = readable_tools_in(given);
-  std::vector<Tool>& tools = list.tools;
-  if (local_times)
-    for (Tool& tool : tools) allow_local_times(tool.parameters);
-  Subject subject{given.place, within(given.place, [&] { return Grammar::for_tools(tools); })};
-  subject.warnings.insert(subject.warnings.begin(), list.warnings.begin(), list.warnings.end());
-  within(given.place, [&] { return Triggers(tools, subject.warnings); });
-  for (const Tool& tool : tools)
-    if (std::ranges::count(subject.grammar.left_out(), tool.name) == 0)
-      subject.tools.push_back(tool.name);
-  subject.validate = [tools = std::move(tools)](const Json& calls) {
-    return validate_calls(calls, tools);
+  const GivenTools given = *given_tools(argument);
+  const auto compile = [&](ToolStyle style) {
+    return within(given.place, [&] {
+      return std::make_shared<const Toolbox>(
+          given.list,
+          ToolboxOptions{.style = style, .local_times = local_times, .is_strict = true});
+    });
   };
+  const std::shared_ptr<const Toolbox> toolbox = compile(ToolStyle::verbatim);
+  compile(ToolStyle::tidy);  // so that a list which passes here passes in `generate`
+  const auto validate = [toolbox](const Json& calls) {
+    return validate_calls(calls, toolbox->everything().tools);
+  };
+  Subject subject{given.place, toolbox->everything().grammar, validate, {}, toolbox->left_out()};
+  subject.warnings.insert(subject.warnings.begin(), toolbox->warnings().begin(),
+                          toolbox->warnings().end());
+  for (const Tool& tool : toolbox->everything().tools) subject.tools.push_back(tool.name);
   return subject;
 }
 
@@ -89,7 +91,7 @@ class Results {
           {"tool", tool.empty() ? Json() : tool}, {"pointer", pointer}, {"keyword", keyword}});
     Json report = Json::Object{{"tools", subject_.tools},
                                {"unenforced", std::move(unenforced)},
-                               {"left_out", subject_.grammar.left_out()},
+                               {"left_out", subject_.left_out},
                                {"warnings", subject_.warnings}};
     if (key) report.set(*key, std::move(kept_));
     print_line(report.dump());
@@ -110,12 +112,12 @@ void print_summary(const Subject& subject, bool is_schema) {
   if (subject.warnings.empty()) print_line("every keyword is enforced while decoding");
 }
 
-struct Verdict {
+struct Ruling {
   std::string word;
   std::string reason;
 };
 
-Verdict judge(const Subject& subject, const Line& line) {
+Ruling judge(const Subject& subject, const Line& line) {
   if (line.error) return {"reject", *line.error};
   Matcher matcher(subject.grammar);
   if (!matcher.accept(line.text))
@@ -125,7 +127,7 @@ Verdict judge(const Subject& subject, const Line& line) {
   try {
     const std::optional<Violation> violation =
         subject.validate(Json::parse(line.text, line.number));
-    return violation ? Verdict{"invalid", violation->message} : Verdict{"accept"};
+    return violation ? Ruling{"invalid", violation->message} : Ruling{"accept"};
   } catch (const Error& error) {  // more values than the parser takes
     return {"invalid", error.what()};
   }
@@ -135,7 +137,7 @@ Exit check_candidates(const Subject& subject, const std::string& path, Results& 
   Exit exit = Exit::done;
   LineReader reader(path);
   while (const std::optional<Line> line = reader.next()) {
-    const Verdict verdict = judge(subject, *line);
+    const Ruling verdict = judge(subject, *line);
     results.add(verdict.word);
     if (verdict.word == "accept") continue;
     spdlog::debug("line {}: {}", line->number, printable(verdict.reason));
@@ -152,13 +154,41 @@ void print_samples(const Subject& subject, const CheckOptions& options, Results&
   results.finish("samples");
 }
 
+// A bad line gets a line too, so that the output stays in step with the input.
+Exit replay_lines(const std::string& path, api::Replay replay) {
+  std::optional<Exit> exit;
+  LineReader reader(path);
+  while (const std::optional<Line> line = reader.next()) {
+    if (line->is_blank()) continue;
+    const std::string place = fmt::format("line {}", line->number);
+    try {
+      if (line->error) throw Error(*line->error);
+      const Json record = Json::parse(line->text, line->number);
+      const Json verdict = within(place, [&] { return replay.judge(record); });
+      print_line(verdict.dump());
+      for (const Json& warning : verdict.at("warnings").as_array())
+        spdlog::warn("{}: {}", place, warning.as_string());
+      const Json::Array& withheld = verdict.at("withheld").as_array();
+      log_verdicts(withheld, verdict.at("corrected").as_array(), place + ": ");
+      if (exit.value_or(Exit::done) == Exit::done)
+        exit = withheld.empty() ? Exit::done : Exit::answer_is_no;
+    } catch (const Error& error) {
+      print_line(Json(Json::Object{{"error", error.what()}}).dump());
+      spdlog::error("{}: {}", reader.name(), error.what());
+      exit = Exit::bad_input;
+    }
+  }
+  if (!exit)
+    throw UsageError(fmt::format("{}: is empty; expected a record on each line", reader.name()));
+  return *exit;
+}
+
 Exit replay(const std::string& path, const CheckOptions& options) {
-  Replay replay{.guard = guard_named(options.guard.value_or("on")),
-                .local_times = options.local_times,
-                .now = clock_named(options.now.value_or("none"))};
-  if (std::optional<GivenTools> given = given_tools(options.tools, options.schema))
-    replay.tools = std::move(given->list);
-  return replay_lines(path, replay);
+  std::optional<GivenTools> given = given_tools(options.tools, options.schema);
+  if (!given) return replay_lines(path, {std::nullopt, options.settings});
+  return replay_lines(path, within(given->place, [&] {
+                        return api::Replay(std::move(given->list), options.settings);
+                      }));
 }
 
 Exit check(const CheckOptions& options) {
@@ -168,8 +198,9 @@ Exit check(const CheckOptions& options) {
   if (options.replay) return replay(*options.replay, options);
   if (!options.tools && !options.schema)
     throw UsageError("check needs --tools or --schema, or --replay");
-  const Subject subject = options.tools ? load_tools(*options.tools, options.local_times)
-                                        : load_schema(*options.schema, options.local_times);
+  const Subject subject = options.tools
+                              ? load_tools(*options.tools, options.settings.local_times)
+                              : load_schema(*options.schema, options.settings.local_times);
 
   Results results(subject, options.json);
   if (!options.candidates && !options.sample) {
@@ -195,7 +226,7 @@ void add_check(Command& needle) {
       "needle check --replay answers.jsonl --guard strict");
   CheckOptions& options = command.runs(check);
   const Option tools =
-      command.option("--tools", options.tools, "A tool list: a file, or JSON text").value_name("F");
+      add_tools_option(command, options.tools, "A tool list: a file, or JSON text");
   command.option("--schema", options.schema, "Any JSON Schema: a file, or JSON text")
       .value_name("F")
       .excludes(tools);
@@ -219,14 +250,9 @@ void add_check(Command& needle) {
           .value_name("F")
           .excludes(candidates)
           .excludes(sample);
-  add_guard_option(command, options.guard).needs(replay);
-  command
-      .option("--now", options.now,
-              "The present, such as 2026-03-02T09:30, for records with no date: in their system "
-              "text. By default, none")
-      .value_name("TIME")
-      .needs(replay);
-  add_local_times_option(command, options.local_times);
+  for (const char* name : {"guard", "now"})
+    add_setting(command, options.settings, name).needs(replay);
+  add_setting(command, options.settings, "local_times");
   command.flag("--json", options.json, "Print one JSON object");
 }
 

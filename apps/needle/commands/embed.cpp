@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "needle/formats/text/line_reader.h"
 #include "options/engine_options.h"
 #include "output/console.h"

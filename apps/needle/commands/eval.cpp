@@ -1,9 +1,9 @@
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
-#include "input/cases.h"
+#include "command.h"
 #include "needle/eval/divergence.h"
 #include "needle/formats/io/file.h"
+#include "options/build_options.h"
 #include "options/engine_options.h"
 #include "options/request_options.h"
 #include "output/console.h"
@@ -22,17 +22,17 @@ struct EvalFlags {
   std::string system;
   std::optional<double> min;
   bool json = false;
-  DecodeFlags decoding;
+  SettingFlags settings;
   EngineFlags engine;
 };
 
 // Those of --tools, else the first that a model stores. Both models are offered the same.
-std::shared_ptr<Toolbox> usual_toolbox(const EvalFlags& flags,
-                                       std::span<const OpenedModel> models) {
-  if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), flags.decoding);
+std::shared_ptr<const Toolbox> usual_toolbox(const EvalFlags& flags,
+                                             std::span<const OpenedModel> models) {
+  if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), flags.settings);
   for (const OpenedModel& model : models)
     if (model.archive.tools().value_or(kNoStoredTools) != kNoStoredTools)
-      return make_toolbox(std::nullopt, model, flags.decoding);
+      return make_toolbox(std::nullopt, model, flags.settings);
   return nullptr;
 }
 
@@ -61,10 +61,11 @@ Evaluation run_cases(const EvalFlags& flags, const EngineOptions& engine_options
   if (against && !share_tokens(engine->model(), against->model()))
     spdlog::warn("there is no KL, as {} and {} have different tokens", models.front().name,
                  models.back().name);
-  EvalOptions options{flags.decoding.options(), [&](const ToolList& tools) {
+  EvalOptions options{flags.settings.options(), [&](const ToolList& tools) {
                         return usual != nullptr && &tools == &usual->list()
                                    ? usual->options()
-                                   : flags.decoding.toolbox_options(models.front());
+                                   : flags.settings.toolbox_options(static_cast<int>(
+                                         models.front().archive.geometry().generation));
                       }};
   ProgressBar bar("answering");
   options.on_progress = [&](double fraction) { bar.show(fraction); };
@@ -80,7 +81,7 @@ Exit eval(const EvalFlags& flags) {
   if (flags.against) names.push_back(*flags.against);
   const std::vector<OpenedModel> models = open_models(names, flags.model.checkpoint);
 
-  const std::shared_ptr<Toolbox> usual = usual_toolbox(flags, models);
+  const std::shared_ptr<const Toolbox> usual = usual_toolbox(flags, models);
   EvalCases cases(usual ? SharedTools(usual, &usual->list()) : nullptr, flags.system);
   read_cases(flags.cases, cases);
   warn_of_unknown_tools(models.front(), cases);
@@ -116,16 +117,15 @@ void add_eval(Command& needle) {
               "Another model: list the answers that differ, and the mean KL. --tokenizer, --lora "
               "and --layers apply to whichever of the two is a checkpoint")
       .value_name("FILE");
-  command
-      .option("--tools", flags.tools,
-              "For lines that have none, as a file or JSON text. By default, the archive's own")
-      .value_name("FILE");
+  add_tools_option(
+      command, flags.tools,
+      "For lines that have none, as a file or JSON text. By default, the archive's own");
   command.option("--system", flags.system, "For lines that have none").value_name("TEXT");
   command.option("--min", flags.min, "Exit with 3 if a smaller fraction is correct")
       .value_name("0.9")
       .range(0, 1e6);
   command.flag("--json", flags.json, "Print JSON");
-  add_decode_options(command, flags.decoding);
+  add_settings(command, flags.settings, {"explain", "temperature", "top_k", "top_p", "seed"});
   add_prefix_cache_option(command, flags.engine);
   add_engine_options(command, flags.engine);
 }

@@ -4,8 +4,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
-#include "input/cases.h"
+#include "command.h"
 #include "needle/formats/io/file.h"
 #include "needle/formats/io/identify.h"
 #include "needle/kernels/thread_team.h"
@@ -27,7 +26,7 @@ struct FinetuneFlags {
   std::size_t seed = 0;
   std::optional<std::size_t> threads;
   std::size_t max_len = 1024;
-  DecodeFlags decoding;
+  SettingFlags settings;
   bool resume = false;
   bool json = false;
 };
@@ -72,8 +71,9 @@ std::string output_path(const FinetuneFlags& flags, const Base& base) {
   if (!out.ends_with(".cact") && !out.ends_with(usual))
     spdlog::warn("upstream reads an adapter for generation {} only as a {} file", base.generation(),
                  usual);
-  expect_not_input(out, "the model", flags.model.model);
-  expect_not_input(out, "the data", flags.data);
+  expect_not_input("--out", out, flags.model,
+                   {flags.data, flags.tools,
+                    base.source ? std::optional(base.source->tokenizer_name()) : std::nullopt});
   const AtomicFile trial(out);  // so that a bad folder shows before the training, and not after it
   return out;
 }
@@ -99,9 +99,9 @@ Exit finetune(const FinetuneFlags& flags) {
   const bool has_one_list =
       std::ranges::all_of(cases.all(), [&](const EvalCase& item) { return item.tools == first; });
   const SharedTools to_store = has_one_list && !flags.tools ? first : usual;
-  std::optional<std::string> stored_style = flags.decoding.tool_style;
-  if (!stored_style && !flags.tools && usual && to_store == usual)
-    stored_style = to_string(base.archive.value().tool_style());
+  const bool are_the_bases = !flags.tools && usual && to_store == usual;
+  const ToolStyle stored_style = flags.settings.tool_style.value_or(
+      are_the_bases ? base.archive.value().tool_style() : ToolStyle::tidy);
   if (to_store && !to_store->tools.empty())
     within("the tools",
            [&] { return store_tools(*to_store, stored_style, base.generation(), build); });
@@ -111,12 +111,9 @@ Exit finetune(const FinetuneFlags& flags) {
   const AdaptedModel model =
       base.source ? AdaptedModel(*base.source, build) : AdaptedModel(base.archive.value(), build);
   const auto toolbox_options = [&](const ToolList& tools) {
-    const std::optional<std::string>& style =
-        &tools == to_store.get() ? stored_style : flags.decoding.tool_style;
-    return ToolboxOptions{.max_tools = flags.decoding.max_tools,
-                          .style = tool_style_named(style.value_or("tidy")),
-                          .local_times = flags.decoding.local_times,
-                          .generation = base.generation()};
+    ToolboxOptions options = flags.settings.toolbox_options(base.generation());
+    if (&tools == to_store.get()) options.style = stored_style;
+    return options;
   };
   // The answers were not written today, so only a line's own system text can give their date.
   const EvalOptions scoring{{.now = WallClock::none()}, toolbox_options};
@@ -202,16 +199,12 @@ void add_finetune(Command& needle) {
   add_width_options(command, flags.widths, "the base's");
   command.flag("--json", flags.json, "Report as JSON");
   command.group("Tools");
-  command
-      .option("-t,--tools", flags.tools,
-              "For lines that have none, as a file or JSON text. By default, the archive's own")
-      .value_name("FILE");
+  add_tools_option(
+      command, flags.tools,
+      "For lines that have none, as a file or JSON text. By default, the archive's own");
   command.option("--system", flags.system, "For lines that have none").value_name("TEXT");
-  add_tool_style_option(command, flags.decoding.tool_style);
-  add_local_times_option(command, flags.decoding.local_times);
-  command
-      .option("--max-tools", flags.decoding.max_tools, "Offer only so many tools, as generate does")
-      .range(1, kMaxTools);
+  for (const char* name : {"tool_style", "local_times", "max_tools"})
+    add_setting(command, flags.settings, name);
   add_training_options(command, flags);
 }
 

@@ -4,8 +4,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "input/requests.h"
+#include "needle/api/envelope.h"
 #include "output/console.h"
 #include "output/guard_report.h"
 
@@ -17,14 +18,9 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
     if (given) spdlog::warn("{} has no effect without tools", flag);
   };
   warn_if(!options.system.empty(), "--system");
-  warn_if(options.decoding.think != "auto", "--think");
-  warn_if(options.decoding.max_tools.has_value(), "--max-tools");
-  warn_if(options.decoding.min_confidence.has_value(), "--min-confidence");
-  warn_if(options.decoding.guard.has_value(), "--guard");
-  warn_if(options.decoding.now.has_value(), "--now");
-  warn_if(options.decoding.tool_style.has_value(), "--tool-style");
-  warn_if(options.decoding.local_times, "--local-times");
-  warn_if(options.explain, "--explain");
+  for (const char* name : {"think", "max_tools", "min_confidence", "guard", "now", "tool_style",
+                           "local_times", "explain"})
+    warn_if(options.settings.given.contains(name), flag_of(name));
   warn_if(options.engine.prefix_cache.has_value(), "--prefix-cache");
 }
 
@@ -51,7 +47,7 @@ RequestHandler::Answered answer(const Generator& generator, Conversation& conver
   generator.add_warnings(tools, reply);
 
   if (options.json)
-    print_line(reply.envelope().dump());
+    print_line(api::envelope_of(reply).dump());
   else if (!streams && reply.succeeded())
     print_line(shown(calls_text(generator, reply)));
   else if (options.lines || (streams && reply.prompt_tokens))
@@ -79,7 +75,7 @@ Exit run_mode(const GenerateOptions& options) {
     return answer(generator, conversation, request, options);
   };
   const auto refuse = [&options](const Error& error) {
-    print_line(options.json ? Reply::refusal(error).envelope().dump() : "");
+    print_line(options.json ? api::envelope_of(Reply::refusal(error)).dump() : "");
   };
   return requests.answer_all(generator, {on_request, refuse});
 }
@@ -89,7 +85,7 @@ Exit generate(const GenerateOptions& options) {
     return run_mode(options);
   } catch (const Error& error) {
     if (options.json && !options.batch && !options.lines)
-      print_line(Reply::refusal(error).envelope().dump());
+      print_line(api::envelope_of(Reply::refusal(error)).dump());
     throw;
   }
 }
@@ -100,13 +96,12 @@ Generator make_generator(const GenerateOptions& options, std::optional<GivenTool
   const EngineOptions engine_options = options.engine.options();
   OpenedModel model =
       open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
-  std::shared_ptr<Toolbox> toolbox =
-      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, options.decoding));
+  std::shared_ptr<const Toolbox> toolbox =
+      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, options.settings));
   std::unique_ptr<Engine> engine = start_engine(model, engine_options);
-  DecodeOptions decoding = options.decoding.options();
-  decoding.explain = options.explain;
+  const DecodeOptions decoding = options.settings.options();
   return {std::move(model), std::move(engine), std::move(toolbox), options.system,
-          options.decoding, decoding,          options.raw,        options.schema.has_value()};
+          options.settings, decoding,          options.raw,        options.schema.has_value()};
 }
 
 void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation) {
@@ -122,7 +117,7 @@ void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation)
                   reply.decode_tps.value_or(0));
 }
 
-std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox) {
+std::shared_ptr<const Toolbox> unless_empty(std::shared_ptr<const Toolbox> toolbox) {
   return !toolbox->is_empty() ? std::move(toolbox) : nullptr;
 }
 
@@ -159,17 +154,11 @@ RequestOptions add_request_options(Command& command, GenerateOptions& options) {
           .flag("--lines", options.lines, "Answer each line of standard input at once, on one line")
           .excludes(text)
           .excludes(prompt);
-  const Option tools =
-      command
-          .option("-t,--tools", options.tools,
-                  "A tool list, as a file or JSON text. By default, the archive's own")
-          .value_name("FILE");
+  const Option tools = add_tools_option(
+      command, options.tools, "A tool list, as a file or JSON text. By default, the archive's own");
   command.option("--system", options.system, "Text that comes before the tools, such as the date")
       .value_name("TEXT");
   add_model_options(command, options.model);
-  command.flag(
-      "--explain", options.explain,
-      "Show each argument's probability and runners-up, and where the grammar overruled the model");
   const Option show_prompt =
       command.flag("--show-prompt", options.show_prompt, "Print the exact prompt, and stop")
           .excludes(lines);
@@ -177,8 +166,7 @@ RequestOptions add_request_options(Command& command, GenerateOptions& options) {
 }
 
 void add_answering_options(Command& command, GenerateOptions& options) {
-  add_decode_options(command, options.decoding);
-  add_sampling_options(command, options.decoding);
+  add_settings(command, options.settings);
   add_prefix_cache_option(command, options.engine);
   add_engine_options(command, options.engine);
 }

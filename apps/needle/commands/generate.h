@@ -26,9 +26,8 @@ struct GenerateOptions {
   bool lines = false;
   bool raw = false;
   std::string system;
-  DecodeFlags decoding;
+  SettingFlags settings;
   EngineFlags engine;
-  bool explain = false;
   bool show_prompt = false;
   bool json = false;
 };
@@ -43,9 +42,9 @@ void add_answering_options(Command& command, GenerateOptions& options);
 struct Generator {
   OpenedModel model;
   std::unique_ptr<Engine> engine;
-  std::shared_ptr<Toolbox> toolbox;  // null when prompts are continued as they stand
+  std::shared_ptr<const Toolbox> toolbox;  // null when prompts are continued as they stand
   std::string system;
-  DecodeFlags flags;
+  SettingFlags flags;
   DecodeOptions decoding;
   bool raw;
   bool extracts;  // the toolbox is that of --schema
@@ -66,7 +65,7 @@ Generator make_generator(const GenerateOptions& options, std::optional<GivenTool
 void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation);
 
 // Null for a toolbox that holds no tools.
-std::shared_ptr<Toolbox> unless_empty(std::shared_ptr<Toolbox> toolbox);
+std::shared_ptr<const Toolbox> unless_empty(std::shared_ptr<const Toolbox> toolbox);
 
 // --batch
 Exit answer_lines(const Generator& generator, const std::string& path);

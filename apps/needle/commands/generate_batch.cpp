@@ -4,10 +4,11 @@
 
 #include "commands/generate.h"
 #include "input/requests.h"
+#include "needle/api/envelope.h"
+#include "needle/api/messages.h"
 #include "needle/chat/batch.h"
-#include "needle/chat/cache/tool_cache.h"
-#include "needle/chat/prompt/messages.h"
 #include "needle/formats/text/line_reader.h"
+#include "needle/tools/toolbox.h"
 #include "output/console.h"
 #include "output/guard_report.h"
 
@@ -18,13 +19,13 @@ namespace {
 constexpr std::size_t kMostAhead = 256;
 
 // A line's "query", or else its "messages". Beside a query, they are one more key that is not read.
-chat::ChatHistory history_in(const Json& request) {
+api::Messages history_in(const Json& request) {
   if (request.given("query") == nullptr && request.given("messages") != nullptr) {
-    chat::Fields fields(request);
-    return chat::read_history(fields);
+    api::Fields fields(request);
+    return api::read_history(fields);
   }
   const Json& query = request.at("query");
-  chat::ChatHistory history;
+  api::Messages history;
   history.input.text = within("query", [&] { return query.as_string(); });
   if (history.input.text.empty()) fail("query: is empty");
   return history;
@@ -39,7 +40,7 @@ class LineAnswerer {
     bool more = true;
     while (more || batch_.size() > 0) {
       // It waits for input only when idle, so the other end may be waiting for an answer.
-      const bool has_room = batch_.size() < Batch::kUsualSize && slots_.size() < kMostAhead;
+      const bool has_room = !batch_.is_full() && slots_.size() < kMostAhead;
       if (more && has_room && (batch_.size() == 0 || reader_.ready()))
         more = read_line();
       else
@@ -57,7 +58,7 @@ class LineAnswerer {
   struct Slot {
     std::size_t line;
     std::optional<Json> id;
-    std::shared_ptr<Toolbox> toolbox;
+    std::shared_ptr<const Toolbox> toolbox;
     std::vector<std::string> warnings;  // about the line itself
     std::string envelope;               // empty until it is answered
   };
@@ -81,7 +82,7 @@ class LineAnswerer {
 
   void start(const Json& request, Slot& slot) {
     if (const Json* id = request.find("id")) slot.id = *id;
-    chat::ChatHistory history = history_in(request);
+    api::Messages history = history_in(request);
     const Json* system = request.given("system");
     const Json* tools = request.given("tools");
     if (system != nullptr && history.system) fail("has both system and a system message");
@@ -97,8 +98,7 @@ class LineAnswerer {
       slot.warnings.emplace_back("the system text has no effect without tools");
     const auto conversation =
         std::make_shared<Conversation>(*generator_.engine, slot.toolbox, std::move(system_text));
-    for (const chat::ChatHistory::Answered& turn : history.turns)
-      conversation->append_turn(turn.input, turn.prose, turn.calls, turn.reasoning);
+    history.append_to(*conversation);
     batch_.add(
         conversation, std::move(history.input), generator_.decoding, [this, &slot](Reply reply) {
           reply.warnings.insert(reply.warnings.end(), slot.warnings.begin(), slot.warnings.end());
@@ -108,10 +108,11 @@ class LineAnswerer {
   }
 
   // Lines often repeat one list.
-  std::shared_ptr<Toolbox> toolbox_for(const Json& tools) {
+  std::shared_ptr<const Toolbox> toolbox_for(const Json& tools) {
     return unless_empty(within("tools", [&] {
       return tool_cache_.get(read_tool_list(tools),
-                             generator_.flags.toolbox_options(generator_.model));
+                             generator_.flags.toolbox_options(
+                                 static_cast<int>(generator_.model.archive.geometry().generation)));
     }));
   }
 
@@ -121,7 +122,7 @@ class LineAnswerer {
     if (exit == Exit::bad_input) spdlog::error("{}: {}", reader_.name(), reply.error);
     log_verdicts(reply.withheld, reply.corrected, fmt::format("line {}: ", slot.line));
     exit_ = worse_of(exit_, exit);
-    Json envelope = reply.envelope();
+    Json envelope = api::envelope_of(reply);
     if (slot.id) envelope.set("id", std::move(*slot.id));
     slot.envelope = envelope.dump();
     slot.toolbox.reset();
@@ -131,7 +132,7 @@ class LineAnswerer {
   LineReader reader_;
   std::deque<Slot> slots_;  // in the order of the lines
   Batch batch_;
-  chat::ToolCache tool_cache_;
+  ToolCache tool_cache_;
   std::size_t requests_ = 0;
   Exit exit_ = Exit::done;
 };

@@ -1,6 +1,6 @@
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "needle/export/verify.h"
 #include "needle/formats/io/file.h"
 #include "options/model_options.h"

@@ -5,7 +5,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "needle/hub/download.h"
 #include "needle/hub/model_names.h"
 #include "output/console.h"

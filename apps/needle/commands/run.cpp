@@ -2,10 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "input/requests.h"
 #include "needle/act/exec.h"
-#include "options/tool_options.h"
+#include "options/request_options.h"
 #include "output/console.h"
 #include "run/runner.h"
 

@@ -3,8 +3,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
-#include "needle/chat/prompt/prompt.h"
+#include "command.h"
+#include "needle/chat/prompt.h"
 #include "needle/formats/checkpoint/npy.h"
 #include "needle/formats/io/file.h"
 #include "needle/model/each_logits.h"
@@ -34,11 +34,8 @@ using Logprobs = std::vector<std::optional<float>>;
 void check_logits_path(const ScoreOptions& options, const std::string& model) {
   if (options.logits == "-")
     throw UsageError("--logits: found '-'; expected a file, as standard output has the scores");
-  std::error_code absent;
-  for (const auto& input :
-       {std::optional(model), options.model.checkpoint.lora, options.model.checkpoint.tokenizer})
-    if (options.logits && input && std::filesystem::equivalent(*options.logits, *input, absent))
-      throw UsageError(fmt::format("--logits: {} is also an input", *options.logits));
+  if (options.logits)
+    expect_not_input("--logits", *options.logits, {model, options.model.checkpoint}, {});
 }
 
 Logprobs run_tokens(model::ForwardPass& pass, model::Sequence& sequence,

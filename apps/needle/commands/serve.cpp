@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "needle/formats/io/file.h"
 #include "options/engine_options.h"
 #include "options/request_options.h"
@@ -25,7 +25,7 @@ struct ServeOptions {
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_origins;
   Limits limits;
-  DecodeFlags decoding;
+  SettingFlags settings;
   EngineFlags engine;
 };
 
@@ -64,7 +64,7 @@ Exit serve(const ServeOptions& options) {
       .allowed_hosts = read_each("--allow-host", options.allowed_hosts, allowed_host),
       .allowed_origins = read_each("--allow-origin", options.allowed_origins, allowed_origin)};
   const EngineOptions engine_options = options.engine.options();
-  const DecodeOptions decoding = options.decoding.options();
+  const DecodeOptions decoding = options.settings.options();
   share_one_heap();
 
   std::optional<GivenTools> given = given_tools(options.tools);
@@ -72,7 +72,8 @@ Exit serve(const ServeOptions& options) {
       open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
   model.archive =
       model.archive.in_memory();  // so that it goes on answering if its file is overwritten
-  const std::shared_ptr<Toolbox> toolbox = make_toolbox(std::move(given), model, options.decoding);
+  const std::shared_ptr<const Toolbox> toolbox =
+      make_toolbox(std::move(given), model, options.settings);
   const std::unique_ptr<Engine> engine = start_engine(model, engine_options);
   auto held = std::make_shared<Conversation>(*engine, toolbox, options.system);
   within(model.name, [&] { held->warm_up(decoding); });
@@ -84,10 +85,11 @@ Exit serve(const ServeOptions& options) {
     spdlog::warn("whoever can reach {} can use the server; NEEDLE_API_KEY or --api-key sets a key",
                  server.address());
 
-  Service service(model, *engine,
-                  {toolbox, options.system, decoding, options.decoding.toolbox_options(model),
-                   options.decline_text},
-                  std::move(held), std::move(access), options.limits);
+  Service service(
+      model, *engine,
+      {toolbox, options.system, decoding,
+       options.settings.toolbox_options(toolbox->options().generation), options.decline_text},
+      std::move(held), std::move(access), options.limits);
   spdlog::info("serving {} with {} tools on {}", service.model_name(), toolbox->list().tools.size(),
                server.url());
   print_line(server.url());
@@ -105,10 +107,8 @@ void add_serve(Command& needle) {
                         "needle serve --model needle3 --tools tools.json --port 8080");
   serve::ServeOptions& options = command.runs(serve::serve);
   add_model_options(command, options.model);
-  command
-      .option("--tools", options.tools,
-              "The tools for requests that bring none. By default, the archive's own")
-      .value_name("FILE");
+  add_tools_option(command, options.tools,
+                   "The tools for requests that bring none. By default, the archive's own");
   command.option("--system", options.system, "The system text for requests that bring none")
       .value_name("TEXT");
   command
@@ -136,8 +136,7 @@ void add_serve(Command& needle) {
       .option("--max-queue", options.limits.max_queue,
               "The most requests waiting or being answered")
       .range(1, INT32_MAX);
-  add_decode_options(command, options.decoding);
-  add_sampling_options(command, options.decoding);
+  add_settings(command, options.settings, {"explain"});
   add_prefix_cache_option(command, options.engine);
   add_engine_options(command, options.engine);
 }

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "commands/subcommands.h"
+#include "command.h"
 #include "needle/chat/language_model.h"
 #include "needle/formats/text/unicode.h"
 #include "options/model_options.h"

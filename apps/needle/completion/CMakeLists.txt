@@ -1,5 +1,3 @@
-target_sources(needle PRIVATE completion.cpp)
-
 install(FILES needle.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME needle)
 install(FILES needle.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 # Debian's zsh reads the first folder under /usr, and every zsh reads the second under /usr/local.

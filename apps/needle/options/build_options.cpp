@@ -1,53 +1,22 @@
 #include "options/build_options.h"
 
-#include <algorithm>
-#include <filesystem>
-
 #include <malloc.h>
+#include <spdlog/spdlog.h>
 
-#include "needle/chat/tools/tool_style.h"
-#include "needle/grammar/grammar.h"
-#include "needle/guard/triggers.h"
+#include "needle/formats/text/json_stream.h"
+#include "needle/formats/text/line_reader.h"
+#include "needle/tools/toolbox.h"
 
 namespace needle::cli {
-namespace {
 
-bool is_tidy_already(std::span<const Tool> tools, int generation) {
-  return std::ranges::equal(tools, chat::show_tools(tools, ToolStyle::tidy, generation), {},
-                            &Tool::rendered,
-                            [](const chat::ShownTool& shown) { return shown.tool.rendered; });
-}
-
-// What the model is shown, with what the triggers and the guard need.
-Json stored_form(const Tool& tool, ToolStyle style) {
-  const bool keeps_all = style == ToolStyle::vendor && !tool.declared.empty();
-  Json stored = Json::parse(keeps_all ? tool.declared : tool.rendered);
-  if (!tool.triggers.empty()) stored.set("triggers", tool.triggers);
-  if (keeps_all || !tool.is_read_only) return stored;
-  stored.set("annotations", Json::Object{{"readOnlyHint", *tool.is_read_only}});
-  // Beside "parameters", this style would show the model the annotations too.
-  if (style == ToolStyle::vendor)
-    for (Json::Member& member : stored.as_object())
-      if (member.key == "parameters") member.key = "inputSchema";
-  return stored;
-}
-
-}  // namespace
-
-std::vector<std::string> store_tools(const ToolList& given, const std::optional<std::string>& style,
-                                     int generation, BuildOptions& options) {
-  const std::vector<Tool>& tools = given.tools;
-  std::vector<std::string> warnings = given.warnings;
-  const Grammar grammar = Grammar::for_tools(tools);
-  warnings.insert(warnings.end(), grammar.warnings().begin(), grammar.warnings().end());
-  const Triggers triggers(tools, warnings);
-  options.tool_style = tool_style_named(style.value_or("tidy"));
-  // A verbatim list makes a trailer that earlier versions can read.
-  if (!style && is_tidy_already(tools, generation)) options.tool_style = ToolStyle::verbatim;
-
-  Json::Array list;
-  for (const Tool& tool : tools) list.push_back(stored_form(tool, options.tool_style));
-  options.tools = Json(std::move(list)).dump();
+std::vector<std::string> store_tools(const ToolList& given, ToolStyle style, int generation,
+                                     BuildOptions& options) {
+  const Toolbox toolbox(given, {.style = style, .generation = generation, .is_strict = true});
+  options.tools = toolbox.stored_form();
+  options.tool_style = style;
+  std::vector<std::string> warnings = toolbox.warnings();
+  const std::vector<std::string>& more = toolbox.everything().grammar.warnings();
+  warnings.insert(warnings.end(), more.begin(), more.end());
   return warnings;
 }
 
@@ -74,12 +43,23 @@ std::pair<Option, Option> add_width_options(Command& command, WidthFlags& flags,
               .excludes(bits)};
 }
 
-void expect_not_input(const std::string& out, std::string_view role,
-                      const std::optional<std::string>& input) {
-  std::error_code absent;
-  if (input && std::filesystem::equivalent(out, *input == "-" ? "/dev/stdin" : *input, absent))
-    throw UsageError(
-        fmt::format("{} is an input, {}; expected --out to name another file", out, role));
+void read_cases(const std::string& path, EvalCases& cases) {
+  LineReader reader(path);
+  JsonStream stream(JsonStream::Arrays::split,
+                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
+  while (const std::optional<Line> line = reader.next()) {
+    if (line->error) fail("{}: {}", reader.name(), *line->error);
+    within(reader.name(), [&] { stream.add_line(line->text); });
+  }
+  within(reader.name(), [&] { stream.finish(); });
+  if (cases.all().empty())
+    fail(R"({}: has no cases; expected a "query" and its "answers" on each line, or "messages" )"
+         "that are one request and its answer",
+         reader.name());
+  if (!cases.skipped().empty())
+    spdlog::warn(
+        "{}: skipped {} from line {} on, whose messages are not one request and its answer",
+        reader.name(), cases.skipped().size(), cases.skipped().front());
 }
 
 void keep_freed_memory() {

@@ -1,4 +1,4 @@
-// What `needle build` and `needle finetune` share.
+// What `needle build`, `needle finetune` and `needle eval` share.
 #pragma once
 
 #include <optional>
@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "command.h"
+#include "needle/eval/cases.h"
 #include "needle/export/build.h"
-#include "needle/grammar/tool_list.h"
 
 namespace needle::cli {
 
@@ -24,12 +24,11 @@ std::pair<Option, Option> add_width_options(Command& command, WidthFlags& flags,
                                             const std::string& by_default);
 
 // Puts the list in `options`. One that could never be used is refused now. Returns the warnings.
-std::vector<std::string> store_tools(const ToolList& given, const std::optional<std::string>& style,
-                                     int generation, BuildOptions& options);
+std::vector<std::string> store_tools(const ToolList& given, ToolStyle style, int generation,
+                                     BuildOptions& options);
 
-// A UsageError if `out` is that input, which `role` names.
-void expect_not_input(const std::string& out, std::string_view role,
-                      const std::optional<std::string>& input);
+// Adds a file's cases. It is an Error if it has none.
+void read_cases(const std::string& path, EvalCases& cases);
 
 // Large blocks that are freed are kept for the next step. The system would clear each anew.
 void keep_freed_memory();

@@ -2,9 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include "needle/chat/runtime.h"
+#include "needle/chat/language_model.h"
 #include "needle/hub/model_store.h"
 #include "needle/kernels/dispatch.h"
+#include "needle/kernels/thread_team.h"
 #include "options/text_arguments.h"
 
 namespace needle::cli {
@@ -66,7 +67,7 @@ std::unique_ptr<Engine> start_engine(const OpenedModel& model, EngineOptions opt
   const Arithmetic& arithmetic = engine->model().model().arithmetic();
   spdlog::debug("{}: generation {}, {} path, {} kernels, {} threads", model.name,
                 model.archive.geometry().generation, arithmetic.exact ? "exact" : "tuned",
-                arithmetic.kernels->name, engine->runtime().executor.pass().threads());
+                arithmetic.kernels->name, engine->threads());
   return engine;
 }
 

@@ -117,4 +117,17 @@ void expect_one_use_of_stdin(const ModelOptions& model,
         "two inputs would be read from standard input; give one of them as a file or an argument");
 }
 
+void expect_not_input(std::string_view flag, const std::string& out, const ModelOptions& model,
+                      std::initializer_list<std::optional<std::string>> others) {
+  std::vector<std::optional<std::string>> inputs{model.model, model.checkpoint.tokenizer,
+                                                 model.checkpoint.lora};
+  inputs.insert(inputs.end(), others);
+  if (model.model && *model.model != "-")
+    inputs.emplace_back(find_model(*model.model));  // as pulled
+  std::error_code absent;
+  for (const std::optional<std::string>& input : inputs)
+    if (input && std::filesystem::equivalent(out, *input == "-" ? "/dev/stdin" : *input, absent))
+      throw UsageError(fmt::format("{} is an input; expected {} to name another file", out, flag));
+}
+
 }  // namespace needle::cli

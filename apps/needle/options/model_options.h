@@ -54,4 +54,8 @@ std::vector<OpenedModel> open_models(std::span<const std::string> names,
 void expect_one_use_of_stdin(const ModelOptions& model,
                              std::initializer_list<std::optional<std::string>> others);
 
+// A UsageError if `out`, which `flag` names, is one of those files.
+void expect_not_input(std::string_view flag, const std::string& out, const ModelOptions& model,
+                      std::initializer_list<std::optional<std::string>> others);
+
 }  // namespace needle::cli

@@ -1,51 +1,50 @@
 // What a model is offered, and how its answers are decoded.
 #pragma once
 
-#include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "command.h"
-#include "needle/chat/decode_options.h"
-#include "needle/chat/toolbox.h"
+#include "needle/api/settings.h"
 #include "options/model_options.h"
 
 namespace needle::cli {
 
-struct DecodeFlags {
-  bool no_grammar = false;
-  std::size_t max_new_tokens = DecodeOptions().max_new_tokens;
-  std::string think = "auto";
-  std::optional<std::size_t> max_tools;
-  double temperature = 0;
-  std::optional<std::size_t> top_k;
-  std::optional<double> top_p;
-  std::optional<std::size_t> seed;
-  std::optional<double> min_confidence;
-  std::optional<std::string> guard;
-  std::optional<std::string> tool_style;
-  bool local_times = false;
-  std::optional<std::string> now;
+struct SettingFlags : api::Settings {
+  std::set<std::string_view> given;  // by name
 
   // It warns of flags that the others leave without effect.
   DecodeOptions options() const;
-  ToolboxOptions toolbox_options(const OpenedModel& model) const;
 };
 
-Option add_guard_option(Command& command, std::optional<std::string>& guard);
-Option add_tool_style_option(Command& command, std::optional<std::string>& style);
-Option add_local_times_option(Command& command, bool& local_times);
+// "--max-tools" for "max_tools".
+std::string flag_of(std::string_view name);
 
-// The clock of --now. A bad value is a UsageError.
-WallClock clock_named(const std::string& now);
+// Adds one flag from the table of settings, or all that a command which answers requests has, less
+// `except`.
+Option add_setting(Command& command, SettingFlags& flags, std::string_view name);
+void add_settings(Command& command, SettingFlags& flags,
+                  std::initializer_list<std::string_view> except = {});
 
-// Those three options, and --now, --no-grammar, --max-new-tokens, --think and --max-tools.
-void add_decode_options(Command& command, DecodeFlags& flags);
+// -t and --tools.
+Option add_tools_option(Command& command, std::optional<std::string>& tools,
+                        const std::string& help);
 
-// --temperature, --top-k, --top-p, --seed and --min-confidence.
-void add_sampling_options(Command& command, DecodeFlags& flags);
+// The argument of --tools or --schema is a file, "-" for standard input, or JSON text.
+struct JsonArgument {
+  std::string place;  // for errors: the file, "standard input", or the option that held the text
+  std::string text;
+};
+
+// `argument` is JSON text if it starts with a bracket or a brace and no file has that name.
+JsonArgument read_json_argument(const std::string& option, const std::string& argument);
+
+// Errors name the place.
+ToolList tools_in(const JsonArgument& argument);
+Json json_in(const JsonArgument& argument);
 
 // What --tools or --schema holds.
 struct GivenTools {
@@ -58,7 +57,8 @@ std::optional<GivenTools> given_tools(const std::optional<std::string>& tools,
                                       const std::optional<std::string>& schema = {});
 
 // From the tools that were given, or else from those stored in the archive. It may hold none.
-std::shared_ptr<Toolbox> make_toolbox(std::optional<GivenTools> given, const OpenedModel& model,
-                                      const DecodeFlags& flags);
+std::shared_ptr<const Toolbox> make_toolbox(std::optional<GivenTools> given,
+                                            const OpenedModel& model,
+                                            const api::Settings& settings);
 
 }  // namespace needle::cli

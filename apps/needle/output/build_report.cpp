@@ -51,4 +51,49 @@ std::string BuildReport::text() const {
                      breakdown_table(breakdown, !build.distortions.empty()).text(), more_text);
 }
 
+void BuildReport::add(const train::Calibration& calibration) {
+  const char* kept = calibration.is_kept() ? "calibrated" : "nearest";
+  Json summary =
+      Json::Object{{"requests", calibration.requests}, {"held_out", calibration.held_out}};
+  Table table("lrrl");
+  table.add({"rounding", "mean KL", fmt::format("correct of {}", calibration.held_out)});
+  for (const auto& [name, score] : {std::pair(std::string("nearest"), calibration.nearest),
+                                    {"calibrated", calibration.calibrated}}) {
+    table.add({name, fmt::format("{:.6f}", score.kl), std::to_string(score.correct),
+               name == kept ? "kept" : ""});
+    summary.set(name, Json::Object{{"kl", score.kl}, {"correct", score.correct}});
+  }
+  summary.set("kept", kept);
+  more_text += fmt::format("\nCalibrated on {} requests, and scored on others:\n{}",
+                           calibration.requests, table.text());
+  more_json.push_back({"calibration", std::move(summary)});
+}
+
+void BuildReport::add(std::span<const train::Attempt> attempts, const train::BuildCases& data,
+                      double least) {
+  Table table("lrrrr");
+  table.add(
+      {"bits", "layers", "size", fmt::format("correct of {}", data.cases.size()), "accuracy"});
+  Json::Array tried;
+  double accuracy = 0;
+  for (const train::Attempt& each : attempts) {
+    table.add({each.bits, std::to_string(each.layers), format_bytes(each.bytes),
+               std::to_string(each.correct), fmt::format("{:.1f}%", 100 * each.accuracy)});
+    tried.emplace_back(Json::Object{{"bits", each.bits},
+                                    {"layers", each.layers},
+                                    {"bytes", each.bytes},
+                                    {"correct", each.correct},
+                                    {"accuracy", each.accuracy}});
+    if (each.is_best) accuracy = each.accuracy;
+  }
+  build.bits_origin = "from --fit";
+  more_text += fmt::format("\nTried on {}:\n{}", data.name, table.text());
+  more_json.push_back({"fit", Json::Object{{"min", least},
+                                           {"reached", accuracy >= least},
+                                           {"bits", build.bits},
+                                           {"layers", build.archive.geometry().layers},
+                                           {"accuracy", accuracy},
+                                           {"tried", tried}}});
+}
+
 }  // namespace needle::cli

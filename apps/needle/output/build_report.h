@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "needle/export/build.h"
 #include "needle/formats/json.h"
+#include "needle/train/calibrate.h"
 
 namespace needle::cli {
 
@@ -17,6 +17,8 @@ struct BuildReport {
   Json::Object more_json;
   std::string more_text;
 
+  void add(const train::Calibration& calibration);
+  void add(std::span<const train::Attempt> attempts, const train::BuildCases& data, double least);
   Json json() const;
   std::string text() const;
 };

@@ -1,5 +1,7 @@
 #include "run/transcript.h"
 
+#include "needle/api/envelope.h"
+
 namespace needle::cli {
 namespace {
 
@@ -17,7 +19,7 @@ Json step_json(const RunStep& step) {
     entry.set("result", result ? result->value : Json());
     results.push_back(std::move(entry));
   }
-  Json envelope = step.reply.envelope();
+  Json envelope = api::envelope_of(step.reply);
   envelope.set("results", std::move(results));
   return envelope;
 }

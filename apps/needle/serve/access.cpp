@@ -7,7 +7,7 @@
 
 #include "needle/formats/error.h"
 #include "needle/formats/text/lower_case.h"
-#include "serve/http_error.h"
+#include "serve/responder.h"
 
 namespace needle::cli::serve {
 namespace {

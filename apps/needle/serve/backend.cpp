@@ -7,53 +7,64 @@
 namespace needle::cli::serve {
 namespace {
 
-constexpr std::size_t kCompilers = 3;
-
 HttpError cancellation() {
   return {400, "cancelled", "the client closed its side of the connection before the answer"};
 }
 
+std::jthread start_thread(std::function<void()> work) {
+  try {
+    return std::jthread(std::move(work));
+  } catch (const std::system_error& error) {
+    fail("cannot start the engine's thread: {}", error.what());
+  }
+}
+
 }  // namespace
 
-Backend::Backend(OpenedModel model, Engine& engine, Defaults defaults)
+Backend::Backend(OpenedModel model, Engine& engine, api::Defaults defaults,
+                 std::shared_ptr<Conversation> held)
     : model_(std::move(model)),
       name_(std::filesystem::path(model_.name).filename()),
       defaults_(std::move(defaults)),
       engine_(engine),
-      scheduler_(engine),
-      compilers_(kCompilers) {}
+      held_(std::move(held)),
+      shared_(engine),
+      engine_thread_(start_thread([this] { shared_.serve(); })) {}
 
-void Backend::with_toolbox(const Respond& respond, WantedTools tools,
-                           std::function<void(const std::shared_ptr<Toolbox>&)> use) {
-  if (const std::shared_ptr<Toolbox> kept = tool_cache_.find(tools.list, tools.options))
+Backend::~Backend() { shared_.stop(); }
+
+void Backend::with_toolbox(const Respond& respond, api::WantedTools tools, const char* key,
+                           UseToolbox use) {
+  if (const std::shared_ptr<const Toolbox> kept = tool_cache_.find(tools.list, tools.options))
     return use(kept);
-  compilers_.submit([this, respond, tools = std::move(tools), use = std::move(use)] {
+  compilers_.post([this, respond, tools = std::move(tools), key, use = std::move(use)] {
     respond->attempt([&] {
       if (respond->client_has_left()) throw cancellation();
-      std::shared_ptr<Toolbox> toolbox;
+      std::shared_ptr<const Toolbox> toolbox;
       try {
         toolbox = tool_cache_.get(tools.list, tools.options);
       } catch (const Error& error) {
-        throw chat::FieldError(fmt::format("{}: {}", tools.field, error.what()), tools.field,
-                               "bad_request");
+        throw api::FieldError(fmt::format("{}: {}", key, error.what()), key);
       }
       use(toolbox);
     });
   });
 }
 
-void Backend::submit(const Respond& respond, Start start, const void* queue) {
-  const auto fail = [respond](const std::exception_ptr& exception) {
-    respond->attempt([&] {
-      if (exception) std::rethrow_exception(exception);
-      throw cancellation();
-    });
+std::shared_ptr<Job> Backend::for_client(const Respond& respond, std::shared_ptr<Job> job) {
+  job->on_failure = [respond](const std::exception_ptr& failure) {
+    respond->attempt([&] { std::rethrow_exception(failure); });
   };
-  scheduler_.submit(
-      {std::move(start), [respond] { return respond->client_has_left(); }, fail, queue});
+  job->is_abandoned = [respond] {
+    if (!respond->client_has_left()) return false;
+    respond->attempt([] { throw cancellation(); });
+    return true;
+  };
+  return job;
 }
 
-Conversation::OnReply Backend::on_reply(const Respond& respond, std::shared_ptr<Toolbox> toolbox,
+Conversation::OnReply Backend::on_reply(const Respond& respond,
+                                        std::shared_ptr<const Toolbox> toolbox,
                                         Conversation::OnReply deliver) const {
   return [this, respond, toolbox = std::move(toolbox), deliver = std::move(deliver)](Reply reply) {
     respond->attempt([&] {
@@ -65,12 +76,6 @@ Conversation::OnReply Backend::on_reply(const Respond& respond, std::shared_ptr<
       deliver(std::move(reply));
     });
   };
-}
-
-void read_guard(Fields& body, DecodeOptions& options) {
-  const auto named = [](const Json& name) { return guard_named(name.as_string()); };
-  options.guard = body.read("guard", named).value_or(options.guard);
-  options.min_confidence = body.number("min_confidence", 0, 1).value_or(options.min_confidence);
 }
 
 }  // namespace needle::cli::serve

@@ -3,71 +3,67 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 
-#include "needle/chat/cache/tool_cache.h"
-#include "needle/chat/prompt/fields.h"
-#include "needle/chat/scheduler.h"
+#include "needle/api/openai.h"
+#include "needle/chat/shared_engine.h"
 #include "options/model_options.h"
 #include "serve/responder.h"
-#include "serve/worker_pool.h"
 
 namespace needle::cli::serve {
 
-using chat::Fields;
-
-// What a request gets unless it says otherwise.
-struct Defaults {
-  std::shared_ptr<Toolbox> toolbox;
-  std::string system;
-  DecodeOptions decoding;
-  ToolboxOptions toolbox_options;  // for the tools that a request brings
-  std::optional<std::string> decline_text;
-};
-
-struct WantedTools {
-  ToolList list;
-  ToolboxOptions options;
-  const char* field = "tools";  // of the request, to blame if they cannot be compiled
-};
-
-// What the routes share. Any thread may use it.
+// The routes that run the model. A worker's thread calls each, and the response may follow later.
 class Backend {
  public:
-  using Start = std::function<std::unique_ptr<chat::Job>(Engine& engine)>;
-
-  Backend(OpenedModel model, Engine& engine, Defaults defaults);
+  // `held` is the one conversation of the vendor's routes.
+  Backend(OpenedModel model, Engine& engine, api::Defaults defaults,
+          std::shared_ptr<Conversation> held);
+  ~Backend();
 
   const std::string& model_name() const { return name_; }
-  const Defaults& defaults() const { return defaults_; }
-  // For making conversations. Only the engine's thread may run them.
-  Engine& engine() const { return engine_; }
+
+  // In vendor_routes.cpp.
+  void complete(const Respond& respond, const Json& body);
+  void reset(const Respond& respond);
+
+  // In openai_routes.cpp.
+  void chat_completions(const Respond& respond, const Json& body);
+  void responses(const Respond& respond, const Json& body);
+  void embeddings(const Respond& respond, const Json& body);
+
+ private:
+  using UseToolbox = std::function<void(const std::shared_ptr<const Toolbox>&)>;
+
+  void next_turn(const Respond& respond, api::Fields& body, const DecodeOptions& options);
+  void lone_query(const Respond& respond, api::Fields& body, const DecodeOptions& options);
+  void answer(const Respond& respond, const std::shared_ptr<const api::ChatRequest>& request,
+              const std::shared_ptr<api::Response>& response);
 
   // Calls `use` with the compiled tools: at once if they are cached, and otherwise on a thread that
   // only compiles, so that no request with known tools waits for it. What goes wrong goes to the
-  // client.
-  void with_toolbox(const Respond& respond, WantedTools tools,
-                    std::function<void(const std::shared_ptr<Toolbox>&)> use);
+  // client, which is told the body's `key`.
+  void with_toolbox(const Respond& respond, api::WantedTools tools, const char* key,
+                    UseToolbox use);
 
-  // Has the engine's thread start a job, which is given up if the client leaves. The job responds,
-  // unless it fails. `queue` is as for Scheduler::Work.
-  void submit(const Respond& respond, Start start, const void* queue = nullptr);
+  // The job responds, unless it fails or its client leaves. This sees to those two.
+  static std::shared_ptr<Job> for_client(const Respond& respond, std::shared_ptr<Job> job);
 
   // Returns what a turn's job calls with its reply: `deliver`, after the server's own warnings are
-  // added. What that throws goes to the client.
-  Conversation::OnReply on_reply(const Respond& respond, std::shared_ptr<Toolbox> toolbox,
+  // added.
+  Conversation::OnReply on_reply(const Respond& respond, std::shared_ptr<const Toolbox> toolbox,
                                  Conversation::OnReply deliver) const;
 
- private:
   OpenedModel model_;
   std::string name_;
-  Defaults defaults_;
-  Engine& engine_;
-  chat::ToolCache tool_cache_;
-  chat::Scheduler scheduler_;
-  WorkerPool compilers_;  // last, as its threads use the rest
+  api::Defaults defaults_;
+  Engine& engine_;  // for making jobs
+  std::shared_ptr<Conversation> held_;
+  ToolCache tool_cache_;
+  SharedEngine shared_;
+  // These come last, as they use the rest.
+  http::Workers held_thread_{1};  // so that the turns of held_ come one at a time
+  http::Workers compilers_{3};
+  std::jthread engine_thread_;
 };
-
-// A request may choose its own "guard" and "min_confidence".
-void read_guard(Fields& body, DecodeOptions& options);
 
 }  // namespace needle::cli::serve

@@ -4,9 +4,49 @@
 
 #include <spdlog/spdlog.h>
 
-#include "needle/chat/reply.h"
+#include "needle/api/envelope.h"
+#include "needle/api/openai.h"
 
 namespace needle::cli::serve {
+
+HttpError HttpError::of(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const HttpError& error) {
+    return error;
+  } catch (const api::FieldError& error) {
+    return {400, error.code, error.what(), error.path};
+  } catch (const std::bad_alloc&) {
+    return {503, "overloaded", "the server is out of memory; try again"};
+  } catch (const Error& error) {
+    return of(failure_of(error), error.what());
+  } catch (const std::exception& error) {
+    spdlog::error("a request failed: {}", error.what());
+    return {500, "internal_error", error.what()};
+  }
+}
+
+Json HttpError::in_openai_shape() const {
+  return Json::Object{
+      {"error", Json::Object{{"message", what()},
+                             {"type", status >= 500 ? "server_error" : "invalid_request_error"},
+                             {"param", param.empty() ? Json() : Json(param)},
+                             {"code", code}}}};
+}
+
+HttpError HttpError::of(Failure failure, const std::string& message) {
+  HttpError error(400, "bad_request", message);
+  if (failure == Failure::context_overflow) error.code = "context_length_exceeded";
+  if (failure == Failure::bad_model) error = {500, "bad_model", message};
+  // Not a 5xx, which clients retry: they would get the same again.
+  if (failure == Failure::malformed) error = {422, "malformed", message};
+  error.failure = failure;
+  return error;
+}
+
+Json HttpError::as_envelope() const {
+  return api::envelope_of({.failure = failure, .error = what()});
+}
 
 void Responder::join_queue(std::atomic<std::size_t>& queued, std::size_t most) {
   queued_ = &queued;
@@ -62,11 +102,10 @@ void Responder::fail_with_current_exception() noexcept {
 void Responder::fail(const HttpError& error) {
   if (has_ended_) return;
   spdlog::debug("{:.200}: {}", exchange_->path(), error.what());
-  if (is_streaming_) return send_events(event_of(error.in_openai_shape()), true);
+  if (is_streaming_) return send_events(api::event_of(error.in_openai_shape()), true);
   if (error.status == 503) exchange_->set_header("Retry-After", "1");
   const bool is_openai = exchange_->path().starts_with("/v1/");
-  send(is_openai ? error.in_openai_shape() : Reply::refusal(Error(error.what())).envelope(),
-       error.status);
+  send(is_openai ? error.in_openai_shape() : error.as_envelope(), error.status);
 }
 
 }  // namespace needle::cli::serve

@@ -3,16 +3,38 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "needle/formats/json.h"
+#include "needle/chat/reply.h"
 #include "serve/http/server.h"
-#include "serve/http_error.h"
 
 namespace needle::cli::serve {
+
+// A request's failure, with its status.
+struct HttpError : std::runtime_error {
+  HttpError(int http_status, const char* error_code, const std::string& message,
+            std::string field = {})
+      : std::runtime_error(message),
+        status(http_status),
+        code(error_code),
+        param(std::move(field)) {}
+
+  static HttpError of(const std::exception_ptr& exception);
+  static HttpError of(Failure failure, const std::string& message);
+
+  Json in_openai_shape() const;
+  Json as_envelope() const;
+
+  int status;
+  const char* code;
+  Failure failure = Failure::bad_request;
+  std::string param;  // the field of the body that is at fault, if one is
+};
 
 // How a route answers one request. It passes from thread to thread, and one uses it at a time.
 // Whatever comes after the end of the response is dropped.
@@ -63,8 +85,5 @@ class Responder {
 };
 
 using Respond = std::shared_ptr<Responder>;
-
-// One server-sent event.
-inline std::string event_of(const Json& data) { return "data: " + data.dump() + "\n\n"; }
 
 }  // namespace needle::cli::serve

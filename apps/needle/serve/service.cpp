@@ -4,13 +4,11 @@
 #include <ctime>
 
 #include "needle/formats/text/unicode.h"
-#include "serve/openai.h"
 
 namespace needle::cli::serve {
 namespace {
 
 constexpr const char* kHealth = "/health";
-constexpr std::size_t kWorkers = 3;
 
 Json json_in(const Respond& respond, std::string_view body) {
   return within("the body", [&] {
@@ -22,24 +20,18 @@ Json json_in(const Respond& respond, std::string_view body) {
 
 }  // namespace
 
-Service::Service(OpenedModel opened, Engine& engine, Defaults defaults,
+Service::Service(OpenedModel opened, Engine& engine, api::Defaults defaults,
                  std::shared_ptr<Conversation> held, Access access, Limits limits)
     : access_(std::move(access)),
       limits_(limits),
-      backend_(std::move(opened), engine, std::move(defaults)),
-      vendor_(backend_, std::move(held)),
-      workers_(kWorkers) {
-  routes_ = {
-      {"POST", "/complete",
-       [this](const Respond& respond, std::string_view body) {
-         vendor_.complete(respond, json_in(respond, body));
-       }},
-      {"POST", "/reset",
-       [this](const Respond& respond, std::string_view /*body*/) { vendor_.reset(respond); }},
-  };
-  add_post("/v1/chat/completions", chat_completions);
-  add_post("/v1/responses", responses);
-  add_post("/v1/embeddings", embeddings);
+      backend_(std::move(opened), engine, std::move(defaults), std::move(held)) {
+  add_post("/complete", &Backend::complete);
+  routes_.push_back({"POST", "/reset", [this](const Respond& respond, std::string_view /*body*/) {
+                       backend_.reset(respond);
+                     }});
+  add_post("/v1/chat/completions", &Backend::chat_completions);
+  add_post("/v1/responses", &Backend::responses);
+  add_post("/v1/embeddings", &Backend::embeddings);
   const std::string& name = backend_.model_name();
   const Json model = Json::Object{
       {"id", name}, {"object", "model"}, {"created", std::time(nullptr)}, {"owned_by", "needle"}};
@@ -49,10 +41,10 @@ Service::Service(OpenedModel opened, Engine& engine, Defaults defaults,
   add_get("/v1/models/" + name, model);
 }
 
-void Service::add_post(std::string path, void (*answer)(Backend&, const Respond&, const Json&)) {
+void Service::add_post(std::string path, void (Backend::*answer)(const Respond&, const Json&)) {
   routes_.push_back(
       {"POST", std::move(path), [this, answer](const Respond& respond, std::string_view body) {
-         answer(backend_, respond, json_in(respond, body));
+         (backend_.*answer)(respond, json_in(respond, body));
        }});
 }
 
@@ -101,7 +93,7 @@ void Service::handle(const std::shared_ptr<http::Exchange>& exchange, std::strin
     const Route& route = route_for(*exchange);
     if (exchange->method() != "POST") return route.answer(respond, body);
     respond->join_queue(queued_, limits_.max_queue);
-    workers_.submit([respond, &route, text = std::move(body)] {
+    workers_.post([respond, &route, text = std::move(body)] {
       respond->attempt([&] { route.answer(respond, text); });
     });
   });

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "serve/access.h"
-#include "serve/complete.h"
-#include "serve/worker_pool.h"
+#include "serve/backend.h"
 
 namespace needle::cli::serve {
 
@@ -19,8 +18,8 @@ struct Limits {
 // Finds a request's route, and turns whatever goes wrong into a response of that route's shape.
 class Service final : public http::Handler {
  public:
-  Service(OpenedModel opened, Engine& engine, Defaults defaults, std::shared_ptr<Conversation> held,
-          Access access, Limits limits);
+  Service(OpenedModel opened, Engine& engine, api::Defaults defaults,
+          std::shared_ptr<Conversation> held, Access access, Limits limits);
 
   const std::string& model_name() const { return backend_.model_name(); }
 
@@ -36,7 +35,7 @@ class Service final : public http::Handler {
     std::function<void(const Respond& respond, std::string_view body)> answer;
   };
 
-  void add_post(std::string path, void (*answer)(Backend&, const Respond&, const Json&));
+  void add_post(std::string path, void (Backend::*answer)(const Respond&, const Json&));
   void add_get(std::string path, const Json& response);
   const Route& route_for(http::Exchange& exchange) const;
 
@@ -44,9 +43,8 @@ class Service final : public http::Handler {
   Limits limits_;
   std::atomic<std::size_t> queued_ = 0;
   Backend backend_;
-  VendorRoutes vendor_;
   std::vector<Route> routes_;
-  WorkerPool workers_;  // last, as its threads use the rest
+  http::Workers workers_{3};  // last, as its threads use the rest
 };
 
 }  // namespace needle::cli::serve

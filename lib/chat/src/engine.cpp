@@ -1,8 +1,82 @@
 #include "needle/chat/engine.h"
 
-#include "needle/chat/runtime.h"
+#include <algorithm>
+
+#include "caches.h"
+#include "needle/model/softmax.h"
 
 namespace needle {
+namespace {
+
+using chat::Caches;
+using chat::Task;
+
+// Embeds texts one after another.
+class EmbeddingJob final : public Job {
+ public:
+  EmbeddingJob(std::vector<std::vector<TokenId>> texts, std::function<void(Embeddings)> on_done)
+      : texts_(std::move(texts)), on_done_(std::move(on_done)) {
+    for (const std::vector<TokenId>& text : texts_) result_.tokens += text.size();
+  }
+
+ private:
+  std::size_t length(Caches& /*caches*/) const override { return result_.tokens; }
+
+  Task* next_task(Caches& caches) override {
+    if (current_ && !current_->is_finished()) return current_.get();
+    if (current_) result_.vectors.push_back(current_->value());
+    if (result_.vectors.size() == texts_.size()) {
+      on_done_(std::move(result_));
+      return nullptr;
+    }
+    current_ = caches.embedder.embed(std::move(texts_[result_.vectors.size()]));
+    return current_.get();
+  }
+
+  std::vector<std::vector<TokenId>> texts_;
+  std::function<void(Embeddings)> on_done_;
+  std::shared_ptr<chat::Embedding> current_;
+  Embeddings result_;
+};
+
+// For Engine::score. After the prefix, it is its own task.
+class ScoringJob final : public Job, Task {
+ public:
+  ScoringJob(std::vector<TokenId> tokens, std::size_t prefix_length, std::size_t first,
+             std::function<void(std::span<const float>)> visit)
+      : tokens_(std::move(tokens)),
+        prefix_length_(prefix_length),
+        first_(first),
+        visit_(std::move(visit)) {}
+
+ private:
+  std::size_t length(Caches& /*caches*/) const override { return tokens_.size(); }
+
+  Task* next_task(Caches& caches) override {
+    if (!prefix_) prefix_ = caches.prefixes.get(std::span(tokens_).first(prefix_length_));
+    if (!prefix_->is_finished()) return prefix_.get();
+    if (!sequence_)
+      sequence_.emplace(caches.prefixes.new_sequence(prefix_length_)).start_from(prefix_->value());
+    return is_finished() ? nullptr : this;
+  }
+
+  model::Sequence& sequence() override { return *sequence_; }
+  std::span<const TokenId> unread() const override {
+    return std::span(tokens_).subspan(sequence_->length());
+  }
+  std::size_t last_of_prompt() const override { return first_; }
+  bool wants_logits_after(std::size_t position) const override { return position >= first_; }
+  void observe(std::span<float> logits) override { visit_(logits); }
+
+  std::vector<TokenId> tokens_;
+  std::size_t prefix_length_;
+  std::size_t first_;
+  std::function<void(std::span<const float>)> visit_;
+  std::shared_ptr<chat::Prefill<chat::PrefixCache::State>> prefix_;
+  std::optional<model::Sequence> sequence_;
+};
+
+}  // namespace
 
 std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic) {
   return std::make_shared<const LanguageModel>(archive, arithmetic);
@@ -16,17 +90,166 @@ model::Window EngineOptions::window(const Geometry& geometry, std::size_t prefix
   return window;
 }
 
+void Job::fail(const std::exception_ptr& failure) {
+  if (!on_failure) std::rethrow_exception(failure);
+  on_failure(failure);
+}
+
 Engine::Engine(std::shared_ptr<const LanguageModel> model, EngineOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
-      runtime_(std::make_unique<chat::Runtime>(*model_, options_)) {}
+      pass_(std::make_unique<chat::Pass>(model_->model(), options_.pass)),
+      caches_(std::make_unique<Caches>(*model_, options_)) {}
 
 Engine::~Engine() = default;
 
-std::vector<float> Engine::embed(std::string_view text) {
-  return runtime_->await(runtime_->embedder.embed(text));
+// How a token is generated. Each running job names the task that it waits for: tokens to read. One
+// pass reads some of each task's, and hands it the logits after them. A DecodeTask picks its next
+// token from those, which it then has to read. A job whose last task is finished delivers its
+// result.
+void Engine::step(Priority priority) {
+  drop_abandoned_jobs();
+  admit_waiting_jobs();
+  advance_jobs();
+  run_pass(priority);
+  advance_jobs();
+  ++steps_;
 }
 
-std::size_t Engine::embedding_size() const { return runtime_->embedder.size(); }
+void Engine::drop_abandoned_jobs() {
+  for (const Jobs* jobs : {&waiting_, &running_})
+    for (const std::shared_ptr<Job>& job : Jobs(*jobs))
+      if (job->is_abandoned && job->is_abandoned()) cancel(*job);
+}
+
+void Engine::admit_waiting_jobs() {
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    if (!may_start(**next)) {
+      ++next;
+      continue;
+    }
+    (*next)->state_ = Job::State::running;
+    const auto place = std::ranges::upper_bound(running_, (*next)->ticket_, {},
+                                                [](const auto& job) { return job->ticket_; });
+    running_.insert(place, *next);
+    next = waiting_.erase(next);
+  }
+}
+
+// A job waits only for those that came before it, so none starves. A newcomer may also overtake,
+// unless many that are about as short are running. So long jobs keep no short one waiting, however
+// many they are. An answer's length shows only as it is written, which is why weights grow.
+bool Engine::may_start(const Job& job) const {
+  constexpr std::size_t kMostJobs = 3 * kUsualJobs;
+  constexpr std::size_t kStepsAsNewcomer = 64;
+  std::size_t earlier = 0;
+  std::size_t as_short = 0;
+  for (const std::shared_ptr<Job>& other : running_) {
+    earlier += other->ticket_ < job.ticket_ ? 1 : 0;
+    as_short += other->weight_ <= 2 * job.weight_ ? 1 : 0;
+  }
+  const bool is_newcomer = steps_ - job.arrival_ <= kStepsAsNewcomer;
+  return earlier < kUsualJobs ||
+         (is_newcomer && as_short < kUsualJobs && running_.size() < kMostJobs);
+}
+
+// It works on a copy of the list, which a job's callback may change.
+void Engine::advance_jobs() {
+  for (const std::shared_ptr<Job>& job : Jobs(running_)) {
+    if (job->state_ != Job::State::running) continue;
+    job->state_ = Job::State::advancing;
+    try {
+      job->task_ = job->next_task(*caches_);
+    } catch (...) {
+      fail_jobs({job}, std::current_exception());
+    }
+    if (job->task_ == nullptr) cancel(*job);
+    if (!job->has_ended()) job->state_ = Job::State::running;
+  }
+}
+
+void Engine::run_pass(Priority priority) {
+  Jobs jobs = running_;  // which keeps their tasks, even if a listener cancels one
+  std::erase_if(jobs, [](const auto& job) { return job->state_ != Job::State::running; });
+  std::vector<Task*> tasks;
+  for (const std::shared_ptr<Job>& job : jobs) {
+    ++job->weight_;
+    if (std::ranges::count(tasks, job->task_) == 0) tasks.push_back(job->task_);
+  }
+  try {
+    if (!tasks.empty()) pass_->run(tasks, priority);
+  } catch (...) {
+    fail_jobs(std::move(jobs),
+              std::current_exception());  // there is no telling whose state it spoilt
+  }
+}
+
+// Each hears of it, even if one of them throws.
+void Engine::fail_jobs(Jobs jobs, const std::exception_ptr& failure) {
+  std::erase_if(jobs, [](const auto& job) { return job->has_ended(); });
+  std::exception_ptr unheard;
+  for (const std::shared_ptr<Job>& job : jobs) {
+    job->state_ = Job::State::advancing;
+    try {
+      job->fail(failure);
+    } catch (...) {
+      unheard = std::current_exception();
+    }
+    cancel(*job);
+  }
+  if (unheard) std::rethrow_exception(unheard);
+}
+
+void Engine::submit(std::shared_ptr<Job> job) {
+  job->ticket_ = tickets_++;
+  job->arrival_ = steps_;
+  job->weight_ = job->length(*caches_);
+  waiting_.push_back(std::move(job));
+}
+
+void Engine::cancel(Job& job) {
+  job.state_ = Job::State::ended;
+  const Job* address = &job;
+  for (Jobs* jobs : {&waiting_, &running_})
+    std::erase_if(*jobs, [address](const auto& each) { return each.get() == address; });
+}
+
+void Engine::run(const std::shared_ptr<Job>& job) {
+  submit(job);
+  try {
+    while (!job->has_ended()) step();
+  } catch (...) {
+    cancel(*job);  // its callbacks refer to the caller's variables
+    throw;
+  }
+}
+
+std::size_t Engine::threads() const { return pass_->threads(); }
+
+std::size_t Engine::embedding_size() const { return caches_->embedder.size(); }
+
+std::shared_ptr<Job> Engine::embedding(std::span<const std::string> texts,
+                                       std::function<void(Embeddings)> on_done) const {
+  embedding_size();  // a model that has no head for it says so first
+  std::vector<std::vector<TokenId>> tokens;
+  for (const std::string& text : texts) tokens.push_back(chat::embedding_prompt(*model_, text));
+  return std::make_shared<EmbeddingJob>(std::move(tokens), std::move(on_done));
+}
+
+std::vector<float> Engine::embed(std::string_view text) {
+  std::vector<float> vector;
+  run(embedding(std::array{std::string(text)},
+                [&](Embeddings done) { vector = std::move(done.vectors[0]); }));
+  return vector;
+}
+
+void Engine::score(std::vector<TokenId> tokens, std::size_t prefix_length, std::size_t first,
+                   std::function<void(std::span<const float>)> visit) {
+  run(std::make_shared<ScoringJob>(
+      std::move(tokens), prefix_length, first, [&](std::span<const float> logits) {
+        model::Softmax(model_->model().kernels(), logits).expect_finite();
+        visit(logits);
+      }));
+}
 
 }  // namespace needle

@@ -2,87 +2,78 @@
 
 #include <utility>
 
-namespace needle::chat {
+namespace needle {
 
-SharedEngine::Exclusive::Exclusive(SharedEngine& shared) : shared_(shared) {
-  std::unique_lock lock(shared_.mutex_);
-  ++shared_.waiting_for_engine_;
-  shared_.changed_.wait(lock, [this] { return !shared_.is_busy_; });
-  --shared_.waiting_for_engine_;
-  shared_.is_busy_ = true;
+SharedEngine::~SharedEngine() {
+  engine_.waiting_.clear();
+  engine_.running_.clear();
 }
 
-SharedEngine::Exclusive::~Exclusive() {
-  const std::lock_guard lock(shared_.mutex_);
-  shared_.is_busy_ = false;
-  shared_.changed_.notify_all();
-}
-
-std::shared_ptr<SharedEngine::Turn> SharedEngine::start(
-    const std::shared_ptr<Conversation>& conversation, std::string_view input,
-    DecodeOptions options) {
-  auto turn = std::make_shared<Turn>();
-  turn->conversation_ = conversation;
-  // A call is not streamed, since it may yet be withheld.
-  options.on_text = [this, turn](Part part, std::string_view text) {
-    if (part == Part::reasoning || part == Part::prose) post(*turn, Text{part, std::string(text)});
-  };
-  const Exclusive exclusive(*this);
-  turns_.reserve(turns_.size() + 1);
-  batch_.add(conversation, conversation->interpret(input), options,
-             [this, turn](Reply reply) { post(*turn, std::move(reply)); });
-  if (batch_.has_job(conversation.get())) turns_.push_back(turn);
-  return turn;
-}
-
-void SharedEngine::post(Turn& turn, Event event) {
+void SharedEngine::submit(std::shared_ptr<Job> job) {
   const std::lock_guard lock(mutex_);
-  turn.has_ended_ = !std::holds_alternative<Text>(turn.events_.emplace_back(std::move(event)));
-}
-
-SharedEngine::Event SharedEngine::next(Turn& turn) {
-  std::unique_lock lock(mutex_);
-  const auto has_news = [&, passes = passes_] {
-    return !turn.events_.empty() || turn.has_ended_ || passes_ != passes;
-  };
-  changed_.wait(lock, [&] { return has_news() || (!is_busy_ && waiting_for_engine_ == 0); });
-  if (!has_news()) run_pass(lock);
-  if (turn.failure_) std::rethrow_exception(turn.failure_);
-  if (turn.events_.empty()) return turn.has_ended_ ? Event(Cancelled{}) : Event();
-  Event event = std::move(turn.events_.front());
-  turn.events_.pop_front();
-  return event;
-}
-
-void SharedEngine::run_pass(std::unique_lock<std::mutex>& lock) {
-  is_busy_ = true;
-  lock.unlock();
-  std::exception_ptr failure;
-  try {
-    batch_.step();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  lock.lock();
-  std::erase_if(turns_, [&](const std::shared_ptr<Turn>& turn) {
-    if (batch_.has_job(turn->conversation_.get())) return false;
-    if (!std::exchange(turn->has_ended_, true)) turn->failure_ = failure;
-    return true;
-  });
-  ++passes_;
-  is_busy_ = false;
+  submitted_.push_back(std::move(job));
   changed_.notify_all();
 }
 
-void SharedEngine::cancel(Turn& turn) {
-  const Exclusive exclusive(*this);
-  const std::lock_guard lock(mutex_);
-  if (std::erase_if(turns_, [&](const auto& each) { return each.get() == &turn; }) > 0)
-    batch_.remove(*turn.conversation_);
-  const Reply* reply = turn.events_.empty() ? nullptr : std::get_if<Reply>(&turn.events_.back());
-  if (reply != nullptr && !reply->was_refused()) turn.conversation_->pop_turn();
-  turn.events_.clear();
-  turn.has_ended_ = true;
+void SharedEngine::advance(const std::function<bool()>& is_ready) {
+  std::unique_lock lock(mutex_);
+  const auto has_news = [&, passes = passes_] { return passes_ != passes || is_ready(); };
+  changed_.wait(lock, [&] { return has_news() || may_step(); });
+  if (!has_news()) step(lock);
 }
 
-}  // namespace needle::chat
+void SharedEngine::run(const std::shared_ptr<Job>& job) {
+  std::exception_ptr failure;
+  if (!job->on_failure) job->on_failure = [&failure](const auto& thrown) { failure = thrown; };
+  submit(job);
+  while (!job->has_ended()) advance([&] { return job->has_ended(); });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void SharedEngine::cancel(Job& job) {
+  std::unique_lock lock(mutex_);
+  ++cancelling_;
+  changed_.wait(lock, [this] { return !is_stepping_; });
+  --cancelling_;
+  engine_.cancel(job);
+  std::erase_if(submitted_, [](const auto& each) { return each->has_ended(); });
+  changed_.notify_all();
+}
+
+void SharedEngine::serve() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [this] {
+      return is_stopping_ || (may_step() && (!submitted_.empty() || !engine_.is_idle()));
+    });
+    if (is_stopping_) return;
+    step(lock);
+  }
+}
+
+void SharedEngine::stop() {
+  const std::lock_guard lock(mutex_);
+  is_stopping_ = true;
+  changed_.notify_all();
+}
+
+void SharedEngine::step(std::unique_lock<std::mutex>& lock) {
+  is_stepping_ = true;
+  Engine::Jobs arrivals = std::exchange(submitted_, {});
+  lock.unlock();
+  try {
+    for (const std::shared_ptr<Job>& job : arrivals) engine_.submit(job);
+    engine_.step(Priority::latency);
+  } catch (...) {
+    // The engine itself ran out of memory. Moving the lists needs none.
+    engine_.fail_jobs(std::move(arrivals), std::current_exception());
+    engine_.fail_jobs(std::exchange(engine_.running_, {}), std::current_exception());
+  }
+  arrivals.clear();
+  lock.lock();
+  ++passes_;
+  is_stepping_ = false;
+  changed_.notify_all();
+}
+
+}  // namespace needle

@@ -66,10 +66,12 @@ ErrorBreakdown::ErrorBreakdown(std::span<const EvalCase> cases, std::span<const 
     const Outcome& outcome = outcomes[i];
     count(cases[i], outcome.failure, outcome.calls, tally);
     count_calls(cases[i].answers, outcome.calls, *this);
+    Review review = outcome.review;
+    review.too_unsure.reset();  // each policy has its own threshold
     for (Policy& policy : policies) {
       const bool is_sure = outcome.confidence.value_or(1) >= policy.min_confidence;
-      count(cases[i], outcome.failure,
-            is_sure ? outcome.review.delivered(policy.guard) : Json::Array(), policy.tally);
+      count(cases[i], outcome.failure, is_sure ? review.delivered(policy.guard) : Json::Array(),
+            policy.tally);
     }
   }
 }

@@ -1,6 +1,6 @@
 #include "needle/eval/cases.h"
 
-#include "needle/chat/prompt/messages.h"
+#include "needle/api/messages.h"
 #include "needle/formats/error.h"
 #include "needle/formats/text/trim.h"
 
@@ -17,23 +17,9 @@ Json unquoted(const Json& value) {
   return value.is_string() ? Json::parse(value.as_string()) : value;
 }
 
-Json read_call(const Json& call) {
-  const Json* wrapped = call.given("function");
-  const Json& function = wrapped != nullptr ? *wrapped : call;
-  const Json* written = function.given("arguments");
-  const bool has_none =
-      written == nullptr || (written->is_string() && trimmed(written->as_string()).empty());
-  Json::Object arguments;
-  if (!has_none) within("arguments", [&] { arguments = unquoted(*written).as_object(); });
-  return Json::Object{{"name", string_at(function, "name")}, {"arguments", std::move(arguments)}};
-}
-
 Json::Array read_calls(const Json& holder, std::string_view key) {
   const Json& written = holder.at(key);
-  Json::Array calls = within(key, [&] { return unquoted(written).as_array(); });
-  for (std::size_t i = 0; i < calls.size(); ++i)
-    calls[i] = within(fmt::format("{}[{}]", key, i), [&] { return read_call(calls[i]); });
-  return calls;
+  return within(key, [&] { return needle::read_calls(written); });
 }
 
 // OpenAI's older form has one call, under a key of its own.
@@ -70,9 +56,9 @@ void read_plain(const Json& line, bool needs_answers, EvalCase& out) {
 // False unless the messages are a request and its answer. What leads up to the answer is read as
 // the server reads it. The answer itself may lack what only a reply to it would need, such as ids.
 bool read_exchange(const Json& line, EvalCase& out) {
-  chat::Fields body(line);
-  std::vector<chat::Fields> messages = body.objects("messages");
-  std::vector<chat::Fields> request;
+  api::Fields body(line);
+  std::vector<api::Fields> messages = body.objects("messages");
+  std::vector<api::Fields> request;
   std::optional<std::size_t> answer;
   bool has_user = false;
   for (std::size_t i = 0; i < messages.size(); ++i) {
@@ -90,7 +76,7 @@ bool read_exchange(const Json& line, EvalCase& out) {
   }
   if (!answer) return false;
 
-  chat::ChatHistory history = read_messages(body, request);
+  api::Messages history = read_messages(body, request);
   if (history.fault) throw Error(*history.fault);
   out.query = std::move(history.input.text);
   if (history.system) out.system = std::move(*history.system);

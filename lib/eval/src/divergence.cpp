@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "needle/chat/runtime.h"
-#include "needle/model/each_logits.h"
-#include "needle/model/softmax.h"
+#include "needle/chat/language_model.h"
 
 namespace needle {
 namespace {
@@ -22,19 +20,9 @@ double log_total(std::span<const float> logits) {
 template <typename Visit>
 void follow(Engine& engine, const Conversation::Preview& preview, std::span<const TokenId> answer,
             Visit visit) {
-  const std::span<const TokenId> prompt = preview.ids;
-  const std::span<const TokenId> turn = prompt.subspan(preview.prefix_length);
-  std::vector<TokenId> tokens(turn.begin(), turn.end());
+  std::vector<TokenId> tokens = preview.ids;
   tokens.insert(tokens.end(), answer.begin(), answer.end() - 1);
-
-  chat::Runtime& runtime = engine.runtime();
-  model::Sequence sequence = runtime.prefixes.new_sequence(preview.prefix_length);
-  sequence.start_from(runtime.await(runtime.prefixes.get(prompt.first(preview.prefix_length))));
-  model::each_logits(runtime.executor.pass(), sequence, tokens, turn.size() - 1,
-                     [&](std::size_t /*index*/, std::span<const float> logits) {
-                       model::Softmax(engine.model().model().kernels(), logits).expect_finite();
-                       visit(logits);
-                     });
+  engine.score(std::move(tokens), preview.prefix_length, preview.ids.size() - 1, visit);
 }
 
 }  // namespace

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "needle/chat/batch.h"
-#include "needle/chat/cache/tool_cache.h"
 #include "needle/eval/divergence.h"
+#include "needle/tools/toolbox.h"
 #include "scoring.h"
 
 namespace needle {
@@ -18,21 +19,13 @@ class Evaluator {
       : cases_(cases), options_(options), answers_in_all_(models * cases.size()) {}
 
   // Each answer is also added to `divergence`, if that is not null.
-  std::vector<Outcome> answer_all(Engine& engine, Divergence* divergence) {
+  std::vector<Outcome> score_all(Engine& engine, Divergence* divergence) {
     std::vector<Outcome> outcomes(cases_.size());
-    chat::ToolCache tool_cache;
-    Batch batch(engine);
-    for (std::size_t i = 0; i < cases_.size(); ++i) {
-      const EvalCase& item = cases_[i];
-      const auto conversation =
-          std::make_shared<Conversation>(engine, toolbox_for(item, tool_cache), item.system);
-      batch.add(conversation, {item.query}, options_.decoding, [&, i, conversation](Reply reply) {
-        if (divergence != nullptr) measure(*divergence, *conversation, cases_[i], reply);
-        outcomes[i] = score(cases_[i], std::move(reply));
-      });
-      while (batch.size() == Batch::kUsualSize) batch.step();
-    }
-    while (batch.size() > 0) batch.step();
+    answer_all(engine, cases_, options_,
+               [&](std::size_t i, Conversation& conversation, Reply reply) {
+                 if (divergence != nullptr) measure(*divergence, conversation, cases_[i], reply);
+                 outcomes[i] = score(cases_[i], std::move(reply));
+               });
     return outcomes;
   }
 
@@ -46,15 +39,9 @@ class Evaluator {
   }
 
  private:
-  std::shared_ptr<Toolbox> toolbox_for(const EvalCase& item, chat::ToolCache& cache) const {
-    return within(fmt::format("line {}: tools", item.line),
-                  [&] { return cache.get(*item.tools, options_.toolbox_options(*item.tools)); });
-  }
-
   void measure(Divergence& divergence, Conversation& conversation, const EvalCase& item,
                const Reply& reply) {
     if (reply.was_refused()) return;
-    conversation.reset();
     if (!divergence.add(conversation.preview({item.query}, options_.decoding), reply.token_ids))
       remark(item, "left out of the KL, as the model has too few positions for the answer");
   }
@@ -87,6 +74,42 @@ class Evaluator {
 
 }  // namespace
 
+std::shared_ptr<Conversation> conversation_for(Engine& engine, const EvalCase& item,
+                                               const EvalOptions& options, ToolCache& cache) {
+  const auto toolbox = within(fmt::format("line {}: tools", item.line), [&] {
+    return cache.get(*item.tools, options.toolbox_options(*item.tools));
+  });
+  return std::make_shared<Conversation>(engine, toolbox, item.system);
+}
+
+void answer_all(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
+                const OnAnswer& on_answer) {
+  struct Answered {
+    std::size_t index;
+    std::shared_ptr<Conversation> conversation;
+    Reply reply;
+  };
+  std::vector<Answered> answered;
+  ToolCache cache;
+  Batch batch(engine);
+  for (std::size_t next = 0; next < cases.size() || batch.size() > 0;) {
+    for (; next < cases.size() && !batch.is_full(); ++next) {
+      const auto conversation = conversation_for(engine, cases[next], options, cache);
+      batch.add(conversation, {cases[next].query}, options.decoding,
+                [&answered, next, conversation](Reply reply) {
+                  answered.push_back({next, conversation, std::move(reply)});
+                });
+    }
+    batch.step();
+    // Not from the callback, since `on_answer` may run the engine, and so finish further turns.
+    while (!answered.empty())
+      for (Answered& each : std::exchange(answered, {})) {
+        each.conversation->reset();
+        on_answer(each.index, *each.conversation, std::move(each.reply));
+      }
+  }
+}
+
 bool Outcome::is_same_as(const Outcome& other) const {
   return failure == other.failure && same_calls(calls, other.calls);
 }
@@ -98,11 +121,11 @@ std::size_t count_correct(std::span<const Outcome> outcomes) {
 Evaluation evaluate(Engine& model, Engine* against, std::span<const EvalCase> cases,
                     const EvalOptions& options) {
   Evaluator evaluator(cases, options, against == nullptr ? 1 : 2);
-  Evaluation result{.outcomes = evaluator.answer_all(model, nullptr)};
+  Evaluation result{.outcomes = evaluator.score_all(model, nullptr)};
   if (against != nullptr) {
     Divergence divergence(*against, model);
     const bool comparable = share_tokens(against->model(), model.model());
-    result.against = evaluator.answer_all(*against, comparable ? &divergence : nullptr);
+    result.against = evaluator.score_all(*against, comparable ? &divergence : nullptr);
     result.kl = divergence.mean();
   }
   result.remarks = evaluator.remarks();

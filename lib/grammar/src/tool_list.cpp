@@ -219,7 +219,10 @@ class Collector {
     }
     const Json::Member* inner = find_any(entry, kListKeys);
     if (inner == nullptr) return false;
+    const std::size_t first = list_.tools.size();
     collect(inner->value);
+    if (const Json* name = entry.given("name"); is_group && name != nullptr && name->is_string())
+      for (Tool& tool : std::span(list_.tools).subspan(first)) tool.group = name->as_string();
     if (inner->key.ends_with("eclarations")) skip_built_in_members(entry);
     if (inner->key == "tools")  // of several pages, the last one decides
       has_more_pages_ = entry.given("nextCursor") || entry.given("next_cursor");

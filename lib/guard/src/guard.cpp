@@ -246,7 +246,7 @@ Json::Array Review::suppressed(Guard guard) const {
 Json::Array Review::withheld(Guard guard) const {
   Json::Array reasons;
   for (std::size_t i = 0; i < calls.size(); ++i) {
-    const std::optional<Objection>& objection = verdicts[i].objection;
+    const std::optional<Objection>& objection = objection_to(i);
     if (!objection || !withholds(i, guard)) continue;
     const std::string& name = calls[i].at("name").as_string();
     reasons.emplace_back(Json::Object{
@@ -309,12 +309,11 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
 
   guard::Reviewer reviewer(std::move(valid), evidence);
   std::vector<Verdict> verdicts = reviewer.verdicts();
-  const auto too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
+  review.too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
   auto next = verdicts.begin();
   for (Verdict& verdict : review.verdicts) {
     if (verdict.objection) continue;
     verdict = std::move(*next++);
-    if (too_unsure) verdict.objection = too_unsure;
   }
   return review;
 }

@@ -6,10 +6,9 @@
 #include <random>
 #include <set>
 
-#include "needle/chat/batch.h"
-#include "needle/chat/cache/tool_cache.h"
-#include "needle/chat/prompt/prompt.h"
+#include "needle/chat/prompt.h"
 #include "needle/grammar/validator.h"
+#include "needle/tools/toolbox.h"
 
 namespace needle::train {
 namespace {
@@ -34,14 +33,6 @@ class Remarks {
  private:
   std::map<std::string, std::vector<std::size_t>> lines_;
 };
-
-std::shared_ptr<Conversation> start(Engine& engine, const EvalCase& item,
-                                    const EvalOptions& options, chat::ToolCache& cache) {
-  const auto toolbox = within(fmt::format("line {}: tools", item.line), [&] {
-    return cache.get(*item.tools, options.toolbox_options(*item.tools));
-  });
-  return std::make_shared<Conversation>(engine, toolbox, item.system);
-}
 
 void expect_valid_answers(std::span<const EvalCase> cases) {
   std::string first;
@@ -113,14 +104,14 @@ Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const Eva
                       std::size_t max_length) {
   expect_valid_answers(cases);
   max_length = std::min(max_length, engine.model().geometry().max_seq_len);
-  chat::ToolCache cache;
+  ToolCache cache;
   Remarks remarks;
   Dataset set;
   for (const EvalCase& item : cases) {
     const std::string too_long =
         fmt::format("left out, for having more than {} tokens", max_length);
     try {
-      const auto conversation = start(engine, item, options, cache);
+      const auto conversation = conversation_for(engine, item, options, cache);
       const Conversation::Preview prompt = conversation->preview({item.query}, options.decoding);
       for (const std::string& warning : prompt.warnings) remarks.add(warning, item.line);
       Example example = join(
@@ -138,7 +129,8 @@ Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const Eva
         set.cases.push_back(item);
         set.examples.push_back(std::move(example));
       }
-    } catch (const chat::ContextOverflow&) {
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::context_overflow) throw;
       remarks.add(too_long, item.line);
     }
   }
@@ -148,30 +140,27 @@ Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const Eva
 
 Dataset record_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
                        std::size_t most_tokens) {
-  chat::ToolCache cache;
   Remarks remarks;
   Dataset set;
   std::set<std::vector<TokenId>> prefixes;
   std::size_t tokens = 0;
   while (!cases.empty() && tokens < most_tokens) {
-    const std::span<const EvalCase> some = cases.first(std::min(cases.size(), Batch::kUsualSize));
+    const std::span<const EvalCase> some = cases.first(std::min(cases.size(), Engine::kUsualJobs));
     cases = cases.subspan(some.size());
-    std::vector<std::shared_ptr<Conversation>> conversations;
+    std::vector<Conversation::Preview> prompts(some.size());
     std::vector<Reply> replies(some.size());
-    Batch batch(engine);
-    for (std::size_t i = 0; i < some.size(); ++i)
-      batch.add(conversations.emplace_back(start(engine, some[i], options, cache)), {some[i].query},
-                options.decoding, [&replies, i](Reply reply) { replies[i] = std::move(reply); });
-    while (batch.size() > 0) batch.step();
+    answer_all(engine, some, options, [&](std::size_t i, Conversation& conversation, Reply reply) {
+      if (!reply.token_ids.empty())
+        prompts[i] = conversation.preview({some[i].query}, options.decoding);
+      replies[i] = std::move(reply);
+    });
 
     for (std::size_t i = 0; i < some.size(); ++i) {
       if (replies[i].token_ids.empty()) {
         remarks.add("left out: " + replies[i].error, some[i].line);
         continue;
       }
-      conversations[i]->reset();
-      const Example& example = set.examples.emplace_back(
-          join(conversations[i]->preview({some[i].query}, options.decoding), replies[i].token_ids));
+      const Example& example = set.examples.emplace_back(join(prompts[i], replies[i].token_ids));
       set.cases.push_back(some[i]);
       const auto prefix = std::span(example.tokens).first(example.prefix_length);
       tokens += example.tokens.size() -

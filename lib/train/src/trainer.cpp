@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "needle/chat/cache/disk_cache.h"
+#include "needle/formats/digest.h"
 #include "needle/model/kv_cache.h"
 
 namespace needle::train {
@@ -25,7 +25,7 @@ std::string fingerprint_of(const Archive& base, const Dataset& training, const D
   for (const Dataset* set : {&training, &held_out})
     for (const Example& example : set->examples)
       pieces.push_back(bytes_of(std::span(example.tokens)));
-  const chat::Digest digest = chat::digest_of(pieces);
+  const Digest digest = digest_of(pieces);
   return fmt::format("{:016x}{:016x}", digest[0], digest[1]);
 }
 

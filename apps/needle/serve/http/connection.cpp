@@ -20,6 +20,7 @@ constexpr std::size_t kAllLargeBodyBytes = 64 << 20;
 
 constexpr auto kIdleTime = 75s;
 constexpr auto kRequestTime = 30s;
+constexpr auto kStalledTime = 250ms;  // only while another connection waits for its place
 constexpr auto kWriteTime = 10s;
 constexpr auto kLingerTime = 5s;
 constexpr auto kWatchTime = 2s;  // between checks that somebody still means to answer
@@ -57,7 +58,14 @@ bool Connection::is_idle() const {
                                         !parser_->got_some() && socket_.available(ignored) == 0);
 }
 
+bool Connection::has_stalled() const {
+  ErrorCode ignored;
+  return !is_answering() && std::chrono::steady_clock::now() - waiting_since_ > kStalledTime &&
+         socket_.available(ignored) == 0;
+}
+
 void Connection::await_request() {
+  waiting_since_ = std::chrono::steady_clock::now();
   state_ = State::reading_head;
   exchange_.reset();
   head_bytes_ = 0;

@@ -46,6 +46,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Whether it is between two requests, so that closing it loses none.
   bool is_idle() const;
+  // Whether it has had time to send a request, and has not finished one.
+  bool has_stalled() const;
   bool is_answering() const { return state_ == State::answering; }
 
   // Bytes of the response. After the last come the next request, or the end.
@@ -79,6 +81,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   State state_ = State::reading_head;
   bool has_answered_ = false;
+  std::chrono::steady_clock::time_point waiting_since_;
 
   std::string input_;
   bool is_reading_ = false;

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <csignal>
 #include <new>
+#include <thread>
 
 #include "needle/formats/error.h"
 #include "serve/http/connection.h"
 
 // After connection.h, which includes what this needs.
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
+#include <boost/beast/core/detail/base64.hpp>
 #include <sys/resource.h>
 
 namespace needle::http {
@@ -18,7 +21,8 @@ using asio::ip::tcp;
 
 // Beyond this many, an idle connection is closed for each new one.
 constexpr std::size_t kUsualConnections = 512;
-// Beyond this many, new ones wait in the system's queue.
+// Beyond this many, so is one whose request does not come. Until then, new ones wait in the
+// system's queue.
 constexpr std::size_t kMaxConnections = 4096;
 
 // Each connection takes a descriptor, and the usual limit is 1,024.
@@ -80,23 +84,25 @@ class Server::Listener {
       is_waiting_to_accept_ = false;
       if (pool_.is_stopping) return;
       if (error) return retry_soon();  // for want of descriptors, as a rule
-      if (pool_.open.size() >= kUsualConnections) close_one_idle();
+      if (pool_.open.size() >= kUsualConnections) close_one(&Connection::is_idle);
       std::make_shared<Connection>(pool_, std::move(socket))->start();
     });
     is_waiting_to_accept_ = true;
   }
 
   void retry_soon() {
-    close_one_idle();
+    if (!close_one(&Connection::is_idle)) close_one(&Connection::has_stalled);
     retry_timer_.expires_after(std::chrono::milliseconds(2));
     retry_timer_.async_wait(
         [this](const boost::system::error_code& /*error*/) { is_waiting_to_accept_ = false; });
     is_waiting_to_accept_ = true;
   }
 
-  void close_one_idle() {
-    const auto idle = std::ranges::find_if(pool_.open, &Connection::is_idle);
-    if (idle != pool_.open.end()) (*idle)->close();
+  bool close_one(bool (Connection::*may_close)() const) {
+    const auto found = std::ranges::find_if(pool_.open, may_close);
+    if (found == pool_.open.end()) return false;
+    (*found)->close();
+    return true;
   }
 
   void stop() {
@@ -130,5 +136,35 @@ std::string Server::url() const {
 }
 
 void Server::run(Handler& handler) { listener_->run(handler); }
+
+// Not asio::thread_pool, which hangs if the system refuses one of its threads.
+struct Workers::Pool {
+  asio::io_context io;
+  asio::executor_work_guard<asio::io_context::executor_type> has_work{io.get_executor()};
+  std::vector<std::jthread> threads;
+};
+
+Workers::Workers(std::size_t threads) : pool_(std::make_unique<Pool>()) {
+  try {
+    while (pool_->threads.size() < threads)
+      pool_->threads.emplace_back([&io = pool_->io] { io.run(); });
+  } catch (const std::system_error&) {
+    // Ignored: those that started do the work.
+  }
+}
+
+Workers::~Workers() { pool_->io.stop(); }
+
+void Workers::post(std::function<void()> work) {
+  if (pool_->threads.empty()) return work();
+  asio::post(pool_->io, std::move(work));
+}
+
+std::string base64(std::string_view bytes) {
+  namespace codec = boost::beast::detail::base64;
+  std::string text(codec::encoded_size(bytes.size()), '\0');
+  codec::encode(text.data(), bytes.data(), bytes.size());
+  return text;
+}
 
 }  // namespace needle::http

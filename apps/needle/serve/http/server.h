@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -64,5 +65,23 @@ class Server {
   class Listener;
   std::unique_ptr<Listener> listener_;
 };
+
+// Threads for work that would hold up the server's, such as parsing a request or compiling its
+// tools.
+class Workers {
+ public:
+  // Fewer threads start if the system refuses some. With none, post() does the work itself.
+  explicit Workers(std::size_t threads);
+  ~Workers();  // drops what has not started
+
+  // The work must not throw.
+  void post(std::function<void()> work);
+
+ private:
+  struct Pool;
+  std::unique_ptr<Pool> pool_;
+};
+
+std::string base64(std::string_view bytes);
 
 }  // namespace needle::http

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "decode/decoder.h"
-#include "needle/chat/executor.h"
+#include "task.h"
 
 namespace needle::chat {
 

@@ -41,7 +41,6 @@ Decoder::Decoder(const LanguageModel& model, const Grammar* grammar, bool after_
       may_call_(options.expect != Expect::prose),
       may_write_prose_(options.expect == Expect::prose ||
                        (options.expect == Expect::automatic && after_tool_result)),
-      closes_loops_(options.guard != Guard::off),
       explains_(options.explain),
       budget_(budget),
       top_count_(options.top_logprobs),
@@ -67,7 +66,7 @@ void Decoder::observe(std::span<float> logits) {
   try {
     choose(logits);
   } catch (const Error& error) {
-    fault_ = error.what();
+    fault_ = error;
     finish(End::fault);
   }
   write_forced_tokens();
@@ -185,7 +184,7 @@ void Decoder::write(TokenId token) {
   } else {
     stream_prose(stops_.settled_length(prose_, prose_streamed_));
   }
-  if (matcher_ && closes_loops_ && part == Part::reasoning) loops_.observe(tokens_);
+  if (matcher_ && part == Part::reasoning) loops_.observe(tokens_);
   if (matcher_ && part == Part::call) check_for_repeat();
   if (matcher_ && call_closed_) return finish(End::stopped);
   if (tokens_.size() == budget_) finish(End::out_of_tokens);

@@ -7,10 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "decode/loop_detector.h"
 #include "decode/sampler.h"
-#include "decode/stop_finder.h"
-#include "decode/text_stream.h"
+#include "decode/watchers.h"
 #include "needle/chat/language_model.h"
 #include "needle/chat/reply.h"
 #include "needle/grammar/matcher.h"
@@ -60,7 +58,7 @@ class Decoder {
   }
 
   End end() const { return end_; }
-  const std::string& fault() const { return fault_; }
+  const Error& fault() const { return *fault_; }
 
   // Without the token that stopped it.
   std::span<const TokenId> tokens() const { return tokens_; }
@@ -108,7 +106,6 @@ class Decoder {
   Think think_;
   bool may_call_;
   bool may_write_prose_;
-  bool closes_loops_;
   bool explains_;
   std::size_t budget_;
   std::size_t top_count_;
@@ -119,7 +116,7 @@ class Decoder {
 
   Phase phase_ = Phase::opening;
   End end_ = End::none;
-  std::string fault_;
+  std::optional<Error> fault_;
   std::vector<TokenId> tokens_;
   std::vector<float> logprobs_;
   std::vector<std::vector<LikelyToken>> top_logprobs_;

@@ -80,7 +80,7 @@ Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& 
   if (!reply.top_logprobs.empty())
     reply.top_logprobs.resize(reply.token_ids.size());  // not the end's
   if (decoder.end() == Decoder::End::fault)
-    set_failure(reply, Failure::bad_request, decoder.fault());
+    set_failure(reply, failure_of(decoder.fault()), decoder.fault().what());
   if (question.offer == nullptr) return reply;
 
   reply.has_call_block = decoder.call_text() || (question.expects_call && reply.ran_out_of_tokens);
@@ -100,3 +100,28 @@ Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& 
 }
 
 }  // namespace needle::chat
+
+namespace needle {
+
+std::string_view to_string(Failure failure) {
+  constexpr std::string_view kNames[] = {
+      "none", "truncated", "malformed", "context_overflow", "bad_request", "bad_model"};
+  return kNames[static_cast<std::size_t>(failure)];
+}
+
+Failure failure_of(const Error& error) {
+  switch (error.kind()) {
+    case Error::Kind::context_overflow:
+      return Failure::context_overflow;
+    case Error::Kind::bad_model:
+      return Failure::bad_model;
+    default:
+      return Failure::bad_request;
+  }
+}
+
+Reply Reply::refusal(const Error& error) {
+  return {.failure = failure_of(error), .error = error.what()};
+}
+
+}  // namespace needle

@@ -2,7 +2,7 @@
 
 #include "decode/decode_task.h"
 #include "needle/chat/reply.h"
-#include "tools/offer.h"
+#include "needle/tools/offer.h"
 
 namespace needle::chat {
 

@@ -151,27 +151,37 @@ CharSet characters_matching(const pcre2_code* run) {
 
 }  // namespace
 
-Pattern::Pattern(std::string_view source)
+Pattern::Pattern(std::string_view source, Use use)
     : source_(source), syntax_(parse_regex(source)), items_(count_items(syntax_)) {
   if (items_ > kMaxPatternItems)
     fail("its repeats come to more than the limit of {} items", kMaxPatternItems);
   int error = 0;
-  code_ = compile(spell(syntax_), error);
+  // PCRE2 counts steps anew at each place where it starts, so a bounded pattern starts only once.
+  const std::string spelled = spell(syntax_);
+  code_ = compile(use == Use::bounded ? "\\A(?s:.*?)(?:" + spelled + ")" : spelled, error);
   if (!code_) fail("{}", describe(error));
 }
 
 std::optional<bool> Pattern::search(std::string_view text) const {
+  return match(text, kBacktrackingSteps, Use::thorough);
+}
+
+std::optional<bool> Pattern::search_within(std::string_view text, std::size_t steps) const {
+  return match(text, steps, Use::bounded);
+}
+
+std::optional<bool> Pattern::match(std::string_view text, std::size_t steps, Use use) const {
   const Units units = units_of(text);
   const auto* code = static_cast<const pcre2_code*>(code_.get());
   const auto data = make_match_data();
   const std::shared_ptr<pcre2_match_context> limits(pcre2_match_context_create(nullptr),
                                                     pcre2_match_context_free);
   if (!limits) throw std::bad_alloc();
-  pcre2_set_match_limit(limits.get(), kBacktrackingSteps);
+  pcre2_set_match_limit(limits.get(), static_cast<std::uint32_t>(steps));
   pcre2_set_heap_limit(limits.get(), kHeapKibibytes);
 
   int result = pcre2_match(code, units.data(), units.size() - 1, 0, 0, data.get(), limits.get());
-  if (result < PCRE2_ERROR_NOMATCH) {
+  if (result < PCRE2_ERROR_NOMATCH && use == Use::thorough) {
     // PCRE2's DFA matcher is usually slower, but never backtracks, so it copes with (a+)+$.
     std::vector<int> workspace(4096);
     result = pcre2_dfa_match(code, units.data(), units.size() - 1, 0, PCRE2_DFA_SHORTEST,

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <list>
+#include <map>
 #include <memory>
-#include <vector>
+#include <utility>
 
 #include "needle/chat/conversation.h"
 
@@ -13,48 +13,47 @@ namespace needle {
 // They join and leave at any step, and each gets the answer that it would get alone.
 class Batch {
  public:
-  // More than this gains little speed, and each has a cache of its own.
-  static constexpr std::size_t kUsualSize = 16;
-
   using OnReply = Conversation::OnReply;
 
-  explicit Batch(Engine& engine, Priority priority = Priority::throughput)
-      : engine_(engine), priority_(priority) {}
+  // The engine outlives this.
+  explicit Batch(Engine& engine) : engine_(engine) {}
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() {
+    for (const auto& [conversation, job] : members_) engine_.cancel(*job);
+  }
 
-  // Begins a turn. `on_reply` is called once: from step(), or here for a refusal. A conversation
-  // is in a batch once at most.
+  // Begins a turn. `on_reply` is called once, from step(). A conversation is in a batch once at
+  // most.
   void add(const std::shared_ptr<Conversation>& conversation, Conversation::Input input,
-           const DecodeOptions& options, OnReply on_reply);
+           const DecodeOptions& options, OnReply on_reply) {
+    const auto leave = [this, conversation, on_reply = std::move(on_reply)](Reply reply) {
+      members_.erase(conversation.get());
+      on_reply(std::move(reply));
+    };
+    std::shared_ptr<Job> job = conversation->start(std::move(input), options, leave);
+    job->on_failure = [this, conversation](const std::exception_ptr& failure) {
+      members_.erase(conversation.get());
+      std::rethrow_exception(failure);
+    };
+    engine_.submit(members_[conversation.get()] = std::move(job));
+  }
 
   // Gives up a member's turn. No reply comes, and the conversation's history stays as it was.
-  void remove(const Conversation& conversation) { remove_job(&conversation); }
-
-  // The same for any job. `owner` is an address that tells it from the others.
-  void add_job(const void* owner, std::unique_ptr<chat::Job> job);
-  void remove_job(const void* owner);
-  bool has_job(const void* owner) const;
+  void remove(const Conversation& conversation) {
+    if (const auto member = members_.extract(&conversation)) engine_.cancel(*member.mapped());
+  }
 
   std::size_t size() const { return members_.size(); }
+  // Whether another member would only have to wait.
+  bool is_full() const { return size() >= Engine::kUsualJobs; }
 
-  // Moves every answer on, and delivers those that are finished. The batch is not empty.
-  void step();
+  // Moves every answer on, and delivers those that are finished.
+  void step() { engine_.step(); }
 
  private:
-  struct Member {
-    const void* owner;
-    std::unique_ptr<chat::Job> job;
-    std::shared_ptr<Conversation> conversation;  // so that its address is not used again
-    chat::Task* task = nullptr;
-  };
-
-  void run_pass();
-  void advance(std::list<Member>& members, const Error* failure = nullptr);
-
   Engine& engine_;
-  Priority priority_;
-  std::list<Member> members_;
-  std::list<Member> stepped_;  // during step(), the members that have yet to be advanced
-  std::vector<chat::Task*> tasks_;
+  std::map<const Conversation*, std::shared_ptr<Job>> members_;
 };
 
 }  // namespace needle

@@ -9,9 +9,8 @@
 
 #include "needle/chat/decode_options.h"
 #include "needle/chat/engine.h"
-#include "needle/chat/job.h"
 #include "needle/chat/reply.h"
-#include "needle/chat/toolbox.h"
+#include "needle/tools/toolbox.h"
 
 namespace needle {
 
@@ -33,21 +32,23 @@ class Conversation {
   using OnReply = std::function<void(Reply reply)>;
 
   // With no toolbox, each input is raw text that is continued as it stands, and has no history.
-  Conversation(Engine& engine, std::shared_ptr<Toolbox> toolbox, std::string system = {});
+  Conversation(Engine& engine, std::shared_ptr<const Toolbox> toolbox, std::string system = {});
   Conversation(const Conversation&) = delete;
   Conversation& operator=(const Conversation&) = delete;
 
-  // A bad request comes back as a refusal, and leaves the conversation as it was.
+  // A bad request comes back as a refusal. An answer that fails leaves the conversation as it was.
   Reply ask(std::string_view text, const DecodeOptions& options = {}) {
     return answer(interpret(text), options);
   }
 
-  // The two halves of ask(). JSON that follows a call is its result, and anything else a request.
+  // The two halves of ask(). JSON that follows a delivered call is its result, and anything else a
+  // request.
   Input interpret(std::string_view text) const;
   Reply answer(Input input, const DecodeOptions& options = {});
 
-  // answer() as a job, for a Batch. A conversation has one at a time, which may outlive it.
-  std::unique_ptr<chat::Job> start(Input input, const DecodeOptions& options, OnReply on_reply);
+  // answer() as a job. This call tokenises, ranks the tools by their words and matches triggers. A
+  // conversation has one job at a time, which may outlive it.
+  std::shared_ptr<Job> start(Input input, const DecodeOptions& options, OnReply on_reply);
 
   // The whole prompt that answer() would use. Where that would refuse, this throws the Error.
   struct Preview {
@@ -66,11 +67,14 @@ class Conversation {
   // A list of calls as the model would write it, under the names that it is shown.
   std::string as_shown(std::string_view calls) const;
 
-  // Takes back the last turn, whose answer never reached whoever asked.
+  // Takes back the last turn, whose answer never reached whoever asked. If that answer failed, it
+  // was not kept, and there is nothing to do.
   void pop_turn();
 
   // Computes the prefix for an empty request ahead of time, and returns its length.
   std::size_t warm_up(const DecodeOptions& options = {});
+  std::shared_ptr<Job> start_warm_up(const DecodeOptions& options,
+                                     std::function<void(std::size_t)> on_done);
 
   // Forgets every turn. The prefix is not computed again.
   void reset();

@@ -13,9 +13,10 @@
 
 namespace needle {
 
-enum class Failure { none, truncated, malformed, context_overflow, bad_request };
+enum class Failure { none, truncated, malformed, context_overflow, bad_request, bad_model };
 
 std::string_view to_string(Failure failure);
+Failure failure_of(const Error& error);
 
 struct LikelyToken {
   TokenId token;
@@ -41,7 +42,6 @@ struct Reply {
   std::string prose;  // what is neither reasoning nor the call block
   std::optional<double> confidence;
 
-  using Validation = needle::Validation;
   std::optional<Validation> validation;
 
   std::string text;  // the whole answer, markers included
@@ -57,17 +57,8 @@ struct Reply {
   std::size_t cached_tokens = 0;                       // of the prompt, which were not read again
 
   bool succeeded() const { return failure == Failure::none; }
-  bool was_refused() const {
-    return failure == Failure::context_overflow || failure == Failure::bad_request;
-  }
-
-  // As docs/commands.md has it. The first keys are the vendor engine's.
-  Json envelope() const;
+  // The model was given no chance to answer.
+  bool was_refused() const { return failure >= Failure::context_overflow; }
 };
-
-// A measurement, to the digits that mean something.
-Json rounded(double value, int decimals);
-
-double peak_ram_mb();
 
 }  // namespace needle

@@ -1,87 +1,56 @@
-// An engine for many threads that has no thread of its own.
 #pragma once
 
 #include <condition_variable>
-#include <deque>
-#include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <variant>
 #include <vector>
 
-#include "needle/chat/batch.h"
+#include "needle/chat/engine.h"
 
-namespace needle::chat {
+namespace needle {
 
-// All turns are in one Batch. Whichever caller needs progress runs the next pass, for the others
-// too, and they wait for it. So it also works where there is only one thread, as in WebAssembly.
+// The door to an engine for several threads. It has no thread of its own: whichever caller needs
+// progress runs the next pass, for the others too. So it also works in WebAssembly.
+//
+// A job's callbacks run on any of those threads. It must have an on_failure, and that must not
+// throw.
 class SharedEngine {
  public:
-  struct Text {
-    Part part;  // reasoning or prose
-    std::string text;
-  };
-  struct Cancelled {};
-  // A turn's last event is a Reply or Cancelled. Nothing is a pass that brought no text.
-  using Event = std::variant<std::monostate, Text, Reply, Cancelled>;
+  // The engine outlives this, and is meanwhile used only through it, or to make jobs.
+  explicit SharedEngine(Engine& engine) : engine_(engine) {}
+  SharedEngine(const SharedEngine&) = delete;
+  SharedEngine& operator=(const SharedEngine&) = delete;
+  ~SharedEngine();  // drops what is left, with no word to anyone
 
-  // A turn that is under way, or whose events have yet to be taken.
-  class Turn {
-    friend SharedEngine;
-    std::shared_ptr<Conversation> conversation_;
-    std::deque<Event> events_;
-    std::exception_ptr failure_;
-    bool has_ended_ = false;
-  };
+  // It does not wait.
+  void submit(std::shared_ptr<Job> job);
 
-  SharedEngine(std::shared_ptr<const LanguageModel> model, EngineOptions options)
-      : engine_(std::move(model), std::move(options)), batch_(engine_, Priority::latency) {}
+  // Returns once `is_ready` is true, or after one pass, which it runs if no other thread does.
+  void advance(const std::function<bool()>& is_ready);
 
-  const LanguageModel& model() const { return engine_.model(); }
+  // Submits the job, and returns when it has ended. If it has no on_failure, this throws instead.
+  void run(const std::shared_ptr<Job>& job);
 
-  // Returns use(the engine), which runs between two passes. All else that is done with the engine
-  // or its conversations must be done through this.
-  template <typename Use>
-  auto alone(Use use) {
-    const Exclusive exclusive(*this);
-    return use(engine_);
-  }
+  // Waits for the pass that is under way. After it, the job's callbacks are not called again.
+  void cancel(Job& job);
 
-  std::shared_ptr<Turn> start(const std::shared_ptr<Conversation>& conversation,
-                              std::string_view input, DecodeOptions options);
-
-  // Waits for one pass at most. It throws what that pass threw, which ends the turn.
-  Event next(Turn& turn);
-
-  // Unless its Reply has been taken, the conversation is left as if the turn had not started.
-  void cancel(Turn& turn);
+  // For a thread that does nothing else: runs passes whenever there are jobs, until stop().
+  void serve();
+  void stop();
 
  private:
-  class Exclusive {
-   public:
-    explicit Exclusive(SharedEngine& shared);
-    Exclusive(const Exclusive&) = delete;
-    Exclusive& operator=(const Exclusive&) = delete;
-    ~Exclusive();
+  bool may_step() const { return !is_stepping_ && cancelling_ == 0; }
+  void step(std::unique_lock<std::mutex>& lock);
 
-   private:
-    SharedEngine& shared_;
-  };
-
-  void post(Turn& turn, Event event);
-  void run_pass(std::unique_lock<std::mutex>& lock);
-
-  // These belong to whoever has set is_busy_.
-  Engine engine_;
-  Batch batch_;
-  std::vector<std::shared_ptr<Turn>> turns_;  // those in the batch
-
-  std::mutex mutex_;  // for the rest, and for each Turn
+  Engine& engine_;    // belongs to whoever has set is_stepping_, or else has the mutex
+  std::mutex mutex_;  // for the rest
   std::condition_variable changed_;
-  bool is_busy_ = false;
-  std::size_t waiting_for_engine_ = 0;  // they go before the next pass
+  std::vector<std::shared_ptr<Job>> submitted_;
+  bool is_stepping_ = false;
+  bool is_stopping_ = false;
+  std::size_t cancelling_ = 0;  // threads, which go before the next pass
   std::size_t passes_ = 0;
 };
 
-}  // namespace needle::chat
+}  // namespace needle

@@ -19,6 +19,16 @@ struct EvalOptions {
   std::function<void(double fraction)> on_progress;
 };
 
+// A new one, with the case's tools and system text. Tools that cannot be compiled are an Error that
+// names its line.
+std::shared_ptr<Conversation> conversation_for(Engine& engine, const EvalCase& item,
+                                               const EvalOptions& options, ToolCache& cache);
+
+// Answers the cases in batches, and so in any order. Each conversation has no turns again.
+using OnAnswer = std::function<void(std::size_t index, Conversation& conversation, Reply reply)>;
+void answer_all(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
+                const OnAnswer& on_answer);
+
 // What a model made of one case.
 struct Outcome {
   Failure failure = Failure::none;

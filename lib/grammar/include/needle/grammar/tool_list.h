@@ -25,6 +25,7 @@ struct Tool {
   std::string declared;
   bool extracts = false;  // its input is a text to take values from, and not a request
   std::string description;
+  std::string group;  // the name of the "namespace" that holds it, in OpenAI's Responses API
   std::optional<bool> is_read_only;  // MCP's readOnlyHint, if it is given
 };
 

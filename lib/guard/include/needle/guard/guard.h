@@ -103,8 +103,13 @@ struct Review {
   std::vector<Verdict> verdicts;      // for each
   bool has_bare_prohibition = false;  // there is no valid call, and the request forbids something
 
+  std::optional<Objection> too_unsure;  // against every call, for Evidence::min_confidence
+
+  const std::optional<Objection>& objection_to(std::size_t call) const {
+    return too_unsure ? too_unsure : verdicts[call].objection;
+  }
   bool withholds(std::size_t call, Guard guard) const {
-    const std::optional<Objection>& objection = verdicts[call].objection;
+    const std::optional<Objection>& objection = objection_to(call);
     return objection && objection->least_guard <= guard;
   }
   // With their corrections, unless the guard is off.

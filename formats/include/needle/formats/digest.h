@@ -1,0 +1,17 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "needle/formats/bytes.h"
+
+namespace needle {
+
+using Digest = std::array<std::uint64_t, 2>;
+
+// XXH3's 128 bits, of the pieces end to end. It guards against accidents, not against forgery.
+Digest digest_of(std::span<const ByteSpan> pieces);
+inline Digest digest_of(ByteSpan bytes) { return digest_of(std::span(&bytes, 1)); }
+
+}  // namespace needle

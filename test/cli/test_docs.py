@@ -19,7 +19,7 @@ from conftest import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 COMMANDS = (
-    "build inspect generate run finetune tokenize score eval embed bench check pull serve".split()
+    "build inspect generate pull run serve finetune eval check tokenize score embed bench".split()
 )
 
 
@@ -96,9 +96,9 @@ def test_the_actions_page_shows_its_server_as_it_is():
     assert blocks(PROJECT / "docs/actions.md", "python") == [source]
 
 
-def test_the_c_interface_page_shows_its_example_as_it_is():
+def test_the_c_api_page_shows_its_example_as_it_is():
     source = (PROJECT / "docs/examples/ask.c").read_text()
-    assert blocks(PROJECT / "docs/c-interface.md", "c") == [source]
+    assert blocks(PROJECT / "docs/c-api.md", "c") == [source]
 
 
 def test_the_manual_page_has_every_command_and_only_real_flags(needle):
@@ -111,7 +111,7 @@ def test_the_manual_page_has_every_command_and_only_real_flags(needle):
 
 
 def test_every_command_is_listed_here(needle):
-    listed = needle("--help").ok().lower().partition("subcommands:")[2].partition("\nexample")[0]
+    listed = needle("--help").ok().partition("Main commands:")[2].partition("\nExample")[0]
     assert re.findall(r"^  (\w+)", listed, re.M) == COMMANDS
 
 

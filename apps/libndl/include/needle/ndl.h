@@ -1,7 +1,7 @@
 /* needle's own C interface, for apps and for other languages. Link with `pkg-config --libs needle`.
  *
  * Any thread may call any function, on any handle. Text is UTF-8 and ends with a NUL. Options are
- * a JSON object, or NULL for none; docs/c-interface.md lists them. No pointer is kept after a call,
+ * a JSON object, or NULL for none; docs/c-api.md lists them. No pointer is kept after a call,
  * except as ndl_model_load says.
  *
  * Every `char**` is given NULL or a new string, which the caller frees with ndl_free. `error` may

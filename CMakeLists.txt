@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(
   needle
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "Native toolchain for the Needle tool-calling models"
   LANGUAGES C CXX)
 

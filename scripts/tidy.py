@@ -58,9 +58,6 @@ def check(unit: Path, files: list[Path], flags: Flags) -> bool:
     if len(files) > 1:
         unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in files))
     command = [str(CLANG_TIDY), "--quiet", f"--config-file={PROJECT / '.clang-tidy'}"]
-    # In assertion macros the analyser costs more than all other checks.
-    if files[0].is_relative_to(PROJECT / "test"):
-        command.append("--checks=-clang-analyzer-*")
     command += [
         str(unit if len(files) > 1 else files[0]),
         "--",

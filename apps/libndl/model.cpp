@@ -5,6 +5,8 @@
 #include <cstring>
 #include <new>
 
+#include "needle/kernels/dispatch.h"
+
 namespace needle::ndl {
 
 char* new_string(std::string_view text) {

@@ -5,7 +5,6 @@
 #include "demo.h"
 #include "needle/chat/batch.h"
 #include "needle/chat/prompt.h"
-#include "needle/chat/runtime.h"
 #include "support/catch.h"
 
 namespace needle::chat {
@@ -48,11 +47,10 @@ TEST_CASE("reset returns to the prefix, which is computed once") {
   CHECK(conversation.ask(kLight).prompt_tokens > first.prompt_tokens);
   conversation.reset();
   CHECK_FALSE(conversation.interpret("{}").is_tool_result);
-  const Conversation::Preview preview = conversation.preview({}, {});
-  CHECK(engine.runtime()
-            .prefixes.get(std::span(preview.ids).first(preview.prefix_length))
-            ->is_finished());
-  CHECK(conversation.ask(kLight).logprobs == first.logprobs);
+  const Reply again = conversation.ask(kLight);
+  CHECK(first.cached_tokens == 0);
+  CHECK(again.cached_tokens == conversation.preview({}, {}).prefix_length);
+  CHECK(again.logprobs == first.logprobs);
 }
 
 TEST_CASE("a long conversation drops whole turns, and never starts with a result") {
@@ -101,6 +99,24 @@ TEST_CASE("the history holds a corrected call as it was delivered") {
   CHECK_THAT(prompt_for(conversation, "[1]").text,
              mentions(R"({"minutes":20}}]</tool_call><|im_end|>)"));
   CHECK(conversation.ask(R"({"ok":true})").prose == "Done.");
+}
+
+TEST_CASE("a withheld call awaits no result") {
+  Engine engine(test::demo_archive(3));
+  Conversation conversation(engine, test::demo_toolbox());
+  REQUIRE(conversation.ask("don't turn on the kitchen light").withheld.size() == 1);
+  CHECK_FALSE(conversation.interpret(R"({"ok":true})").is_tool_result);
+  CHECK_THAT(prompt_for(conversation, "a").text, mentions("<tool_call>[]</tool_call><|im_end|>"));
+}
+
+TEST_CASE("a truncated turn leaves the conversation as it was") {
+  Engine engine(test::demo_archive(3));
+  Conversation spoilt(engine, test::demo_toolbox());
+  Conversation plain(engine, test::demo_toolbox());
+  for (const std::string_view input : {kLight, std::string_view(R"({"ok":true})"), kLight}) {
+    REQUIRE(spoilt.ask("weather in Oslo", {.max_new_tokens = 4}).failure == Failure::truncated);
+    CHECK(spoilt.ask(input).logprobs == plain.ask(input).logprobs);
+  }
 }
 
 TEST_CASE("a later turn in a batch is answered as it is alone") {

@@ -4,7 +4,6 @@
 #include "decode/verdict.h"
 #include "demo.h"
 #include "support/catch.h"
-#include "tools/catalog.h"
 
 namespace needle::chat {
 namespace {
@@ -23,8 +22,8 @@ struct Scene {
 Reply play(std::string_view wish, const Scene& scene = {}) {
   static const LanguageModel models[] = {LanguageModel(test::demo_archive(2)),
                                          LanguageModel(test::demo_archive(3))};
-  static const Catalog catalog(test::demo_toolbox()->list(), {});
-  const Offer* offer = &catalog.everything();
+  static const std::shared_ptr<const Toolbox> toolbox = test::demo_toolbox();
+  const Offer* offer = &toolbox->everything();
   const LanguageModel& model = models[scene.generation - 2];
   const auto take = [&](std::string_view& text) {
     const std::size_t length = text[0] == '<' ? text.find('>') + 1 : 1;
@@ -74,13 +73,16 @@ TEST_CASE("reasoning has no marker but its end, and a call follows") {
 TEST_CASE("reasoning is closed at half the budget or at 32 tokens left, whichever comes first") {
   const auto [budget, written] =
       GENERATE(table<std::size_t, std::size_t>({{512, 256}, {64, 32}, {50, 18}, {20, 1}}));
-  const Reply reply = play("", {.options = {.max_new_tokens = budget, .guard = Guard::off}});
-  CHECK(
-      reply.text.starts_with("<think>" + std::string(written - 1, 'a') + "</think>\n<tool_call>["));
+  std::string counting;  // which never repeats itself
+  for (int i = 0; counting.size() < written - 1; ++i) counting += fmt::format("{},", i);
+  counting.resize(written - 1);
+  const Reply reply = play("<think>" + counting + "more", {.options = {.max_new_tokens = budget}});
+  CHECK(reply.text.starts_with("<think>" + counting + "</think>\n<tool_call>["));
 }
 
 TEST_CASE("reasoning that repeats itself is closed early") {
   CHECK(play("").reasoning == std::string(32, 'a'));
+  CHECK(play("", {.options = {.guard = Guard::off}}).reasoning == std::string(32, 'a'));
   const std::string phrase = "the quick brown fox, ";
   const Reply twice = play("<think>" + phrase + phrase + "</think>\n" + block(kTimer));
   CHECK(twice.warnings.empty());

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "decode/sampler.h"
-#include "decode/text_stream.h"
-#include "needle/chat/cache/disk_cache.h"
+#include "decode/watchers.h"
+#include "disk_cache.h"
 #include "support/catch.h"
 #include "support/files.h"
 

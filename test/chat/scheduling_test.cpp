@@ -1,7 +1,9 @@
 // How work shares an engine. Time is counted in steps and rows, never in seconds.
+#include <algorithm>
+#include <list>
+
 #include "demo.h"
 #include "needle/chat/batch.h"
-#include "needle/chat/runtime.h"
 #include "needle/tools/toolbox.h"
 #include "support/catch.h"
 
@@ -16,42 +18,86 @@ std::string long_system_text() {
   return text;
 }
 
-// The prefill that a conversation's turn would wait for.
-auto prefill_of(Engine& engine, Conversation& conversation) {
-  const Conversation::Preview preview = conversation.preview({"a"}, {});
-  return engine.runtime().prefixes.get(std::span(preview.ids).first(preview.prefix_length));
-}
+// A turn of a conversation of its own, which notes when it ends.
+struct Client {
+  Client(Engine& engine, std::string system)
+      : conversation(engine, test::demo_toolbox(), std::move(system)),
+        job(conversation.start({std::string(kRequest)}, {},
+                               [this](Reply answer) { reply = std::move(answer); })) {
+    engine.submit(job);
+  }
 
-TEST_CASE("a long prefix yields to a short request, and is dropped with its last client") {
-  Engine engine(test::demo_archive(3));
-  const std::shared_ptr<const Toolbox> toolbox = test::demo_toolbox();
-  const Reply alone = Conversation(engine, toolbox).ask(kRequest);
-  const auto slow = std::make_shared<Conversation>(engine, toolbox, long_system_text());
+  Conversation conversation;
+  std::shared_ptr<Job> job;
+  std::optional<Reply> reply;
+};
 
-  Batch batch(engine, Priority::latency);
-  std::optional<Reply> beside;
-  batch.add(slow, {"a"}, {}, [](const Reply& /*reply*/) { FAIL("it should not get that far"); });
-  batch.add(std::make_shared<Conversation>(engine, toolbox), {std::string(kRequest)}, {},
-            [&](Reply reply) { beside = std::move(reply); });
+std::size_t steps_until_answered(Engine& engine, const Client& client) {
   std::size_t steps = 0;
-  for (; !beside; ++steps) batch.step();
-  CHECK(beside.value_or(Reply()).logprobs == alone.logprobs);
-  CHECK(steps <= alone.token_ids.size());
-  CHECK(prefill_of(engine, *slow)->sequence().length() == 3 * steps);
-
-  batch.remove(*slow);
-  CHECK(prefill_of(engine, *slow)->sequence().length() == 0);
+  for (; !client.reply; ++steps) engine.step(Priority::latency);
+  return steps;
 }
 
-TEST_CASE("turns that want one prefix share its reading") {
+TEST_CASE("a short request takes as many steps beside any number of long ones as alone") {
+  Engine engine(test::demo_archive(3));
+  const Reply alone = Conversation(engine, test::demo_toolbox()).ask(kRequest);
+  Client lone(engine, "");
+  const std::size_t steps_alone = steps_until_answered(engine, lone);
+
+  std::list<Client> slow;
+  for (int i = GENERATE(1, 15, 16, 60); i > 0; --i)
+    slow.emplace_back(engine, fmt::format("{} {}", i, long_system_text()));
+  engine.step(Priority::latency);
+  Client beside(engine, "");
+  CHECK(steps_until_answered(engine, beside) == steps_alone);
+  CHECK(beside.reply->logprobs == alone.logprobs);
+  CHECK(std::ranges::none_of(slow, [](const Client& each) { return each.reply.has_value(); }));
+}
+
+TEST_CASE("a long request is answered though short ones never stop coming") {
+  Engine engine(test::demo_archive(3));
+  Conversation(engine, test::demo_toolbox()).warm_up();
+  std::list<Client> quick;
+  const auto step = [&] {
+    quick.remove_if([](const Client& each) { return each.reply.has_value(); });
+    while (quick.size() < Engine::kUsualJobs + 2) quick.emplace_back(engine, "");
+    engine.step(Priority::latency);
+  };
+  step();
+  Client slow(engine, long_system_text());
+  for (int steps = 0; steps < 200 && !slow.reply; ++steps) step();
+  CHECK(slow.reply.has_value());
+}
+
+TEST_CASE("turns that want one prefix share its reading, which ends with the last of them") {
   Engine engine(test::demo_archive(3), {.pass = {.chunk = 64}});
-  Batch batch(engine);
-  const auto first = std::make_shared<Conversation>(engine, test::demo_toolbox());
-  for (const auto& each : {first, std::make_shared<Conversation>(engine, test::demo_toolbox())})
-    batch.add(each, {std::string(kRequest)}, {}, [](const Reply& /*reply*/) {});
-  batch.step();
-  batch.remove(*first);
-  CHECK(prefill_of(engine, *first)->sequence().length() == 64);
+  const auto steps_after = [&](const std::string& system, bool overlaps) {
+    std::optional<Client> first(std::in_place, engine, system);
+    for (int i = 0; i < 5; ++i) engine.step(Priority::latency);
+    if (!overlaps) {
+      engine.cancel(*first->job);
+      first.reset();
+    }
+    Client second(engine, system);
+    engine.step(Priority::latency);
+    if (first) engine.cancel(*first->job);
+    return steps_until_answered(engine, second);
+  };
+  const std::string system = long_system_text();
+  CHECK(steps_after("a" + system, true) < steps_after("b" + system, false));
+}
+
+TEST_CASE("an embedding is read a pass at a time, so that it can be given up") {
+  Engine engine(Archive::open(test::project_path("test/data/cases/gen3-plain.cact")),
+                {.pass = {.chunk = 8}});
+  const std::vector<std::string> texts(20, std::string(kRequest));
+  const std::shared_ptr<Job> job =
+      engine.embedding(texts, [](const Embeddings&) { FAIL("it should not get that far"); });
+  int asked = 0;
+  job->is_abandoned = [&] { return ++asked == 3; };
+  engine.run(job);
+  CHECK(asked == 3);
+  CHECK(engine.is_idle());
 }
 
 TEST_CASE("a reply's callback may remove another member, and is called once even if it throws") {

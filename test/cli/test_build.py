@@ -171,7 +171,7 @@ def test_tools_go_in_a_trailer(needle, tmp_path, demo, encoding):
     (tmp_path / "tools.json").write_text(json.dumps(tools, indent=1), encoding, newline="\r\n")
     plain = built(needle, TINY[2]).data
     data = built(needle, TINY[2], "--tools", "tools.json").data
-    assert data.startswith(plain + b"NDLTOOLS" + struct.pack("<I", 1))
+    assert data.startswith(plain + b"NDLTOOLS" + struct.pack("<I", 2))
     assert needle("inspect", "out.cact", "--json").json()["tools"] == tools
 
 

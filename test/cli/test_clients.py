@@ -1,6 +1,6 @@
 """Agent frameworks on the demo, with nothing set but where the server is.
 
-scripts/requirements.txt installs some of them. The others' tests run where they are installed.
+Each is imported by its own test, since some read the environment then, and all take seconds.
 """
 
 import json
@@ -47,7 +47,9 @@ def set_light(lit):
 
 @pytest.mark.parametrize("model", ["openai:demo", "openai-chat:demo"])
 def test_pydantic_ai(set_light, lit, model):
-    agent = pytest.importorskip("pydantic_ai").Agent(model, tools=[set_light])
+    import pydantic_ai
+
+    agent = pydantic_ai.Agent(model, tools=[set_light])
     assert agent.run_sync(LIGHT).output == "Done."
     assert lit == [("kitchen", True)]
     if model == "openai:demo":
@@ -55,7 +57,8 @@ def test_pydantic_ai(set_light, lit, model):
 
 
 def test_the_agents_sdk(set_light, lit):
-    agents = pytest.importorskip("agents")
+    import agents
+
     agent = agents.Agent(name="home", tools=[agents.function_tool(set_light)])
     assert agents.Runner.run_sync(agent, LIGHT).final_output == "Done."
     assert agents.Runner.run_sync(agent, JOKE).final_output == DECLINE
@@ -63,15 +66,16 @@ def test_the_agents_sdk(set_light, lit):
 
 
 def test_langchain(set_light, lit):
-    agent = pytest.importorskip("langchain.agents").create_agent("openai:demo", [set_light])
+    from langchain.agents import create_agent
+
+    agent = create_agent("openai:demo", [set_light])
     for request, reply in [(LIGHT, "Done."), (JOKE, "")]:
         assert agent.invoke({"messages": [("user", request)]})["messages"][-1].text == reply
     assert lit == [("kitchen", True)]
 
 
 def test_litellm(lit):
-    litellm = pytest.importorskip("litellm")
-    pytest.importorskip("numpydoc")
+    import litellm
 
     def set_light(room: str, on: bool):
         """Switch or dim a light
@@ -100,7 +104,7 @@ def test_litellm(lit):
 
 
 def test_the_first_step_of_smolagents(lit):
-    smolagents = pytest.importorskip("smolagents")
+    import smolagents
 
     def set_light(room: Literal["kitchen", "bedroom", "hall", "office", "garage"], on: bool) -> str:
         """Switch or dim a light

@@ -23,7 +23,7 @@ def offered(needle, *words):
 
 
 def test_every_command_and_option_of_the_help_is_offered(needle):
-    listing = needle("--help").ok().lower().split("subcommands:")[1].split("example")[0]
+    listing = needle("--help").ok().lower().split("main commands:")[1].split("example")[0]
     commands = re.findall(r"^  (\w+)", listing, re.MULTILINE)
     assert "pull" in commands
     assert offered(needle, "") == commands

@@ -229,10 +229,10 @@ def test_idle_connections_starve_nobody_and_do_not_delay_the_end(needle):
 
 @pytest.fixture
 def slow(needle, data, demo):
-    """Random weights on the exact path, which reason for as long as they may."""
+    """Random weights on the exact path, which with no grammar write for as long as they may."""
     model = data / "cases/gen3-plain.cact"
     args = ("--model", model, "--tools", demo / "tools.json", "--exact", "--threads", 1)
-    with serving(needle, *args, "--guard", "off", "--max-queue", 1) as server:
+    with serving(needle, *args, "--no-grammar", "--max-queue", 1) as server:
         yield server
 
 

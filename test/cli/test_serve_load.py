@@ -5,7 +5,7 @@ import resource
 import select
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -223,3 +223,32 @@ def test_known_tools_do_not_wait_while_others_compile(needle, sanitized):
         assert len(select.select(clients, [], [], 0)[0]) < len(clients) // 2
         for client in clients:
             client.close()
+
+
+def test_silent_connections_do_not_lock_out_a_new_one(needle):
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    with serving(needle, preexec_fn=few_descriptors) as server, ExitStack() as stack:
+        silent = [stack.enter_context(server.socket()) for _ in range(100)]
+        silent[0].sendall(b"POST /complete HTTP/1.1\r\n")
+        server.post("/complete", {"query": LIGHT}).ok()
+        # The first gave way, and the last has not reached its time limit.
+        assert silent[0].recv(1) == b""
+        assert not select.select([silent[-1]], [], [], 0)[0]
+
+
+def test_a_short_request_does_not_wait_for_huge_tool_lists(needle):
+    def huge_request(number):
+        tools = [{"name": f"t{i}", "description": f"{number} {i}"} for i in range(9000)]
+        return raw_post({"query": "a", "tools": tools, "max_new_tokens": 1})
+
+    requests = [huge_request(number) for number in range(8)]
+    with serving(needle, "--threads", 1) as server:
+        server.post("/complete", {"query": LIGHT}).ok()
+        clients = [server.socket() for _ in requests]
+        for client, request in zip(clients, requests, strict=True):
+            client.sendall(request)
+        server.post("/complete", {"query": LIGHT}).ok()
+        assert len(select.select(clients, [], [], 0)[0]) < len(clients) // 2
+        assert {read_status(client) for client in clients} == {200}

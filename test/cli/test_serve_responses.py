@@ -130,3 +130,28 @@ def test_it_stores_nothing(respond):
 )
 def test_input_that_cannot_be_answered(server, given, param):
     assert server.post(RESPONSES, {"input": given}).ok(400)["error"]["param"] == param
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("namespace", ("mcp__home", "set_light")),
+        ("namespace-streamed", ("mcp__clock", "set_timer")),
+    ],
+)
+def test_a_call_names_its_namespace(respond, data, name, call):
+    body = json.loads((data / f"reports/requests/{name}.json").read_text())
+    item = respond(body["input"], tools=body["tools"]).output[-1]
+    assert (item.namespace, item.name) == call
+
+
+@pytest.mark.parametrize("groups", [("a", "b"), ("a", None), (None, "b")])
+def test_tools_of_two_namespaces_may_share_a_name(respond, tools, groups):
+    def placed(group):
+        return {"type": "namespace", "name": group, "description": "", "tools": tools[:1]}
+
+    listed = [placed(group) if group else tools[0] for group in groups]
+    qualified = groups[1] or groups[0]
+    choice = {"type": "function", "name": f"{qualified}__set_light"}
+    item = respond(LIGHT, tools=listed, tool_choice=choice).output[-1]
+    assert (item.namespace, item.name) == (qualified, "set_light")

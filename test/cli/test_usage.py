@@ -2,7 +2,7 @@
 
 
 def test_a_misspelt_command_gets_the_list(needle):
-    needle("genrate", "--prompt", "hi").assert_error(2, "'genrate'", "generate, run, finetune")
+    needle("genrate", "--prompt", "hi").assert_error(2, "'genrate'", "build, inspect, generate")
 
 
 def test_other_mistakes_point_to_the_help(needle):
@@ -12,9 +12,9 @@ def test_other_mistakes_point_to_the_help(needle):
 
 
 def test_help_puts_the_main_things_first(needle):
-    main = needle("--help").ok().split("Subcommands:\n")[1].split("\n\n")[0]
-    names = [line.split()[0] for line in main.splitlines()]
-    assert names == "build inspect generate run finetune".split()
+    groups = [group.splitlines() for group in needle("--help").ok().split("\n\n")[2:5]]
+    assert [group[0] for group in groups] == ["Main commands:", "For daily use:", "For debugging:"]
+    assert [line.split()[0] for line in groups[0][1:]] == ["build", "inspect", "generate"]
     text = needle("generate", "--help").ok()
     order = ["--prompt", "--tools", "--json", "Tools and guard:", "--guard", "Decoding:", "Engine:"]
     assert sorted(order, key=lambda word: text.index(word, text.index("Options:"))) == order

@@ -4,18 +4,17 @@
 #include "needle/formats/text/unicode.h"
 #include "needle/grammar/example_generator.h"
 #include "needle/grammar/validator.h"
-#include "tools/catalog.h"
 
 namespace needle::fuzz {
 namespace {
 
 // The input is a whole record, or else the request and the reasoning of a fixed one.
 void run_replay(const Blob& input) {
-  static const Replay replay{read_tool_text(R"([{"name":"set_light","parameters":{"properties":{
+  static const ToolList tools = read_tool_text(R"([{"name":"set_light","parameters":{"properties":{
       "room":{"enum":["hall","attic"]},"on":{"type":"boolean"},"at":{"type":"string"},
       "level":{"type":"integer","maximum":100},"minutes":{"type":"number","minimum":1},
-      "hours":{"type":"integer"},"date":{"format":"date"},"note":{"type":"string"}}}}])"),
-                             Guard::strict};
+      "hours":{"type":"integer"},"date":{"format":"date"},"note":{"type":"string"}}}}])");
+  static api::Replay replay(tools, {.decoding = {.guard = Guard::strict}});
   static const Json calls = Json::parse(R"([{"name":"set_light","arguments":{"room":"hall",
       "on":true,"level":15,"at":"07:30"}},{"name":"set_light","arguments":{"minutes":90,
       "date":"2027-01-05","note":"feed the cat"}}])");
@@ -33,8 +32,8 @@ void run_replay(const Blob& input) {
   require(count(verdict, "function_calls") + count(verdict, "withheld") == count(record, "calls"),
           "each call is delivered or withheld", text);
   if (record.given("tools") == nullptr)
-    require(!validate_calls(verdict.at("function_calls"), replay.tools->tools),
-            "a corrected call is valid", text);
+    require(!validate_calls(verdict.at("function_calls"), tools.tools), "a corrected call is valid",
+            text);
 }
 
 Seeds replay_seeds() {
@@ -53,8 +52,8 @@ void run_styles(const Blob& input) {
   const std::vector<Tool> tools = parse_tools(decode_text(input.bytes));
   if (tools.empty() || !Grammar::for_tools(tools).unenforced().empty()) return;
   for (const ToolStyle style : {ToolStyle::tidy, ToolStyle::vendor}) {
-    const chat::Catalog catalog({tools}, {.calls = {1, 1}, .style = style});
-    const chat::Offer& offer = catalog.everything();
+    const Toolbox toolbox(tools, {.calls = {1, 1}, .style = style});
+    const Offer& offer = toolbox.everything();
     ExampleGenerator examples(offer.grammar, 1);
     for (int i = 0; i < 3 && offer.grammar.unenforced().empty(); ++i) {
       Json calls = Json::parse(examples.next());
@@ -67,7 +66,8 @@ void run_styles(const Blob& input) {
 
 Seeds styles_seeds() {
   Seeds seeds = read_data({"reports/tools/demo-by-agents-sdk.json", "reports/tools/nullable.json",
-                           "reports/tools/nested-defs.json", "reports/tools/gemini.json"});
+                           "reports/tools/nested-defs.json", "reports/tools/gemini.json",
+                           "reports/tools/definitions.json"});
   seeds.emplace_back(R"([{"name":"aB","parameters":{"properties":{"cD":{"anyOf":[{"$ref":
       "#/$defs/E"},{"type":"null"}]},"c_d":{"items":{"properties":{"F":{"const":1}}}}},
       "required":["cD"],"$defs":{"E":{"properties":{"gH":{"type":"null"}},"required":["gH"]}}}}])");

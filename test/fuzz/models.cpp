@@ -2,11 +2,12 @@
 #include <algorithm>
 #include <array>
 
+#include "caches.h"
 #include "chat/demo.h"
 #include "decode/decode_task.h"
 #include "fuzz/target.h"
+#include "needle/api/envelope.h"
 #include "needle/chat/conversation.h"
-#include "needle/chat/runtime.h"
 #include "needle/export/verify.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/kernels/dispatch.h"
@@ -28,7 +29,7 @@ void ask(const Archive& archive, std::size_t choice) {
   const bool with_tools = choice % 16 < 2;  // their prompt takes long
   Conversation conversation(
       engine, with_tools ? std::make_shared<Toolbox>(parse_tools(kOneTool)) : nullptr);
-  const std::string envelope = conversation.ask("a", few_tokens(choice)).envelope().dump();
+  const std::string envelope = api::envelope_of(conversation.ask("a", few_tokens(choice))).dump();
   require(valid_utf8_length(envelope) == envelope.size(), "an envelope is UTF-8", envelope);
 }
 
@@ -49,32 +50,37 @@ Seeds archive_seeds() {
 // The demo, with the state that it saves after a prefix of a page and a bit.
 struct SavedPrefix {
   SavedPrefix(int generation, bool exact)
-      : engine(test::demo_archive(generation),
-               {.arithmetic = {.exact = exact}, .pass = {.threads = 1}}) {
-    for (const ByteSpan piece :
-         engine.runtime().await(engine.runtime().prefixes.get(tokens))->saved_state())
-      append_bytes(state, piece);
+      : model(test::demo_archive(generation), {.exact = exact}) {
+    const auto prefill = caches.prefixes.get(tokens);
+    finish(*prefill);
+    for (const ByteSpan piece : prefill->value()->saved_state()) append_bytes(state, piece);
   }
 
-  Engine engine;
+  void finish(chat::Task& task) {
+    while (!task.is_finished()) pass.run(std::array{&task}, Priority::throughput);
+  }
+
+  LanguageModel model;
+  EngineOptions options;
+  chat::Caches caches{model, options};
+  chat::Pass pass{model.model(), {.threads = 1}};
   std::vector<TokenId> tokens = std::vector<TokenId>(kernels::kPageSlots + 3, 300);
   Bytes state;
 };
 
 void decode_after(SavedPrefix& prefix, const Blob& state, std::size_t choice) {
   static const Grammar grammar = Grammar::for_tools(parse_tools(kOneTool));
-  model::Sequence sequence = prefix.engine.runtime().prefixes.new_sequence(prefix.tokens.size());
+  model::Sequence sequence = prefix.caches.prefixes.new_sequence(prefix.tokens.size());
   if (!sequence.restore(prefix.tokens, state)) return;
 
   std::vector<TokenId> prompt = prefix.tokens;
   prompt.push_back(prompt.back());
   const DecodeOptions options = few_tokens(choice);
   chat::DecodeTask task(sequence, prompt,
-                        chat::Decoder(prefix.engine.model(), choice % 4 < 2 ? &grammar : nullptr,
-                                      false, options, options.max_new_tokens),
+                        chat::Decoder(prefix.model, choice % 4 < 2 ? &grammar : nullptr, false,
+                                      options, options.max_new_tokens),
                         prompt.size() + options.max_new_tokens);
-  while (!task.is_finished())
-    prefix.engine.runtime().executor.step(std::array<chat::Task*, 1>{&task});
+  prefix.finish(task);
   if (const model::HeadPools* head = sequence.head(HeadKind::confidence)) head->output();
 }
 

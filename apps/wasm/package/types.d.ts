@@ -128,7 +128,7 @@ export interface Envelope {
   type: "call" | "respond";
   success: boolean;
   error: string | null;
-  error_code: "truncated" | "malformed" | "context_overflow" | "bad_request" | null;
+  error_code: "truncated" | "malformed" | "context_overflow" | "bad_request" | "bad_model" | null;
   /** Each is valid for its schema. The list is empty if the model declined. */
   function_calls: Call[];
   /** The calls that the guard withheld, and for each of them why. */

@@ -16,11 +16,6 @@ std::string_view text_at(const Json& record, std::string_view key) {
   return text;
 }
 
-Json::Array calls_in(const Json& list) {
-  check_range("their length in JSON", list.dump().size(), 0, Replay::kMaxBytes);
-  return read_calls(list);
-}
-
 std::optional<double> confidence_in(const Json& record) {
   const Json* given = record.given("confidence");
   if (given == nullptr) return std::nullopt;
@@ -83,7 +78,8 @@ Json Replay::judge(const Json& record) {
   const std::string_view query = text_at(record, "query");
   const std::string_view system = text_at(record, "system");
   const Json& written = record.at("calls");
-  const Json::Array calls = within("calls", [&] { return calls_in(written); });
+  check_range("calls: their length in JSON", written.dump().size(), 0, Replay::kMaxBytes);
+  const Json::Array calls = read_calls(written, "calls");
   const Json* own = record.given("tools");
   if (own == nullptr && !usual_) fail("has no \"tools\", and none were given for such records");
   const auto toolbox =

@@ -17,9 +17,8 @@ Json unquoted(const Json& value) {
   return value.is_string() ? Json::parse(value.as_string()) : value;
 }
 
-Json::Array read_calls(const Json& holder, std::string_view key) {
-  const Json& written = holder.at(key);
-  return within(key, [&] { return needle::read_calls(written); });
+Json::Array calls_at(const Json& holder, std::string_view key) {
+  return read_calls(holder.at(key), key);
 }
 
 // OpenAI's older form has one call, under a key of its own.
@@ -43,14 +42,14 @@ void read_plain(const Json& line, bool needs_answers, EvalCase& out) {
   if (line.given("system") != nullptr) out.system = string_at(line, "system");
   if (line.given("answers") == nullptr) {
     if (line.given("function_calls") != nullptr) {
-      out.answers = read_calls(line, "function_calls");
+      out.answers = calls_at(line, "function_calls");
       return;
     }
     if (std::optional<Json> call = read_older_call(line))
       return out.answers.push_back(std::move(*call));
     out.has_answers = needs_answers;
   }
-  if (out.has_answers) out.answers = read_calls(line, "answers");
+  if (out.has_answers) out.answers = calls_at(line, "answers");
 }
 
 // False unless the messages are a request and its answer. What leads up to the answer is read as
@@ -83,7 +82,7 @@ bool read_exchange(const Json& line, EvalCase& out) {
   within(fmt::format("messages[{}]", *answer), [&] {
     const Json& message = line.at("messages").as_array()[*answer];
     out.reasoning = reasoning_in(message);
-    if (message.given("tool_calls") != nullptr) out.answers = read_calls(message, "tool_calls");
+    if (message.given("tool_calls") != nullptr) out.answers = calls_at(message, "tool_calls");
     if (out.answers.empty())
       if (std::optional<Json> call = read_older_call(message))
         out.answers.push_back(std::move(*call));

@@ -199,12 +199,35 @@ class Collector {
     } catch (const Error& error) {
       return leave_out(fmt::format("tool {}: {}", entries_, error.what()));
     }
-    const auto [namesake, is_new] = places_.try_emplace(tool.name, list_.tools.size());
+    if (!group_.empty()) tool.origin = {group_, tool.name};
+    if (const auto taken = places_.find(tool.name); taken != places_.end()) {
+      const auto [place, earlier_entry] = taken->second;
+      Tool& earlier = list_.tools[place];
+      if (tool.origin && (!earlier.origin || earlier.origin->group != group_)) {
+        qualify(tool, entry);
+      } else if (!tool.origin && earlier.origin) {
+        places_.erase(taken);
+        qualify(earlier, *earlier_entry);
+        if (!places_.try_emplace(earlier.name, place, earlier_entry).second)
+          throw Error(clash(earlier));
+      }
+    }
+    const auto [namesake, is_new] = places_.try_emplace(tool.name, list_.tools.size(), &entry);
     if (is_new) return list_.tools.push_back(std::move(tool));
-    const std::string clash =
-        fmt::format("two tools are named \"{:.100}\"; each needs a name of its own", tool.name);
-    if (list_.tools[namesake->second].rendered != tool.rendered) throw Error(clash);
-    leave_out(clash);
+    if (list_.tools[namesake->second.first].rendered != tool.rendered) throw Error(clash(tool));
+    leave_out(clash(tool));
+  }
+
+  static std::string clash(const Tool& tool) {
+    return fmt::format("two tools are named \"{:.100}\"; each needs a name of its own", tool.name);
+  }
+
+  // Tools of two groups may share a name, which a model could not tell apart.
+  static void qualify(Tool& tool, Json entry) {
+    const Tool::Origin origin = *tool.origin;
+    entry.set("name", origin.group + "__" + origin.name);
+    tool = read_tool(std::move(entry));
+    tool.origin = origin;
   }
 
   // False if the entry is no wrapper.
@@ -219,10 +242,11 @@ class Collector {
     }
     const Json::Member* inner = find_any(entry, kListKeys);
     if (inner == nullptr) return false;
-    const std::size_t first = list_.tools.size();
-    collect(inner->value);
+    const std::string outer_group = group_;
     if (const Json* name = entry.given("name"); is_group && name != nullptr && name->is_string())
-      for (Tool& tool : std::span(list_.tools).subspan(first)) tool.group = name->as_string();
+      group_ = name->as_string();
+    collect(inner->value);
+    group_ = outer_group;
     if (inner->key.ends_with("eclarations")) skip_built_in_members(entry);
     if (inner->key == "tools")  // of several pages, the last one decides
       has_more_pages_ = entry.given("nextCursor") || entry.given("next_cursor");
@@ -256,7 +280,9 @@ class Collector {
   }
 
   ToolList list_;
-  std::unordered_map<std::string, std::size_t> places_;  // of the tools, by name
+  // By name, each tool's place and the entry that it was read from.
+  std::unordered_map<std::string, std::pair<std::size_t, const Json*>> places_;
+  std::string group_;  // that is being read
   std::size_t entries_ = 0;
   bool has_more_pages_ = false;
 };

@@ -55,10 +55,10 @@ Json read_call(const Json& call) {
                       {"arguments", read_arguments(function.given("arguments"))}};
 }
 
-Json::Array read_calls(const Json& calls) {
-  Json::Array list = unquoted(calls).as_array();
+Json::Array read_calls(const Json& calls, std::string_view key) {
+  Json::Array list = within(key, [&] { return unquoted(calls).as_array(); });
   for (std::size_t i = 0; i < list.size(); ++i)
-    list[i] = within(fmt::format("[{}]", i), [&] { return read_call(list[i]); });
+    list[i] = within(fmt::format("{}[{}]", key, i), [&] { return read_call(list[i]); });
   return list;
 }
 

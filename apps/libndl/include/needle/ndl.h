@@ -77,7 +77,7 @@ NDL_API ndl_status ndl_conversation_new(ndl_model* model, const char* options,
                                         ndl_conversation** conversation, char** error);
 
 /* Reads the system text and the tools now, and writes how many tokens they are, if `tokens` is not
- * NULL. The model's other conversations wait meanwhile. */
+ * NULL. */
 NDL_API ndl_status ndl_warm_up(ndl_conversation* conversation, size_t* tokens, char** error);
 
 /* Answers one turn: a request, or the JSON result of the last call. An answer that was cut short,

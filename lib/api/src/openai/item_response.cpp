@@ -166,13 +166,16 @@ void ItemResponse::add_call(const Json& call) {
   // A client that groups its tools finds this one by both names.
   const std::vector<Tool>& tools = request_->tools.list.tools;
   const auto tool = std::ranges::find(tools, call.at("name").as_string(), &Tool::name);
-  if (tool != tools.end() && !tool->group.empty()) item.set("namespace", tool->group);
+  if (tool != tools.end() && tool->origin) {
+    item.set("name", tool->origin->name);
+    item.set("namespace", tool->origin->group);
+  }
   emit_item("added", item);
   emit("function_call_arguments.delta",
        {{"item_id", id}, {"output_index", output_.size()}, {"delta", arguments}});
   emit("function_call_arguments.done", {{"item_id", id},
                                         {"output_index", output_.size()},
-                                        {"name", call.at("name")},
+                                        {"name", item.at("name")},
                                         {"arguments", arguments}});
   item.set("status", "completed");
   item.set("arguments", arguments);

@@ -23,7 +23,7 @@ void set_failure(Reply& reply, Failure failure, std::string error) {
   reply.error = std::move(error);
 }
 
-void read_calls(const Decoder& decoder, const Offer& offer, Reply& reply) {
+void take_calls(const Decoder& decoder, const Offer& offer, Reply& reply) {
   if (decoder.end() == Decoder::End::out_of_tokens && !decoder.call_is_closed())
     return set_failure(
         reply, Failure::truncated,
@@ -94,7 +94,7 @@ Reply judge(const LanguageModel& model, const DecodeTask& task, const Question& 
   if (question.evidence.request_was_cut)
     reply.warnings.emplace_back(
         "the start of the request had left the model's window, so the answer may not follow it");
-  if (reply.succeeded()) read_calls(decoder, *question.offer, reply);
+  if (reply.succeeded()) take_calls(decoder, *question.offer, reply);
   guard_calls(model, task, question, reply);
   return reply;
 }

@@ -25,7 +25,14 @@ struct Tool {
   std::string declared;
   bool extracts = false;  // its input is a text to take values from, and not a request
   std::string description;
-  std::string group;  // the name of the "namespace" that holds it, in OpenAI's Responses API
+
+  // The "namespace" that holds it in OpenAI's Responses API, and its name there. If a tool outside
+  // that group has the same name, `name` may be both, joined by two underscores.
+  struct Origin {
+    std::string group;
+    std::string name;
+  };
+  std::optional<Origin> origin;
   std::optional<bool> is_read_only;  // MCP's readOnlyHint, if it is given
 };
 

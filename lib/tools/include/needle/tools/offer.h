@@ -74,8 +74,8 @@ struct Offer {
 // arguments as JSON text. Arguments that are absent or blank are {}.
 Json read_call(const Json& call);
 
-// The same for an array of them, which may also be JSON text.
-Json::Array read_calls(const Json& calls);
+// The same for an array of them, which may also be JSON text. Errors name its `key`.
+Json::Array read_calls(const Json& calls, std::string_view key);
 
 // For a caller that can mend a call: the arguments alone.
 Json read_arguments(const Json* written);

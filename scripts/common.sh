@@ -24,4 +24,7 @@ show() {
 }
 
 # configure PRESET [CMAKE_OPTION...]
-configure() { cmake --preset "$@" --log-level=WARNING >/dev/null; }
+# Every script uses the same flags, so that none compiles again what another has built.
+configure() {
+  cmake --preset "$@" -DNEEDLE_WERROR="${NEEDLE_WERROR:-OFF}" --log-level=WARNING >/dev/null
+}

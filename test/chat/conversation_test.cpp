@@ -104,7 +104,7 @@ TEST_CASE("the history holds a corrected call as it was delivered") {
 TEST_CASE("a withheld call awaits no result") {
   Engine engine(test::demo_archive(3));
   Conversation conversation(engine, test::demo_toolbox());
-  REQUIRE(conversation.ask("don't turn on the kitchen light").withheld.size() == 1);
+  REQUIRE(conversation.ask("dim the hall light to 150%").withheld.size() == 1);
   CHECK_FALSE(conversation.interpret(R"({"ok":true})").is_tool_result);
   CHECK_THAT(prompt_for(conversation, "a").text, mentions("<tool_call>[]</tool_call><|im_end|>"));
 }

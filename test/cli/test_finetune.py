@@ -214,3 +214,14 @@ def test_the_french_figure_at_the_published_mixture(needle, sanitized):
         needle("eval", FRENCH / "test.jsonl", "--model", "fr.cact", "--json").json()["correct"]
         >= 194
     )
+
+
+def test_odd_sizes_train_alike_on_any_threads(needle, data, tmp_path):
+    (tmp_path / "data").write_text(
+        "".join(json.dumps({"query": text, "answers": []}) + "\n" for text in "abcd")
+    )
+    flags = ["--model", data / "cases/gen3-odd.safetensors", "--tools", '[{"name":"f"}]']
+    flags += ["--tokenizer", data / "tokenizers/gen3-768.model", "--epochs", 2, "--val-split", 0.25]
+    for threads in 1, 3:
+        needle("finetune", "data", *flags, "--threads", threads, "--out", f"{threads}.cact").ok()
+    assert (tmp_path / "1.cact").read_bytes() == (tmp_path / "3.cact").read_bytes()

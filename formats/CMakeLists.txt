@@ -20,6 +20,7 @@ needle_library(
     src/checkpoint/writers.cpp
     src/checkpoint/zip.cpp
     src/digest.cpp
+    src/fmt.cpp
     src/io/atomic_file.cpp
     src/io/bus_guard.cpp
     src/io/crc32.cpp
@@ -50,9 +51,17 @@ needle_library(
     layout.h
     shape.h
     text/vocabulary.h)
-target_link_libraries(needle_formats PUBLIC fmt::fmt-header-only PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_link_libraries(needle_formats PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 needle_link_packaged(needle_formats utf8proc utf8proc.h)
 needle_link_packaged(needle_formats z zlib.h)
+
+# This build takes only fmt's headers, and src/fmt.cpp has the rest. That is an object of its own, so
+# a program with another copy of fmt can leave it out. Users of the installed package get fmt
+# header-only, as theirs may be another version.
+get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(needle_formats SYSTEM PUBLIC "$<BUILD_INTERFACE:${fmt_headers}>")
+target_link_libraries(needle_formats INTERFACE $<INSTALL_INTERFACE:fmt::fmt-header-only>)
+set_source_files_properties(src/fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # These two are header-only. RapidJSON is used just for its text encodings.
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)

@@ -76,10 +76,11 @@ target_link_libraries(
   PRIVATE Boost::headers
           CLI11::CLI11
           needle::needle
-          needle_demo
-          spdlog::spdlog_header_only)
-# A distribution's spdlog names the shared fmt, of which nothing is used.
-target_link_options(needle PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
+          needle_demo)
+
+# spdlog's target is not linked, because a distribution's brings the shared fmt with it.
+target_include_directories(needle SYSTEM PRIVATE $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(needle PRIVATE SPDLOG_FMT_EXTERNAL)
 
 # Only libedit's header is needed here. The library is loaded when a conversation starts.
 find_path(LIBEDIT_INCLUDE_DIR histedit.h REQUIRED)

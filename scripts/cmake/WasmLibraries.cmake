@@ -20,7 +20,6 @@ foreach(target Catch2::Catch2 Eigen3::Eigen fmt::fmt-header-only nlohmann_json::
   add_library(${target} INTERFACE IMPORTED)
   target_include_directories(${target} INTERFACE ${headers})
 endforeach()
-target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY)
 foreach(library FAST_FLOAT RAPIDJSON XXHASH)
   set(${library}_INCLUDE_DIR ${headers})
 endforeach()

@@ -3,19 +3,14 @@ needle_library(
   SOURCES
     src/cact/archive.cpp
     src/cact/archive_writer.cpp
-    src/cact/directory.cpp
     src/cact/geometry.cpp
     src/cact/header.cpp
     src/cact/layout.cpp
     src/cact/trailer.cpp
     src/checkpoint/nd_array.cpp
-    src/checkpoint/npy.cpp
     src/checkpoint/pickle/contents.cpp
     src/checkpoint/pickle/globals.cpp
     src/checkpoint/pickle/machine.cpp
-    src/checkpoint/pickle/value.cpp
-    src/checkpoint/safetensors.cpp
-    src/checkpoint/shape.cpp
     src/checkpoint/tensor_file.cpp
     src/checkpoint/writers.cpp
     src/checkpoint/zip.cpp
@@ -23,16 +18,15 @@ needle_library(
     src/fmt.cpp
     src/io/atomic_file.cpp
     src/io/bus_guard.cpp
-    src/io/crc32.cpp
     src/io/file.cpp
     src/io/mapping.cpp
     src/io/identify.cpp
+    src/text/ascii.cpp
     src/text/encodings.cpp
     src/text/json.cpp
     src/text/json_parse.cpp
     src/text/json_stream.cpp
     src/text/line_reader.cpp
-    src/text/parse_double.cpp
     src/text/sentencepiece.cpp
     src/text/unicode.cpp
     src/text/vocabulary.cpp

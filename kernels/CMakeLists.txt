@@ -7,7 +7,6 @@ needle_library(
     src/numpy_random.cpp
     src/packed.cpp
     src/precision.cpp
-    src/processor_limits.cpp
     src/processors.cpp
     src/quantize.cpp
     src/thread_team.cpp

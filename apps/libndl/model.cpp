@@ -5,6 +5,8 @@
 #include <cstring>
 #include <new>
 
+#include "needle/kernels/kernel_set.h"
+
 namespace needle::ndl {
 
 char* new_string(std::string_view text) {

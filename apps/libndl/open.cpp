@@ -1,6 +1,6 @@
 // Apart from model.cpp, because WebAssembly has no files.
 #include "model.h"
-#include "needle/hub/model_names.h"
+#include "needle/hub/model_store.h"
 
 ndl_status ndl_model_open(const char* name, const char* options, ndl_model** model, char** error) {
   namespace ndl = needle::ndl;

@@ -9,7 +9,7 @@
 #include "needle/formats/json.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/guard/guard.h"
-#include "needle/hub/model_names.h"
+#include "needle/hub/model_store.h"
 
 namespace needle::c_interface {
 namespace {

@@ -1,11 +1,10 @@
-#include "needle/kernels/lloyd_max.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <numeric>
 
 #include "needle/kernels/numpy_random.h"
+#include "needle/kernels/quantize.h"
 
 namespace needle::kernels {
 namespace {

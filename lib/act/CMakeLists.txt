@@ -2,13 +2,11 @@ needle_library(
   act
   SOURCES
     src/child.cpp
-    src/exec.cpp
     src/mcp_client.cpp
     src/mcp_config.cpp
     src/mcp_messages.cpp
     src/process_group.cpp
     src/program.cpp
-    src/result.cpp
     src/rpc_channel.cpp)
 target_compile_definitions(needle_act PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(needle_act PUBLIC needle::formats)

@@ -4,6 +4,5 @@ needle_library(
     src/breakdown.cpp
     src/cases.cpp
     src/divergence.cpp
-    src/evaluation.cpp
-    src/scoring.cpp)
+    src/evaluation.cpp)
 target_link_libraries(needle_eval PUBLIC needle::chat PRIVATE needle::api)

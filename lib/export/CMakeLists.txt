@@ -8,12 +8,9 @@ needle_library(
     src/build.cpp
     src/checkpoint.cpp
     src/config.cpp
-    src/depth.cpp
     src/editor.cpp
     src/encode.cpp
-    src/merge.cpp
     src/source.cpp
-    src/unquantized.cpp
     src/values.cpp
     src/verify.cpp
   PUBLIC_HEADERS

@@ -17,14 +17,11 @@ needle_library(
     src/match/cursor.cpp
     src/match/cursor_scalars.cpp
     src/match/json_char.cpp
-    src/match/masker.cpp
     src/matcher.cpp
-    src/rules.cpp
     src/schema/char_set.cpp
     src/schema/decimal.cpp
     src/schema/document.cpp
     src/schema/evaluate.cpp
-    src/schema/format_conflict.cpp
     src/schema/formats.cpp
     src/schema/keyword_reader.cpp
     src/schema/keywords.cpp
@@ -33,7 +30,6 @@ needle_library(
     src/schema/references.cpp
     src/schema/regex.cpp
     src/schema/rewrite.cpp
-    src/schema/type_words.cpp
     src/token_trie.cpp
     src/tool_list.cpp
     src/validator.cpp

@@ -5,10 +5,7 @@ needle_library(
     src/client.cpp
     src/download.cpp
     src/http.cpp
-    src/model_names.cpp
-    src/model_store.cpp
-    src/partial_file.cpp
-    src/settings.cpp)
+    src/model_store.cpp)
 target_compile_definitions(needle_hub PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(needle_hub PUBLIC needle::formats PRIVATE ${CMAKE_DL_LIBS})
 needle_link_packaged(needle_hub md sha2.h)

@@ -11,7 +11,6 @@ needle_library(
     src/matrix.cpp
     src/model.cpp
     src/network.cpp
-    src/parallel_multiply.cpp
     src/sequence.cpp
     src/tensor_reader.cpp
     src/weights.cpp

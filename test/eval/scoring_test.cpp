@@ -1,8 +1,7 @@
-#include "scoring.h"
-
 #include <cmath>
 
 #include "needle/eval/divergence.h"
+#include "needle/eval/evaluation.h"
 #include "support/catch.h"
 
 namespace needle {

@@ -5,8 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "depth.h"
-#include "needle/export/unquantized.h"
+#include "needle/export/config.h"
 #include "needle/export/verify.h"
 #include "needle/formats/io/file.h"
 #include "needle/kernels/cq.h"

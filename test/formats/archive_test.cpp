@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/crc32.h"
 #include "needle/formats/cact/archive_writer.h"
 #include "needle/formats/cact/trailer.h"
-#include "needle/formats/checkpoint/npy.h"
+#include "needle/formats/checkpoint/writers.h"
+#include "needle/formats/digest.h"
 #include "needle/formats/io/file.h"
 #include "support/catch.h"
 #include "support/files.h"

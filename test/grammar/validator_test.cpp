@@ -1,6 +1,10 @@
 #include "needle/grammar/validator.h"
 
+#include <algorithm>
+
 #include "grammar/support.h"
+#include "needle/grammar/schema/document.h"
+#include "needle/grammar/schema/evaluate.h"
 #include "support/catch.h"
 
 namespace needle::test {
@@ -103,10 +107,18 @@ TEST_CASE("a pattern that backtracks without end still gets an answer") {
 }
 
 TEST_CASE("fixed values are those under an enum or a const that holds") {
-  const Validator validator = validator_of(R"({"properties":{
+  const Json source = Json::parse(R"({"properties":{
       "a":{"enum":["x"]},"b":{"anyOf":[{"const":"y","minLength":2},{}]},"c":{"const":[1],"items":{"const":1}}}})");
   const Json instance = Json::parse(R"({"a":"x","b":"y","c":[1]})");
-  CHECK(validator.fixed_values(instance) == std::vector{&instance.at("a"), &instance.at("c")});
+  const schema::Document document(source);
+  std::vector<const Json*> fixed;
+  CHECK_FALSE(schema::evaluate(document.root(), instance, &fixed));
+  const auto is_fixed = [&](const char* key) {
+    return std::ranges::count(fixed, &instance.at(key)) > 0;
+  };
+  CHECK(is_fixed("a"));
+  CHECK_FALSE(is_fixed("b"));
+  CHECK(is_fixed("c"));
 }
 
 TEST_CASE("calls are checked against their tools") {

@@ -2,7 +2,7 @@
 
 #include "needle/formats/error.h"
 #include "needle/formats/io/file.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 #include "support/catch.h"
 #include "support/files.h"
 

@@ -1,8 +1,7 @@
-#include "needle/kernels/processor_limits.h"
-
 #include <numeric>
 #include <vector>
 
+#include "needle/kernels/processors.h"
 #include "support/catch.h"
 #include "support/files.h"
 

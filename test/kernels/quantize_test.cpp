@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "needle/kernels/cq.h"
-#include "needle/kernels/lloyd_max.h"
 #include "needle/kernels/numpy_random.h"
 #include "support/catch.h"
 #include "support/plain_cq.h"

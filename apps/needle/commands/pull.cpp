@@ -7,7 +7,7 @@
 
 #include "command.h"
 #include "needle/hub/download.h"
-#include "needle/hub/model_names.h"
+#include "needle/hub/model_store.h"
 #include "output/console.h"
 
 namespace needle::cli {

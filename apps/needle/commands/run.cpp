@@ -4,7 +4,7 @@
 
 #include "command.h"
 #include "input/requests.h"
-#include "needle/act/exec.h"
+#include "needle/act/program.h"
 #include "options/request_options.h"
 #include "output/console.h"
 #include "run/runner.h"

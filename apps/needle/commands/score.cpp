@@ -5,7 +5,7 @@
 
 #include "command.h"
 #include "needle/chat/prompt.h"
-#include "needle/formats/checkpoint/npy.h"
+#include "needle/formats/checkpoint/writers.h"
 #include "needle/formats/io/file.h"
 #include "needle/model/each_logits.h"
 #include "needle/model/softmax.h"

@@ -7,7 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "input/line_editor.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 #include "output/console.h"
 
 namespace needle::cli {

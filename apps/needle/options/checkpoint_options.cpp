@@ -4,7 +4,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "needle/export/unquantized.h"
+#include "needle/export/build.h"
 #include "needle/formats/io/file.h"
 #include "needle/hub/model_store.h"
 

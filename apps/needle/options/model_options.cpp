@@ -8,7 +8,7 @@
 #include "needle/formats/cact/trailer.h"
 #include "needle/formats/io/file.h"
 #include "needle/formats/io/identify.h"
-#include "needle/hub/model_names.h"
+#include "needle/hub/model_store.h"
 
 namespace needle::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <spdlog/spdlog.h>
 
 #include "needle/formats/io/file.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::cli {
 

@@ -5,7 +5,7 @@
 
 #include "command.h"
 #include "needle/formats/io/file.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::cli {
 namespace {

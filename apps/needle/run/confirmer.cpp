@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/formats/text/line_reader.h"
-#include "needle/formats/text/trim.h"
 #include "output/console.h"
 
 namespace needle::cli {

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "needle/act/exec.h"
+#include "needle/act/program.h"
 
 namespace needle::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/lower_case.h"
+#include "needle/formats/text/ascii.h"
 #include "serve/responder.h"
 
 namespace needle::cli::serve {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "needle/formats/directory.h"
 #include "needle/formats/error.h"
 
 namespace needle {
@@ -136,6 +137,20 @@ void add_head(Table& t, const Geometry& g, const Head& head) {
 }
 
 }  // namespace
+
+std::size_t Tensor::implied_size() const {
+  if (dtype != Dtype::cq) return element_count(shape) * (dtype == Dtype::f16 ? 2 : 4);
+  const std::size_t code_bits = bits == 5 ? 2 : bits;
+  const std::size_t groups =
+      element_count({shape[0], (shape[1] + group - 1) / group, group}) / group;
+  return groups * (group * code_bits / 8 + 2);  // the codes, and an f16 norm
+}
+
+void check_group(std::size_t group) {
+  if (group < kMinGroup || group > kMaxGroup || !std::has_single_bit(group))
+    fail("the group size is {}; expected a power of two from {} to {}", group, kMinGroup,
+         kMaxGroup);
+}
 
 std::string_view to_string(Dtype dtype) {
   switch (dtype) {

@@ -1,6 +1,6 @@
 #include "needle/formats/cact/trailer.h"
 
-#include "io/crc32.h"
+#include "needle/formats/digest.h"
 #include "needle/formats/io/file.h"
 
 namespace needle {

@@ -1,6 +1,6 @@
 #include "needle/formats/checkpoint/zip.h"
 
-#include "io/crc32.h"
+#include "needle/formats/digest.h"
 
 namespace needle {
 namespace {

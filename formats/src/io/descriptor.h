@@ -5,7 +5,10 @@
 #include <system_error>
 #include <utility>
 
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "needle/formats/bytes.h"
 
 namespace needle::io {
 
@@ -26,5 +29,9 @@ class Descriptor {
 
 // errno, in words.
 inline std::string last_error() { return std::generic_category().message(errno); }
+
+// Maps a regular file that is not empty, so that expect_unchanged() can check it later. `status` is
+// the file's, and `name` is for messages.
+Blob map_descriptor(Descriptor file, const struct stat& status, std::string name);
 
 }  // namespace needle::io

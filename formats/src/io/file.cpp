@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "io/descriptor.h"
-#include "io/mapping.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle {

@@ -1,5 +1,3 @@
-#include "io/mapping.h"
-
 #include <array>
 #include <atomic>
 #include <new>
@@ -7,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "io/bus_guard.h"
+#include "io/descriptor.h"
 #include "needle/formats/io/file.h"
 
 namespace needle {

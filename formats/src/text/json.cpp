@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/parse_double.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle {

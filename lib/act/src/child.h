@@ -7,7 +7,6 @@
 
 #include "needle/act/program.h"
 #include "needle/act/result.h"
-#include "pipe.h"
 #include "process_group.h"
 
 namespace needle::act {

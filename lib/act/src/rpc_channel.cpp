@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::act {
 namespace {

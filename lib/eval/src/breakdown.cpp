@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "scoring.h"
+#include "needle/eval/evaluation.h"
 
 namespace needle {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "needle/api/messages.h"
 #include "needle/formats/error.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "needle/export/unquantized.h"
+#include "needle/export/build.h"
 #include "needle/formats/io/file.h"
 #include "needle/kernels/cq.h"
 #include "needle/kernels/dispatch.h"

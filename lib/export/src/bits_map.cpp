@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/kernels/cq.h"
 
 namespace needle {

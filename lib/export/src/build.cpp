@@ -1,12 +1,15 @@
 #include "needle/export/build.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "encode.h"
+#include "needle/formats/cact/header.h"
 #include "needle/formats/cact/trailer.h"
 #include "needle/formats/io/file.h"
-#include "needle/kernels/lloyd_max.h"
+#include "needle/kernels/quantize.h"
+#include "values.h"
 
 namespace needle {
 namespace {
@@ -116,6 +119,17 @@ void Build::save(const std::filesystem::path& path) const {
   AtomicFile file(path);
   file.write(archive.bytes());
   file.commit();
+}
+
+Archive unquantized_archive(const Source& source) {
+  std::vector<Tensor> tensors = source.tensors();
+  for (Tensor& tensor : tensors)
+    if (tensor.dtype != Dtype::raw) tensor.dtype = Dtype::f32;
+  const std::array<float, kCodebookLevels> codebooks{};
+  const Bytes trailer = source.is_tuned_without_date() ? make_trailer(kNoStoredTools) : Bytes();
+  const ArchiveWriter writer(source.geometry(), codebooks, std::move(tensors), trailer);
+  encode_tensors(source, writer, codebooks, 0);
+  return Archive::parse(writer.blob(), Archive::Weights::float32);
 }
 
 }  // namespace needle

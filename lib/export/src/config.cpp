@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "needle/formats/error.h"
+#include "needle/formats/shape.h"
 
 namespace needle {
 namespace {
@@ -16,9 +18,9 @@ std::size_t to_count(const Json& value) {
   return static_cast<std::size_t>(number);
 }
 
-class Fields {
+class ConfigReader {
  public:
-  explicit Fields(const Json& config) : config_(config) {}
+  explicit ConfigReader(const Json& config) : config_(config) {}
 
   // Returns convert(value), or `fallback` if the key is absent or null.
   template <typename T, typename Convert>
@@ -49,7 +51,7 @@ class Fields {
   const Json& config_;
 };
 
-void read_attention(const Fields& fields, Geometry& g) {
+void read_attention(const ConfigReader& fields, Geometry& g) {
   const bool third = g.generation == 3;
   g.heads = fields.count("num_heads", third ? 12 : 8);
   check_range("num_heads", g.heads, 1, Geometry::kMaxHeads);
@@ -73,7 +75,7 @@ void read_attention(const Fields& fields, Geometry& g) {
   }
 }
 
-void read_engram(const Fields& fields, Config& config) {
+void read_engram(const ConfigReader& fields, Config& config) {
   constexpr std::size_t kUsualSubDim = 128;
   Geometry& g = config.geometry;
   const bool third = g.generation == 3;
@@ -101,6 +103,22 @@ void read_engram(const Fields& fields, Config& config) {
   }
 }
 
+using List = std::vector<std::size_t>;
+
+// The order in which layers are kept: the first and the last, then repeatedly the middle of the
+// widest gap, leftmost on a tie.
+List bisect(std::size_t layers, std::size_t count) {
+  List kept{0, layers - 1};
+  while (kept.size() < count) {
+    std::size_t widest = 1;
+    for (std::size_t i = 2; i < kept.size(); ++i)
+      if (kept[i] - kept[i - 1] > kept[widest] - kept[widest - 1]) widest = i;
+    const std::size_t middle = (kept[widest - 1] + kept[widest]) / 2;
+    kept.insert(kept.begin() + static_cast<std::ptrdiff_t>(widest), middle);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Config read_config(const Json& json, std::size_t generation) {
@@ -108,7 +126,7 @@ Config read_config(const Json& json, std::size_t generation) {
   if (json.is_string()) return read_config(Json::parse(json.as_string()).as_object(), generation);
   if (!json.is_object()) fail("found {}; expected an object", json.type_name());
 
-  const Fields fields(json);
+  const ConfigReader fields(json);
   const bool third = generation == 3;
   Config config;
   Geometry& g = config.geometry;
@@ -128,6 +146,47 @@ Config read_config(const Json& json, std::size_t generation) {
   config.weight_bits = fields.get("weight_bits", std::string(), [](const Json& value) {
     return value.is_number() ? value.number_spelling() : value.as_string();
   });
+  return config;
+}
+
+List layers_to_keep(const Config& config, std::size_t count) {
+  const std::size_t layers = config.geometry.layers;
+  if (config.geometry.generation != 3)
+    fail("is generation 2, which needs all its layers; expected generation 3 to keep fewer");
+  check_range("the number of layers to keep", count, std::min<std::size_t>(2, layers), layers);
+  List all(layers);
+  std::iota(all.begin(), all.end(), 0);
+  if (count == layers) return all;
+  if (config.ladder_order.empty()) return bisect(layers, count);
+
+  List kept = config.ladder_order;
+  if (!std::ranges::is_permutation(kept, all))
+    fail("config: ladder_order is {:.200}; expected each of 0 to {} once", to_string(kept),
+         layers - 1);
+  kept.resize(count);
+  std::ranges::sort(kept);
+  return kept;
+}
+
+Config with_layers(Config config, const List& kept) {
+  config.split_permutations = false;  // as upstream has it, even if all layers are kept
+  if (kept.size() == config.geometry.layers) return config;
+
+  const Config whole = config;
+  Geometry& g = config.geometry;
+  g.layers = kept.size();
+  g.global_mask = 0;
+  for (std::size_t layer = 0; layer < kept.size(); ++layer)
+    if (whole.geometry.in_global_mask(kept[layer])) g.global_mask |= std::uint64_t{1} << layer;
+
+  g.sites.clear();
+  config.site_numbers.clear();
+  for (std::size_t site = 0; site < whole.site_numbers.size(); ++site) {
+    const auto layer = std::ranges::find(kept, whole.geometry.sites[site]);
+    if (layer == kept.end()) continue;
+    g.sites.push_back(static_cast<std::size_t>(layer - kept.begin()));
+    config.site_numbers.push_back(whole.site_numbers[site]);
+  }
   return config;
 }
 

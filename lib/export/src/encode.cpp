@@ -17,7 +17,7 @@ using kernels::Distortion;
 using kernels::Half;
 
 // A tensor, or some rows of a large one.
-struct Job {
+struct Slice {
   std::size_t tensor;
   std::size_t first_row = 0;
   std::size_t rows = 0;  // of a CQ tensor
@@ -26,13 +26,13 @@ struct Job {
   std::exception_ptr failure;
 };
 
-std::vector<Job> plan_jobs(const Source& source, std::span<const Tensor> tensors) {
+std::vector<Slice> plan_slices(const Source& source, std::span<const Tensor> tensors) {
   constexpr std::size_t kJobWeights = std::size_t{1} << 19;
   constexpr std::size_t kRowMultiple = 64;
-  std::vector<Job> jobs;
+  std::vector<Slice> slices;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
-    if (tensor.dtype == Dtype::f16 || tensor.dtype == Dtype::f32) jobs.push_back({i});
+    if (tensor.dtype == Dtype::f16 || tensor.dtype == Dtype::f32) slices.push_back({i});
     if (tensor.dtype != Dtype::cq) continue;
     const std::size_t rows = tensor.shape[0];
     const std::size_t step =
@@ -40,9 +40,9 @@ std::vector<Job> plan_jobs(const Source& source, std::span<const Tensor> tensors
             ? rows
             : (kJobWeights / tensor.shape[1] / kRowMultiple + 1) * kRowMultiple;
     for (std::size_t row = 0; row < rows; row += step)
-      jobs.push_back({i, row, std::min(step, rows - row)});
+      slices.push_back({i, row, std::min(step, rows - row)});
   }
-  return jobs;
+  return slices;
 }
 
 Distortion encode_f32(const NdArray& array, std::span<float> out) {
@@ -65,26 +65,26 @@ Distortion encode_f16(const NdArray& array, std::span<Half> out) {
   return distortion;
 }
 
-Distortion encode_cq(const NdArray& array, const Tensor& tensor, const Job& job,
+Distortion encode_cq(const NdArray& array, const Tensor& tensor, const Slice& slice,
                      std::span<const float> codebooks, std::uint8_t* out) {
-  std::vector<const std::uint8_t*> starts(job.rows);
-  for (std::size_t row = 0; row < job.rows; ++row) starts[row] = array.row(job.first_row + row);
+  std::vector<const std::uint8_t*> starts(slice.rows);
+  for (std::size_t row = 0; row < slice.rows; ++row) starts[row] = array.row(slice.first_row + row);
   const auto layout = kernels::CqMatrix::view(out, tensor.shape[0], tensor.shape[1], tensor.group,
                                               tensor.bits, codebooks);
   std::uint8_t* norms = out + layout.rows * layout.row_bytes();
   return kernels::quantize({tensor.bits, tensor.group, codebooks},
                            {precision_of(array), starts, array.cols(), array.col_stride()},
-                           out + job.first_row * layout.row_bytes(),
-                           norms + job.first_row * layout.groups() * sizeof(Half));
+                           out + slice.first_row * layout.row_bytes(),
+                           norms + slice.first_row * layout.groups() * sizeof(Half));
 }
 
-Distortion encode_part(const NdArray& array, const Tensor& tensor, const Job& job,
+Distortion encode_part(const NdArray& array, const Tensor& tensor, const Slice& slice,
                        std::span<const float> codebooks, std::uint8_t* out) {
   if (tensor.dtype == Dtype::f32)
     return encode_f32(array, {reinterpret_cast<float*>(out), array.size()});
   if (tensor.dtype == Dtype::f16)
     return encode_f16(array, {reinterpret_cast<Half*>(out), array.size()});
-  return encode_cq(array, tensor, job, codebooks, out);
+  return encode_cq(array, tensor, slice, codebooks, out);
 }
 
 }  // namespace
@@ -97,29 +97,29 @@ Distortion encode_tensor(const NdArray& values, const Tensor& tensor,
 std::vector<Distortion> encode_tensors(const Source& source, const ArchiveWriter& writer,
                                        std::span<const float> codebooks, std::size_t threads,
                                        const Progress& progress) {
-  std::vector<Job> jobs = plan_jobs(source, writer.tensors());
+  std::vector<Slice> slices = plan_slices(source, writer.tensors());
   std::atomic<std::size_t> done = 0;
   kernels::ThreadTeam team(threads != 0 ? threads : kernels::usable_processors());
-  team.run(jobs.size(), [&](std::size_t task, std::size_t thread) {
+  team.run(slices.size(), [&](std::size_t task, std::size_t thread) {
     try {
-      const Tensor& tensor = writer.tensors()[jobs[task].tensor];
-      jobs[task].distortion = encode_part(source.values(tensor), tensor, jobs[task], codebooks,
-                                          writer.destination(tensor));
+      const Tensor& tensor = writer.tensors()[slices[task].tensor];
+      slices[task].distortion = encode_part(source.values(tensor), tensor, slices[task], codebooks,
+                                            writer.destination(tensor));
     } catch (...) {
-      jobs[task].failure = std::current_exception();
+      slices[task].failure = std::current_exception();
     }
     const auto finished = static_cast<double>(++done);
-    if (thread == 0 && progress) progress(finished / static_cast<double>(jobs.size()));
+    if (thread == 0 && progress) progress(finished / static_cast<double>(slices.size()));
   });
   source.expect_unchanged();
 
   std::vector<Distortion> distortions(writer.tensors().size());
-  for (const Job& job : jobs) {
-    if (job.failure) std::rethrow_exception(job.failure);
-    const Tensor& tensor = writer.tensors()[job.tensor];
-    if (!std::isfinite(job.distortion.noise))
+  for (const Slice& slice : slices) {
+    if (slice.failure) std::rethrow_exception(slice.failure);
+    const Tensor& tensor = writer.tensors()[slice.tensor];
+    if (!std::isfinite(slice.distortion.noise))
       source.refuse(tensor, tensor.dtype == Dtype::f32 ? Range::f32 : Range::f16);
-    distortions[job.tensor] += job.distortion;
+    distortions[slice.tensor] += slice.distortion;
   }
   return distortions;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "depth.h"
+#include "needle/export/config.h"
 #include "needle/formats/archive.h"
 #include "needle/formats/io/file.h"
 #include "needle/formats/text/sentencepiece.h"

@@ -1,5 +1,3 @@
-#include "needle/grammar/token_trie.h"
-
 #include <algorithm>
 #include <optional>
 #include <string_view>
@@ -7,6 +5,7 @@
 #include "match/json_char.h"
 #include "match/token_index.h"
 #include "needle/formats/text/unicode.h"
+#include "needle/grammar/matcher.h"
 
 namespace needle {
 namespace grammar {

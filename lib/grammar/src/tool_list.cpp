@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <unordered_map>
 
 #include "needle/formats/error.h"
 #include "needle/formats/text/json_stream.h"
+#include "needle/grammar/schema/keywords.h"
 #include "needle/grammar/schema/rewrite.h"
-#include "schema/type_words.h"
 
 namespace needle {
 namespace {

@@ -1,7 +1,5 @@
 #include "needle/grammar/validator.h"
 
-#include <unordered_set>
-
 #include "needle/formats/error.h"
 #include "needle/grammar/schema/document.h"
 #include "needle/grammar/schema/evaluate.h"
@@ -98,18 +96,6 @@ Validator::Validator(const Json& schema) : schema_(std::make_shared<Schema>(sche
 
 std::optional<Violation> Validator::validate(const Json& instance) const {
   return first_violation(schema_->document, instance, "");
-}
-
-std::vector<const Json*> Validator::fixed_values(const Json& instance) const {
-  std::vector<const Json*> found;
-  schema::evaluate(schema_->document.root(), instance, &found);
-  const std::unordered_set<const Json*> fixed(found.begin(), found.end());
-  found.clear();
-  walk(instance, "", [&](const Json& part, const std::string& /*pointer*/) {
-    if (fixed.contains(&part)) found.push_back(&part);
-    return !fixed.contains(&part);
-  });
-  return found;
 }
 
 std::optional<Violation> validate_calls(const Json& calls, std::span<const Tool> tools) {

@@ -4,8 +4,7 @@
 #include <ctime>
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/lower_case.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle {
 namespace {

@@ -1,12 +1,53 @@
 #include "client.h"
 
 #include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
 #include <thread>
 
-#include "percent_encode.h"
+#include "needle/formats/io/file.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::hub {
 namespace {
+
+constexpr std::size_t kMaxTokenBytes = 8192;
+
+// Without the white space that a pasted value brings along.
+std::string variable(const char* name) {
+  const char* set = std::getenv(name);
+  return std::string(trimmed(set == nullptr ? "" : set));
+}
+
+bool is_switched_on(const char* name) {
+  const std::string value = lower_case(variable(name));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
+// Empty if no variable says where it would be.
+std::string token_path() {
+  const std::string home = variable("HOME");
+  for (const auto& [name, rest] : {std::pair{"HF_TOKEN_PATH", ""},
+                                   {"HF_HOME", "/token"},
+                                   {"XDG_CACHE_HOME", "/huggingface/token"},
+                                   {"HOME", "/.cache/huggingface/token"}}) {
+    const std::string path = variable(name);
+    if (!path.empty()) return (path.starts_with("~/") ? home + path.substr(1) : path) + rest;
+  }
+  return "";
+}
+
+Token find_token() {
+  for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})
+    if (const std::string secret = variable(name); !secret.empty()) return {secret, name};
+  const std::string path = token_path();
+  std::error_code absent;
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") ||
+      !std::filesystem::is_regular_file(path, absent))
+    return {};
+  return {std::string(trimmed(read_text_file(path))), path};
+}
 
 constexpr int kMaxRedirects = 10;
 constexpr long kRangeNotSatisfiable = 416;
@@ -25,7 +66,33 @@ Url redirect_target(const Url& from, const Response& response) {
   return *to;
 }
 
+std::string encode_path(const std::string& path) {
+  const std::size_t slash = path.find('/');
+  if (slash == path.npos) return percent_encode(path);
+  return percent_encode(path.substr(0, slash)) + '/' + encode_path(path.substr(slash + 1));
+}
+
 }  // namespace
+
+Url read_endpoint() {
+  const std::string given = variable("HF_ENDPOINT");
+  std::optional<Url> url = Url::parse(given.empty() ? "https://huggingface.co" : given);
+  if (!url) fail("HF_ENDPOINT: found '{}'; expected an http:// or https:// address", given);
+  if (!url->text.ends_with('/')) url->text += '/';
+  return *url;
+}
+
+Token read_token() {
+  Token token = find_token();
+  within(token.source, [&secret = token.secret] {
+    check_range("the token's length", secret.size(), 0, kMaxTokenBytes);
+    if (!std::ranges::all_of(secret, [](unsigned char c) { return std::isgraph(c) != 0; }))
+      fail("found a space, a line break or a character outside ASCII; expected one token");
+  });
+  return token;
+}
+
+bool is_offline() { return is_switched_on("HF_HUB_OFFLINE"); }
 
 Client::Client(const DownloadEvents& events)
     : events_(events), endpoint_(read_endpoint()), token_(read_token()) {}
@@ -82,8 +149,8 @@ Response Client::exchange_with_retries(const Url& url, const std::vector<std::st
 Response Client::follow(const HubFile& file, std::uint64_t offset, const BodySink& sink,
                         int retries) const {
   Url url = endpoint_;
-  url.text += fmt::format("{}/resolve/{}/{}", percent_encode(file.repository, "/"),
-                          percent_encode(file.revision), percent_encode(file.path, "/"));
+  url.text += fmt::format("{}/resolve/{}/{}", encode_path(file.repository),
+                          percent_encode(file.revision), encode_path(file.path));
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     std::vector<std::string> headers{"Accept-Encoding: identity"};
     if (offset > 0) headers.push_back(fmt::format("Range: bytes={}-", offset));

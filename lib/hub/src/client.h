@@ -8,9 +8,24 @@
 #include "checksum.h"
 #include "http.h"
 #include "needle/hub/download.h"
-#include "settings.h"
 
 namespace needle::hub {
+
+// The settings come from the variables and the file that `huggingface_hub` reads.
+
+// HF_ENDPOINT, or Hugging Face's own. It ends with a slash.
+Url read_endpoint();
+
+struct Token {
+  std::string secret;  // empty if there is none
+  std::string source;  // the variable or the file, for messages
+};
+
+// HF_TOKEN, or else what `hf auth login` saved.
+Token read_token();
+
+// HF_HUB_OFFLINE
+bool is_offline();
 
 struct FileFacts {
   std::optional<Checksum> checksum;  // a mirror's ETag may be anything

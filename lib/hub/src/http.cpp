@@ -7,13 +7,13 @@
 #include <ctime>
 #include <exception>
 #include <memory>
+#include <new>
 #include <utility>
 
 #include <curl/curl.h>
 #include <dlfcn.h>
 
-#include "needle/formats/text/lower_case.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::hub {
 namespace {
@@ -79,6 +79,12 @@ std::size_t receive_body(char* data, std::size_t, std::size_t size, Reception* r
 }
 
 }  // namespace
+
+std::string percent_encode(const std::string& segment) {
+  const Owned<void> text(LOADED(curl_easy_escape)(nullptr, segment.c_str(), 0), LOADED(curl_free));
+  if (!text) throw std::bad_alloc();
+  return static_cast<const char*>(text.get());
+}
 
 std::optional<Url> Url::parse(const std::string& reference, const std::string& base) {
   const Owned<CURLU> url(LOADED(curl_url)(), LOADED(curl_url_cleanup));

@@ -24,6 +24,9 @@ struct Url {
   bool is_secure() const { return origin.starts_with("https:"); }
 };
 
+// One segment of a path, as it stands in a URL. A slash is encoded too.
+std::string percent_encode(const std::string& segment);
+
 struct Response {
   long status = 0;
   std::map<std::string, std::string> headers;  // by lower-case name

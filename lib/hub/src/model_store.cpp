@@ -1,9 +1,10 @@
 #include "needle/hub/model_store.h"
 
+#include <array>
 #include <cstdlib>
 
+#include "http.h"
 #include "needle/formats/error.h"
-#include "percent_encode.h"
 
 namespace needle {
 namespace {
@@ -19,6 +20,8 @@ std::optional<fs::path> if_pulled(const HubFile& file) {
   if (!cache_folder() || !fs::is_regular_file(store_path(file), absent)) return std::nullopt;
   return store_path(file);
 }
+
+constexpr std::array kNewestFirst{3, 2};
 
 }  // namespace
 
@@ -53,6 +56,32 @@ std::optional<fs::path> pulled_archive(int generation) {
 
 std::optional<fs::path> pulled_tokenizer(int generation) {
   return if_pulled(published_tokenizer(generation));
+}
+
+std::string published_name(int generation) { return "needle" + std::to_string(generation); }
+
+std::optional<int> published_generation(std::string_view name) {
+  for (const int generation : kNewestFirst)
+    if (name == published_name(generation)) return generation;
+  return std::nullopt;
+}
+
+std::optional<std::string> model_name_from_environment() {
+  const char* name = std::getenv("NEEDLE_MODEL");
+  if (name == nullptr || *name == '\0') return std::nullopt;
+  return name;
+}
+
+std::optional<std::string> newest_pulled_name() {
+  for (const int generation : kNewestFirst)
+    if (pulled_archive(generation)) return published_name(generation);
+  return std::nullopt;
+}
+
+std::optional<std::filesystem::path> find_model(std::string_view name) {
+  if (const std::optional<int> generation = published_generation(name))
+    return pulled_archive(*generation);
+  return name;
 }
 
 }  // namespace needle

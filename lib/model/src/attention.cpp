@@ -77,41 +77,41 @@ void Attention::add_visibility(IndexRange rows, std::size_t sliding_window,
       if (is_seen(page)) masks_.push_back(slots(page, row));
 }
 
-std::span<const Attention::Visibility> Attention::visibility_for(const Job& job) const {
-  if (!job.needs_output) return {};
-  return g_.is_global(job.layer) ? global_visibility_ : local_visibility_;
+std::span<const Attention::Visibility> Attention::visibility_for(const LayerCall& call) const {
+  if (!call.needs_output) return {};
+  return g_.is_global(call.layer) ? global_visibility_ : local_visibility_;
 }
 
-void Attention::schedule(const Job& job) {
+void Attention::schedule(const LayerCall& call) {
   if (tile_.threads() > 1 && g_.kv_heads % tile_.threads() == 0)
-    run_by_head(job);
+    run_by_head(call);
   else
-    run_by_stage(job);
+    run_by_stage(call);
 }
 
 // Each thread takes its own KV heads through every stage, so no data moves between cores until the
 // output. This needs the heads to divide evenly among the threads.
-void Attention::run_by_head(const Job& job) {
-  tile_.parallel_for(tile_.threads(), [this, job](std::size_t part, std::size_t thread) {
-    const HeadSlice slice{job.layer, IndexRange{0, g_.kv_heads}.part(part, tile_.threads()),
+void Attention::run_by_head(const LayerCall& call) {
+  tile_.parallel_for(tile_.threads(), [this, call](std::size_t part, std::size_t thread) {
+    const HeadSlice slice{call.layer, IndexRange{0, g_.kv_heads}.part(part, tile_.threads()),
                           projections_};
-    project(slice, job.input, 0, 1);
+    project(slice, call.input, 0, 1);
     update_cache(slice);
     for (std::size_t kv_head = slice.kv_heads.first; kv_head < slice.kv_heads.end; ++kv_head)
-      for (const Visibility& block : visibility_for(job))
+      for (const Visibility& block : visibility_for(call))
         attend(slice, kv_head, block, {0, group_}, scratch_[thread]);
     // The calling thread starts part 0 while the workers are still waking, so it finishes first.
-    if (part == 0 && job.needs_output) idle_work_();
+    if (part == 0 && call.needs_output) idle_work_();
   });
 }
 
 // The threads split each stage, and all finish it before the next begins.
-void Attention::run_by_stage(const Job& job) {
-  const std::span<const Visibility> blocks = visibility_for(job);
+void Attention::run_by_stage(const LayerCall& call) {
+  const std::span<const Visibility> blocks = visibility_for(call);
   const std::size_t threads = tile_.threads();
-  const HeadSlice whole{job.layer, {0, g_.kv_heads}, projections_};
+  const HeadSlice whole{call.layer, {0, g_.kv_heads}, projections_};
   tile_.parallel_for(threads, [&](std::size_t part, std::size_t /*thread*/) {
-    project(whole, job.input, part, threads);
+    project(whole, call.input, part, threads);
   });
   tile_.in_order([&] { update_cache(whole); });
   if (blocks.empty()) return;

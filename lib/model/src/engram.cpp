@@ -56,7 +56,7 @@ void Engram::apply_taps(std::size_t site, const Tile& tile, float* values,
 
 void Engram::convolve(std::size_t site, const Row& row, float* value) const {
   if (row.sequence->is_hidden(row.position)) std::fill_n(value, g_.d, 0.0F);
-  History& history = row.sequence->engram_values_;
+  TapRings& history = row.sequence->engram_values_;
   std::copy_n(value, g_.d, history.row(site, row.position, 0));
   const float* inputs[Geometry::kMaxTaps];
   for (std::size_t j = 0; j < g_.engram_taps; ++j)

@@ -6,11 +6,11 @@
 namespace needle::model {
 namespace {
 
-History projection_history(const Geometry& g) {
+TapRings projection_history(const Geometry& g) {
   return {g.layers, g.qkv_taps, (g.heads + g.kv_heads) * g.qk_dim + g.kv_heads * g.v_dim};
 }
 
-History engram_history(const Geometry& g) {
+TapRings engram_history(const Geometry& g) {
   return {g.sites.size(), g.sites.empty() ? 0 : (g.engram_taps - 1) * g.engram_dilation + 1, g.d};
 }
 

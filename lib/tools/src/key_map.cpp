@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/lower_case.h"
+#include "needle/formats/text/ascii.h"
 #include "style.h"
 
 namespace needle {

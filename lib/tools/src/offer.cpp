@@ -1,7 +1,7 @@
 #include "needle/tools/offer.h"
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle {
 namespace {

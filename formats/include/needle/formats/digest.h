@@ -14,4 +14,7 @@ using Digest = std::array<std::uint64_t, 2>;
 Digest digest_of(std::span<const ByteSpan> pieces);
 inline Digest digest_of(ByteSpan bytes) { return digest_of(std::span(&bytes, 1)); }
 
+// The CRC-32 of zip, gzip and PNG.
+std::uint32_t crc32(ByteSpan bytes);
+
 }  // namespace needle

@@ -1,10 +1,8 @@
-#include "checkpoint/pickle/contents.h"
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
-#include "checkpoint/pickle/machine.h"
+#include "checkpoint/pickle/pickle.h"
 #include "needle/formats/checkpoint/zip.h"
 
 namespace needle::pickle {

@@ -1,9 +1,8 @@
-#include "checkpoint/pickle/globals.h"
-
 #include <algorithm>
 #include <charconv>
 #include <numeric>
 
+#include "checkpoint/pickle/pickle.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle::pickle {

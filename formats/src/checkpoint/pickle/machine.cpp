@@ -1,8 +1,8 @@
-#include "checkpoint/pickle/machine.h"
-
 #include <algorithm>
+#include <array>
 
-#include "checkpoint/pickle/globals.h"
+#include "checkpoint/pickle/pickle.h"
+#include "checkpoint/pickle/value.h"
 
 namespace needle::pickle {
 namespace {
@@ -250,6 +250,20 @@ class Machine {
 };
 
 }  // namespace
+
+std::string_view Value::type_name() const {
+  constexpr std::array<std::string_view, std::variant_size_v<decltype(content)>> kNames{
+      "None",   "a boolean", "an integer", "a float", "a string",  "bytes",
+      "a list", "a dict",    "a name",     "a dtype", "a storage", "an array"};
+  return kNames[content.index()];
+}
+
+Heap::Heap(std::size_t file_bytes) : allowance_(4 * file_bytes + (std::size_t{64} << 20)) {}
+
+void Heap::charge(std::size_t bytes) {
+  if (bytes > allowance_) fail("repeats its contents until they are many times the file's size");
+  allowance_ -= bytes;
+}
 
 Value& load(const Blob& file, Heap& heap, const StorageLookup& storages) {
   return Machine(file, heap, storages).run();

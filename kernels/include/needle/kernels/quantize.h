@@ -1,4 +1,4 @@
-// Weights to CQ codes and norms. Every processor gives the same bytes.
+// Codebooks, and weights to CQ codes and norms. Every processor gives the same bytes.
 #pragma once
 
 #include <array>
@@ -12,6 +12,11 @@
 #include "needle/kernels/precision.h"
 
 namespace needle::kernels {
+
+// Codebooks are the levels that quantise a normal distribution with the least squared error.
+// An archive's 28 levels: those for 2, 3 and 4 bits, each set ascending and divided by sqrt(group).
+// They are fitted to a fixed sample, which is why they are not quite symmetric.
+std::vector<float> fit_codebooks(std::size_t group);
 
 // Rows of a matrix, wherever a checkpoint has them.
 struct StoredRows {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "decode/explanation.h"
-#include "needle/formats/text/trim.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/grammar/validator.h"
 

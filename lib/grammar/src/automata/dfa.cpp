@@ -3,7 +3,6 @@
 #include <map>
 #include <utility>
 
-#include "automata/state_table.h"
 #include "heap_bytes.h"
 #include "needle/formats/text/unicode.h"
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "needle/grammar/schema/char_set.h"
@@ -122,5 +123,33 @@ std::optional<Dfa> product(std::span<const Dfa* const> parts,
 
 // Makes the product of two automata accept what both do.
 inline Label label_in_both(std::span<const Label> labels) { return std::max(labels[0], labels[1]); }
+
+// Numbers the distinct lists that it is given, from 0. An automaton under construction knows each
+// of its states as such a list.
+class StateTable {
+ public:
+  using Key = std::vector<std::uint32_t>;
+
+  std::uint32_t number_of(const Key& key) {
+    const auto [entry, is_new] = numbers_.try_emplace(key, size());
+    if (is_new) keys_.push_back(&entry->first);
+    return entry->second;
+  }
+
+  std::uint32_t size() const { return static_cast<std::uint32_t>(keys_.size()); }
+  // Stays valid as others are added.
+  const Key& operator[](std::size_t number) const { return *keys_[number]; }
+
+ private:
+  struct Hash {
+    std::size_t operator()(const Key& key) const {
+      return std::hash<std::string_view>()(
+          {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(std::uint32_t)});
+    }
+  };
+
+  std::unordered_map<Key, std::uint32_t, Hash> numbers_;
+  std::vector<const Key*> keys_;
+};
 
 }  // namespace needle::grammar

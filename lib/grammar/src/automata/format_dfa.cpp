@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "automata/regex_dfa.h"
+#include "needle/grammar/schema/pcre.h"
 
 namespace needle::grammar {
 namespace {
@@ -121,6 +122,15 @@ const std::shared_ptr<const Dfa>& format_dfa(Format format) {
 const std::shared_ptr<const Dfa>& any_text_dfa() {
   static const std::shared_ptr<const Dfa> dfa = compile("");
   return dfa;
+}
+
+bool pattern_contradicts_format(const schema::Node& node) {
+  if (node.pattern == nullptr || !node.format) return false;
+  const std::optional<Dfa> pattern = search_dfa(node.pattern->syntax(), {kMaxAutomatonSteps});
+  if (!pattern) return false;
+  const std::optional<Dfa> both = product(std::array{&*pattern, format_dfa(*node.format).get()},
+                                          label_in_both, {kMaxAutomatonSteps});
+  return both && both->size() == 0;
 }
 
 }  // namespace needle::grammar

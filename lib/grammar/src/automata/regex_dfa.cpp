@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "automata/state_table.h"
+#include "automata/dfa.h"
 
 namespace needle::grammar {
 namespace {

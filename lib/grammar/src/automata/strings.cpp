@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "automata/state_table.h"
+#include "automata/dfa.h"
 #include "heap_bytes.h"
 
 namespace needle::grammar {

@@ -1,6 +1,5 @@
 #include "compile/compiler.h"
 
-#include "compile/overlap.h"
 #include "needle/formats/error.h"
 #include "needle/grammar/schema/evaluate.h"
 

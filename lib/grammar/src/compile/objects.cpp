@@ -4,7 +4,6 @@
 // takes others. That is stricter than JSON Schema, and keeps a model from inventing arguments.
 #include "automata/regex_dfa.h"
 #include "compile/compiler.h"
-#include "compile/overlap.h"
 #include "needle/grammar/schema/evaluate.h"
 #include "needle/grammar/schema/pcre.h"
 

@@ -1,7 +1,6 @@
-#include "compile/overlap.h"
-
 #include <set>
 
+#include "compile/compiler.h"
 #include "needle/grammar/schema/evaluate.h"
 
 namespace needle::grammar {

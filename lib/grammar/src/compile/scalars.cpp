@@ -5,7 +5,6 @@
 #include "automata/regex_dfa.h"
 #include "compile/compiler.h"
 #include "needle/grammar/schema/pcre.h"
-#include "schema/format_conflict.h"
 
 namespace needle::grammar {
 namespace {
@@ -96,7 +95,7 @@ bool Compiler::has_void_format(const Node& node) {
   const auto both = pattern ? intersection(pattern, format_dfa(*node.format), budget()) : nullptr;
   if (!both || both->size() > 0) return false;
   spend(pattern->transition_count());
-  if (!schema::pattern_contradicts_format(node)) return false;
+  if (!pattern_contradicts_format(node)) return false;
   void_formats_.insert(node.pointer);
   return true;
 }

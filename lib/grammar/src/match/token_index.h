@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "needle/grammar/token_mask.h"
+#include "needle/grammar/matcher.h"
 
 namespace needle::grammar {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "needle/formats/bytes.h"
-#include "needle/formats/text/parse_double.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::schema {
 namespace {

@@ -3,8 +3,8 @@
 #include <set>
 #include <unordered_set>
 
+#include "automata/regex_dfa.h"
 #include "needle/grammar/schema/pcre.h"
-#include "schema/format_conflict.h"
 
 namespace needle::schema {
 namespace {
@@ -143,7 +143,7 @@ class Evaluator {
 
   bool is_format_void(const Node& node) {
     const auto [entry, is_new] = void_formats_.try_emplace(&node);
-    if (is_new) entry->second = pattern_contradicts_format(node);
+    if (is_new) entry->second = grammar::pattern_contradicts_format(node);
     return entry->second;
   }
 

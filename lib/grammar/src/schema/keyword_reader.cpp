@@ -4,7 +4,7 @@
 
 #include "needle/formats/bytes.h"
 #include "needle/formats/error.h"
-#include "needle/formats/text/lower_case.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/grammar/schema/document.h"
 
 namespace needle::schema {

@@ -11,7 +11,7 @@
 #include <pcre2.h>
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/lower_case.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::schema {
 namespace {

@@ -1,7 +1,6 @@
 #include "needle/grammar/schema/references.h"
 
 #include <charconv>
-#include <vector>
 
 #include "needle/grammar/schema/keywords.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "needle/formats/error.h"
-#include "needle/formats/text/lower_case.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/grammar/schema/pcre.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "needle/formats/text/parse_double.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::guard {
 namespace {

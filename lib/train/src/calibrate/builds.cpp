@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "needle/export/unquantized.h"
+#include "needle/export/build.h"
 #include "needle/kernels/dispatch.h"
 #include "needle/model/tensor_reader.h"
 #include "needle/train/calibrate.h"

@@ -1,8 +1,5 @@
 #include "needle/train/calibrate.h"
 
-#include <array>
-#include <optional>
-
 #include "calibrate/gptq.h"
 #include "needle/model/kv_cache.h"
 #include "network/ends.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "network/context.h"
+#include "network/pack.h"
 #include "network/weights.h"
 
 namespace needle::train {

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "dense/matrix.h"
+#include "dense/workers.h"
+#include "needle/formats/geometry.h"
 #include "needle/train/example.h"
 
 namespace needle::train {
@@ -59,5 +61,18 @@ struct Family {
 
 // Groups examples by their prefix. An example's last token is only a target, and is in no pack.
 std::vector<Family> pack_examples(std::span<const Example* const> examples);
+
+// What every step of the network needs.
+//
+// Each step is a class whose forward() keeps what its backward() will need. A name that starts with
+// d_ is the loss's gradient with respect to that value. A step for the rest of some examples is
+// given the same step for their prefix, whose backward() must come last.
+struct Context {
+  const Geometry& g;
+  Index window;          // a token sees so many recent positions, and all of the prefix; 0 is all
+  const Matrix& angles;  // for each position, the rotary cosines and then the sines
+  Workers& workers;
+  const Pack& pack;
+};
 
 }  // namespace needle::train

@@ -1,4 +1,4 @@
-// Writes what TensorFile::parse reads.
+// Writes what TensorFile::parse reads, and NumPy's .npy files.
 #pragma once
 
 #include <span>
@@ -22,5 +22,8 @@ Bytes make_safetensors(std::span<const NamedFloats> arrays, const Json::Object& 
 // A generation 2 adapter: the settings, and {"lora": {kernel: {"A", "B"}}} of NumPy arrays. Each
 // kernel's A comes just before its B, and each setting is null, a number or a string.
 Bytes make_adapter_pickle(std::span<const NamedFloats> arrays, const Json::Object& settings);
+
+// What comes before the values in a .npy file of row-major float32, which can then be streamed.
+Bytes npy_header(const Shape& shape);
 
 }  // namespace needle

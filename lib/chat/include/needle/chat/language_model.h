@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "needle/formats/archive.h"
-#include "needle/grammar/token_mask.h"
-#include "needle/grammar/token_trie.h"
+#include "needle/grammar/matcher.h"
 #include "needle/model/model.h"
 #include "needle/text/tokenizer.h"
 

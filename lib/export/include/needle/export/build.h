@@ -49,4 +49,8 @@ struct Build {
 
 Build build_archive(const Source& source, const BuildOptions& options = {});
 
+// The model in memory, with every tensor as float32 (Archive::Weights::float32), to run a
+// checkpoint as it was trained. Its codebooks are zeros. A weight that is not finite is an Error.
+Archive unquantized_archive(const Source& source);
+
 }  // namespace needle

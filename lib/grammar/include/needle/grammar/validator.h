@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "needle/formats/json.h"
 #include "needle/grammar/tool_list.h"
@@ -26,10 +25,6 @@ class Validator {
 
   // The first violation, if there is one.
   std::optional<Violation> validate(const Json& instance) const;
-
-  // The values inside a valid `instance`, by address, that an enum or a const fixes. What lies
-  // inside a fixed array or object is not listed again.
-  std::vector<const Json*> fixed_values(const Json& instance) const;
 
  private:
   struct Schema;

@@ -1,9 +1,10 @@
-// Where `needle pull` leaves files, and where everything else finds them.
+// Where `needle pull` leaves files, and where everything else finds them by a model's name.
 #pragma once
 
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace needle {
 
@@ -29,5 +30,19 @@ std::filesystem::path store_path(const HubFile& file);
 // Empty unless the file has been pulled.
 std::optional<std::filesystem::path> pulled_archive(int generation);
 std::optional<std::filesystem::path> pulled_tokenizer(int generation);
+
+// "needle2" or "needle3", and the reverse. Any other name has no generation.
+std::string published_name(int generation);
+std::optional<int> published_generation(std::string_view name);
+
+// The value of NEEDLE_MODEL, unless it is unset or empty.
+std::optional<std::string> model_name_from_environment();
+
+// The name of the newest published model that has been pulled.
+std::optional<std::string> newest_pulled_name();
+
+// The file that `name` stands for. A published name is its pulled archive, and gives nothing if it
+// has not been pulled. Any other name is a path.
+std::optional<std::filesystem::path> find_model(std::string_view name);
 
 }  // namespace needle

@@ -18,9 +18,9 @@ inline constexpr TokenId kPadToken = 0;
 
 // Ring buffers of the last `depth` positions' rows, one for each layer or site (a stream). They are
 // the inputs of the taps, which are short causal convolutions.
-class History {
+class TapRings {
  public:
-  History(std::size_t streams, std::size_t depth, std::size_t width)
+  TapRings(std::size_t streams, std::size_t depth, std::size_t width)
       : depth_(depth), width_(width), values_(streams * depth * width, 0.0F) {}
 
   // The row of `back` positions before `position`, with back < depth. Before 0 it is zeros.
@@ -92,8 +92,8 @@ class Sequence {
   std::vector<TokenId> tokens_;
   bool hides_pads_ = false;  // see ForwardPass::hide_pads_from_heads
   KvCache cache_;
-  History projections_;    // by layer: q, k and v before their taps
-  History engram_values_;  // by site: the value before its taps
+  TapRings projections_;    // by layer: q, k and v before their taps
+  TapRings engram_values_;  // by site: the value before its taps
   std::vector<HeadPools> heads_;
   std::shared_ptr<const void> page_owner_;  // keeps the borrowed pages alive
   std::size_t restored_bytes_ = 0;          // the owner's size, if it is a saved state

@@ -1,7 +1,9 @@
 // The words of JSON Schema, from draft 3 to 2020-12.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "needle/formats/json.h"
@@ -37,5 +39,12 @@ bool holds_definitions(std::string_view key);
 
 // Whether it is a keyword whose value maps names to schemas.
 bool holds_named_schemas(std::string_view key);
+
+inline constexpr std::size_t kLongestTypeWord = 1'000;  // in bytes
+
+// A type's name: JSON Schema's, or one that a list made from Python signatures has.
+// Takes any letter case, and annotations such as "dict", "List[str]", "Union[int, str]",
+// "int | None" and "str, optional". Only the outermost types count: "List[str]" is any array.
+std::optional<Types> types_named(std::string_view word);
 
 }  // namespace needle::schema

@@ -1,4 +1,4 @@
-#include "needle/formats/text/parse_double.h"
+#include "needle/formats/text/ascii.h"
 
 #include <cmath>
 

@@ -1,7 +1,8 @@
-// Trimming short texts, such as arguments and settings, and the items of lists in them.
+// Short texts, such as arguments, settings and numbers. Nothing here depends on the locale.
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,5 +25,17 @@ inline std::vector<std::string_view> comma_separated(std::string_view list) {
   }
   return items;
 }
+
+// For names whose letter case does not matter. Only ASCII changes.
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower)
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  return lower;
+}
+
+// The decimal number that the text starts with, in any locale, or NaN if there is none. One that is
+// too large is infinite, and one that is too small is 0.
+double parse_double(std::string_view text);
 
 }  // namespace needle

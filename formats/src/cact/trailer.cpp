@@ -9,8 +9,7 @@ namespace {
 constexpr std::string_view kMagic = "NDLTOOLS";
 constexpr std::string_view kStyleNames[] = {"verbatim", "vendor", "tidy"};
 
-// Version 1 has no style, and means verbatim. It is still written for that, as older programs can
-// read it.
+// Version 1 has no style, and means verbatim. It is read, and never written.
 constexpr std::uint32_t kWithoutStyle = 1;
 constexpr std::uint32_t kWithStyle = 2;
 
@@ -28,8 +27,8 @@ Bytes make_trailer(std::string_view tools, ToolStyle style) {
   check_range("the length of the tool list", tools.size(), 0, kMaxTextBytes);
   Bytes out;
   append_bytes(out, bytes_of(kMagic));
-  append_value(out, style == ToolStyle::verbatim ? kWithoutStyle : kWithStyle);
-  if (style != ToolStyle::verbatim) append_value(out, static_cast<std::uint32_t>(style));
+  append_value(out, kWithStyle);
+  append_value(out, static_cast<std::uint32_t>(style));
   append_value(out, static_cast<std::uint32_t>(tools.size()));
   append_bytes(out, bytes_of(tools));
   append_value(out, crc32(out));

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <new>
 
-#include "needle/kernels/dispatch.h"
+#include "needle/kernels/kernel_set.h"
 
 namespace needle::ndl {
 

@@ -159,7 +159,7 @@ def test_history_is_shown_in_the_models_terms(needle):
         )
 
 
-@pytest.mark.parametrize(("style", "version"), [(None, 2), ("vendor", 2), ("verbatim", 1)])
+@pytest.mark.parametrize(("style", "version"), [(None, 2), ("vendor", 2), ("verbatim", 2)])
 def test_build_records_the_style(needle, tmp_path, style, version):
     flags = ("--tool-style", style) if style else ()
     needle("build", CHECKPOINTS[3], "--tools", compact(CAMEL), *flags).ok()

@@ -62,8 +62,8 @@ TEST_CASE("wide text is split at whole code units, however it arrives") {
   const bool big_endian = GENERATE(false, true);
   const std::u16string mark = GENERATE(u"", u"\uFEFF");
   // Between them, U+0A05 and U+0100 hold the bytes of a line feed in either order.
-  const std::string bytes = widen(mark + u"a\u0A05\u0100\u0A05\r\nb\n", width, big_endian);
-  const Texts expected{"a\u0A05\u0100\u0A05", "b"};
+  const std::string bytes = widen(mark + u"ab\u0A05\u0100\u0A05\r\nb\n", width, big_endian);
+  const Texts expected{"ab\u0A05\u0100\u0A05", "b"};
   CHECK(lines_of(bytes) == expected);
 
   Pipe pipe;

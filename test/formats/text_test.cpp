@@ -83,10 +83,11 @@ TEST_CASE("overlong forms, surrogates and fragments are not UTF-8") {
 
 TEST_CASE("text is read however it was saved") {
   for (const std::string_view saved :
-       {"a😀"sv, "\xEF\xBB\xBF\x61😀"sv, "\xFF\xFE\x61\0\x3D\xD8\0\xDE"sv, "a\0\x3D\xD8\0\xDE"sv,
+       {"a😀"sv, "\xEF\xBB\xBF\x61😀"sv, "\xFF\xFE\x61\0\x3D\xD8\0\xDE"sv,
         "\xFE\xFF\0a\xD8\x3D\xDE\0"sv, "\xFF\xFE\0\0a\0\0\0\0\xF6\1\0"sv, "\0\0\0a\0\1\xF6\0"sv})
     CHECK(decode_text(bytes_of(saved)) == "a😀");
-  for (const std::string_view bad : {"a\xE9"sv, "\xFF\xFE\x61\0\x3D\xD8"sv, "\xFF\xFE\x61\0b"sv})
+  for (const std::string_view bad :
+       {"a\xE9"sv, "a\0\x19\x20"sv, "\xFF\xFE\x61\0\x3D\xD8"sv, "\xFF\xFE\x61\0b"sv})
     CHECK_THROWS_WITH(decode_text(bytes_of(bad)), mentions("line 1, column 2"));
 }
 

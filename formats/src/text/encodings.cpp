@@ -39,13 +39,6 @@ std::string wide_to_utf8(std::string_view bytes, std::size_t first_line) {
   return text;
 }
 
-// The encoding to assume when RapidJSON cannot tell. It knows UTF-16 without a byte-order mark only
-// if the first two characters are both below U+0100, and here the first is enough.
-rapidjson::UTFType default_encoding(ByteSpan start) {
-  if (start.size() < 4 || (start[0] == 0) == (start[1] == 0)) return rapidjson::kUTF8;
-  return start[0] == 0 ? rapidjson::kUTF16BE : rapidjson::kUTF16LE;
-}
-
 }  // namespace
 
 DetectedEncoding detect_encoding(ByteSpan start) {
@@ -53,8 +46,7 @@ DetectedEncoding detect_encoding(ByteSpan start) {
   std::string padded(text_of(start).substr(0, 4));
   padded.resize(4, ' ');
   rapidjson::MemoryStream bytes(padded.data(), padded.size());
-  const rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> stream(
-      bytes, default_encoding(start));
+  const rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> stream(bytes);
   const auto found = [&](Encoding encoding, std::size_t mark_length) {
     return DetectedEncoding{encoding, stream.HasBOM() ? mark_length : 0};
   };
@@ -87,8 +79,9 @@ std::string to_utf8(ByteSpan bytes, Encoding encoding, std::size_t first_line) {
     case Encoding::utf8:
       break;
   }
-  if (const std::size_t valid = valid_utf8_length(text); valid < text.size())
-    fail("{}: byte 0x{:02X} is not UTF-8; save the text as UTF-8 or UTF-16",
+  if (const std::size_t valid = valid_utf8_length(text.substr(0, text.find('\0')));
+      valid < text.size())
+    fail("{}: byte 0x{:02X} is not UTF-8 text; save it as UTF-8, or with a byte-order mark",
          describe_position(text, valid, first_line), bytes[valid]);
   return std::string(text);
 }

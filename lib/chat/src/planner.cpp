@@ -135,9 +135,8 @@ Task* Planner::next_embedding(Caches& caches) {
     scores_.push_back(
         std::inner_product(vector.begin(), vector.end(), request_embedding_->value().begin(), 0.0));
     if (std::isnan(scores_.back()))
-      fail(
-          Error::Kind::bad_model,
-          "the model's embeddings are not finite; `needle inspect --verify` finds damaged weights");
+      fail(Error::Kind::bad_model,
+           "the model's embeddings are not finite, so its weights are damaged");
   }
   return nullptr;
 }

@@ -27,7 +27,7 @@ Matrix rotate_rows(const Matrix& rows, Index group) {
 Matrix damped(Matrix hessian, float damping) {
   const float mean = hessian.diagonal().mean();
   if (!std::isfinite(mean))
-    fail("the model's activations are not finite; `needle inspect --verify` finds damaged weights");
+    fail("the model's activations are not finite, so its weights are damaged");
   hessian.diagonal().array() += mean > 0 ? damping * mean : 1;
   return hessian;
 }

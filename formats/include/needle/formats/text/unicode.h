@@ -39,10 +39,11 @@ struct DetectedEncoding {
   std::size_t mark_length;  // of the byte-order mark; 0 without one
 };
 
-// Judges by the first four bytes: a byte-order mark, else the zeros around an ASCII character.
+// Judges by the first four bytes: a byte-order mark, else the zeros around ASCII characters.
 DetectedEncoding detect_encoding(ByteSpan start);
 
-// Converts to UTF-8. A malformed sequence is an Error with its line and column.
+// Converts to UTF-8. A malformed sequence, or a zero byte in UTF-8, is an Error with its line and
+// column.
 std::string to_utf8(ByteSpan bytes, Encoding encoding, std::size_t first_line = 1);
 
 // A whole file as UTF-8, without its byte-order mark. Line endings are left as they are.

@@ -24,9 +24,7 @@ class Softmax {
   bool is_finite() const { return std::isfinite(peak_) && std::isfinite(log_total_); }
   void expect_finite() const {
     if (!is_finite())
-      fail(Error::Kind::bad_model,
-           "the model's logits are not finite, so its weights are damaged; `needle inspect "
-           "--verify` finds where");
+      fail(Error::Kind::bad_model, "the model's logits are not finite, so its weights are damaged");
   }
 
  private:

@@ -46,13 +46,11 @@ needle_program_group(
   commands/run.cpp
   commands/score.cpp
   commands/tokenize.cpp
+  input/confirmer.cpp
   input/line_editor.cpp
   input/requests.cpp
   input/terminal.cpp
-  run/confirmer.cpp
-  run/dispatcher.cpp
-  run/runner.cpp
-  run/transcript.cpp)
+  run/dispatcher.cpp)
 needle_program_group(
   serving
   commands/serve.cpp

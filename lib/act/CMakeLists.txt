@@ -2,6 +2,7 @@ needle_library(
   act
   SOURCES
     src/child.cpp
+    src/loop.cpp
     src/mcp_client.cpp
     src/mcp_config.cpp
     src/mcp_messages.cpp
@@ -9,4 +10,4 @@ needle_library(
     src/program.cpp
     src/rpc_channel.cpp)
 target_compile_definitions(needle_act PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(needle_act PUBLIC needle::formats)
+target_link_libraries(needle_act PUBLIC needle::api)

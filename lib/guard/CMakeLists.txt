@@ -25,6 +25,7 @@ needle_library(
     src/rules/overrules.cpp
     src/rules/relevance.cpp
     src/rules/scopes.cpp
+    src/rules/sequel.cpp
     src/rules/strings.cpp
     src/rules/trial.cpp
   PUBLIC_HEADERS

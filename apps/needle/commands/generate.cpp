@@ -25,7 +25,7 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
 }
 
 std::string calls_text(const Generator& generator, const Reply& reply) {
-  if (!reply.has_call_block) return reply.prose;
+  if (!reply.has_call_block) return reply.said();
   if (!generator.extracts) return Json(reply.calls).dump();
   return reply.calls.empty() ? "null" : reply.calls.front().at("arguments").dump();
 }
@@ -110,7 +110,7 @@ void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation)
     spdlog::log(failure_is_error ? spdlog::level::err : spdlog::level::warn, "{}", reply.error);
   log_verdicts(reply.withheld, reply.corrected);
   if (reply.explanation && with_explanation)
-    std::fputs(explanation_text(*reply.explanation).c_str(), stderr);
+    std::fputs(for_terminal(explanation_text(*reply.explanation)).c_str(), stderr);
   if (reply.prompt_tokens)
     spdlog::debug("{} prompt tokens at {:.0f} a second, then {} new at {:.0f}",
                   *reply.prompt_tokens, reply.prefill_tps.value_or(0), reply.token_ids.size(),

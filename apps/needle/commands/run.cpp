@@ -3,11 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include "command.h"
+#include "input/confirmer.h"
 #include "input/requests.h"
+#include "needle/act/loop.h"
 #include "needle/act/program.h"
 #include "options/request_options.h"
 #include "output/console.h"
-#include "run/runner.h"
+#include "run/dispatcher.h"
 
 namespace needle::cli {
 namespace {
@@ -65,15 +67,38 @@ std::optional<act::Program> program_of(const RunOptions& options) {
   return program;
 }
 
-Exit print_transcript(const Transcript& transcript, const GenerateOptions& options) {
-  const std::optional<std::string> text = transcript.text();
+Exit print_transcript(const act::Transcript& transcript, const GenerateOptions& options) {
+  const std::string text = transcript.text();
   if (options.json)
     print_line(transcript.json().dump());
   else if (options.lines)
-    print_line(on_one_line(text.value_or("")));
-  else if (text)
-    print_line(*text);
-  return transcript.exit();
+    print_line(on_one_line(text));
+  else if (!text.empty())
+    print_line(text);
+  if (transcript.end == act::Transcript::End::declined)
+    spdlog::info("the model found no tool for this request");
+  if (transcript.steps.back().reply.was_refused()) return Exit::bad_input;
+  return transcript.succeeded() ? Exit::done : Exit::answer_is_no;
+}
+
+std::optional<act::Result> carry_out(const Json& call, Dispatcher& dispatcher,
+                                     const Confirmer& confirmer, bool confirms_all) {
+  const std::string& name = call.at("name").as_string();
+  if (confirms_all || dispatcher.is_destructive(name)) {
+    if (!confirmer.can_ask())
+      spdlog::warn(
+          "{0} is destructive, and there is no terminal to confirm it on; --allow-tool {0} allows "
+          "it",
+          name);
+    if (!confirmer.can_ask() || !confirmer.allows(call)) return std::nullopt;
+  }
+  spdlog::info("calling {} {}", name, call.at("arguments").dump());
+  act::Result result = dispatcher.carry_out(call);
+  if (result.failed)
+    spdlog::warn("{} failed: {:.500}", name, result.value.at("error").as_string());
+  else
+    spdlog::debug("{} gave {}", name, result.value.dump());
+  return result;
 }
 
 Exit run_requests(const RunOptions& options) {
@@ -83,7 +108,9 @@ Exit run_requests(const RunOptions& options) {
                           {asked.prompt.value_or("-"), asked.tools, options.mcp_config});
   const std::vector<act::McpServer> servers = servers_of(options);
   std::optional<act::Program> program = program_of(options);
-  const auto confirmer = options.confirm ? std::make_unique<Confirmer>() : nullptr;
+  const Confirmer confirmer;
+  if (options.confirm && !confirmer.can_ask())
+    throw UsageError("--confirm needs a terminal to ask on, and there is none");
   const Requests requests(asked);
   std::optional<GivenTools> given = given_tools(asked.tools);
 
@@ -93,19 +120,29 @@ Exit run_requests(const RunOptions& options) {
   const Generator generator = make_generator(asked, dispatcher.gather_tools(std::move(given)));
   if (!generator.toolbox) fail("there are no tools to call; name some with --mcp or --tools");
 
-  const Runner runner{generator,         dispatcher,      confirmer.get(),
-                      options.max_steps, options.dry_run, asked.json};
-  std::vector<DoneCall>
-      done;  // for the request so far, which questions may make the model answer again
+  const act::Loop loop{
+      .decoding = generator.decoding,
+      .max_steps = options.max_steps,
+      .dry_run = options.dry_run,
+      .carry_out =
+          [&](const Json& call) { return carry_out(call, dispatcher, confirmer, options.confirm); },
+      .on_reply =
+          [&](Reply& reply, bool is_first) {
+            if (is_first) generator.add_warnings(generator.toolbox.get(), reply);
+            log_reply(reply, is_first || reply.was_refused(), !asked.json);
+          },
+      .warn = [](const std::string& warning) { spdlog::warn("{}", warning); }};
+  // For the request so far, which questions may make the model answer again.
+  std::vector<act::DoneCall> done;
   const auto answer = [&](Conversation& conversation, const std::string& request, bool completes) {
     if (!completes) done.clear();
-    const Transcript transcript = runner.run(conversation, request, done);
+    const act::Transcript transcript = loop.run(conversation, request, done);
     return RequestHandler::Answered{
         print_transcript(transcript, asked),
         transcript.steps.size() == 1 ? transcript.steps[0].reply : Reply()};
   };
   const auto refuse = [&](const Error& error) {
-    print_transcript(Transcript::refusal(error), asked);
+    print_transcript(act::Transcript::refusal(error), asked);
   };
   return requests.answer_all(generator, {answer, refuse});
 }
@@ -115,7 +152,7 @@ Exit run_command(const RunOptions& options) {
     return run_requests(options);
   } catch (const Error& error) {
     if (options.request.json && !options.request.lines)
-      print_line(Transcript::refusal(error).json().dump());
+      print_line(act::Transcript::refusal(error).json().dump());
     throw;
   }
 }

@@ -19,6 +19,7 @@ struct ServeOptions {
   std::optional<std::string> tools;
   std::string system;
   std::optional<std::string> decline_text;
+  bool overrides_client = false;
   std::string host = "127.0.0.1";
   std::size_t port = 8080;
   std::optional<std::string> api_key;
@@ -32,7 +33,8 @@ struct ServeOptions {
 std::optional<std::string> api_key(const ServeOptions& options) {
   if (options.api_key == "") throw UsageError("--api-key: found nothing; expected a key");
   const char* variable = std::getenv("NEEDLE_API_KEY");
-  if (options.api_key || variable == nullptr || *variable == '\0') return options.api_key;
+  if (options.api_key || variable == nullptr) return options.api_key;
+  if (*variable == '\0') throw UsageError("NEEDLE_API_KEY is empty; give it a key, or unset it");
   return variable;
 }
 
@@ -81,15 +83,17 @@ Exit serve(const ServeOptions& options) {
   http::Server server(options.host, static_cast<std::uint16_t>(options.port),
                       options.limits.max_body);
   access.is_loopback = is_loopback_address(server.address());
-  if (!access.is_loopback && !access.api_key)
+  if (access.api_key)
+    spdlog::info("requests need the key in {}", options.api_key ? "--api-key" : "NEEDLE_API_KEY");
+  else if (!access.is_loopback)
     spdlog::warn("whoever can reach {} can use the server; NEEDLE_API_KEY or --api-key sets a key",
                  server.address());
 
-  Service service(
-      model, *engine,
-      {toolbox, options.system, decoding,
-       options.settings.toolbox_options(toolbox->options().generation), options.decline_text},
-      std::move(held), std::move(access), options.limits);
+  Service service(model, *engine,
+                  {toolbox, options.system, decoding,
+                   options.settings.toolbox_options(toolbox->options().generation),
+                   options.decline_text, options.overrides_client},
+                  std::move(held), std::move(access), options.limits);
   spdlog::info("serving {} with {} tools on {}", service.model_name(), toolbox->list().tools.size(),
                server.url());
   print_line(server.url());
@@ -111,6 +115,8 @@ void add_serve(Command& needle) {
                    "The tools for requests that bring none. By default, the archive's own");
   command.option("--system", options.system, "The system text for requests that bring none")
       .value_name("TEXT");
+  command.flag("--override-client", options.overrides_client,
+               "Use the server's system text and sampling, in place of a request's");
   command
       .option("--decline-text", options.decline_text,
               "What OpenAI's routes say when the model declines a request")

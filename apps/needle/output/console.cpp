@@ -45,6 +45,28 @@ void wait_for_room() {
   ::poll(&output, 1, -1);
 }
 
+// DEL and C1, the marks, embeddings, overrides and isolates of direction, and the two separators.
+bool steers_text(char32_t code) {
+  return (code >= 0x7F && code <= 0x9F) || code == 0x061C || code == 0x200E || code == 0x200F ||
+         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string escaped(std::string_view bytes, std::string_view kept) {
+  const std::string whole = repair_utf8(bytes);
+  std::string shown;
+  for (std::string_view text = whole; !text.empty();) {
+    const auto [code, length] = first_code_point(text);
+    if (steers_text(code))
+      shown += fmt::format("\\u{:04x}", std::uint32_t{code});
+    else if (code >= 0x20 || kept.find(text[0]) != kept.npos)
+      shown += text.substr(0, length);
+    else
+      shown += code == '\n' ? "\\n" : fmt::format("\\x{:02x}", std::uint32_t{code});
+    text.remove_prefix(length);
+  }
+  return shown;
+}
+
 }  // namespace
 
 void start_logging() {
@@ -56,6 +78,9 @@ void start_logging() {
 }
 
 void print(std::string_view text) {
+  static const bool is_terminal = ::isatty(STDOUT_FILENO) != 0;
+  std::string shown;
+  if (is_terminal) text = shown = for_terminal(text);
   while (!text.empty()) {
     const ssize_t count = ::write(STDOUT_FILENO, text.data(), text.size());
     if (count >= 0)
@@ -71,18 +96,9 @@ void print(std::string_view text) {
 
 void print_line(std::string_view text) { print(std::string(text) + '\n'); }
 
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (const char byte : repair_utf8(text)) {
-    if (byte == '\n')
-      shown += "\\n";
-    else if (static_cast<unsigned char>(byte) < 0x20 || byte == 0x7F)
-      shown += fmt::format("\\x{:02x}", static_cast<int>(byte));
-    else
-      shown += byte;
-  }
-  return shown;
-}
+std::string for_terminal(std::string_view text) { return escaped(text, "\n\t"); }
+
+std::string printable(std::string_view text) { return escaped(text, ""); }
 
 std::string on_one_line(std::string text) {
   std::ranges::replace_if(

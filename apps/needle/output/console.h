@@ -11,11 +11,15 @@ namespace needle::cli {
 void start_logging();
 
 // Writes to stdout at once. A closed pipe ends the program quietly; any other failure is an Error.
+// A terminal gets for_terminal(text).
 void print(std::string_view text);
 void print_line(std::string_view text);
 
-// `text` with control characters spelled out, so that a name from a file stays on its line and
-// cannot drive the terminal.
+// `text` with control and bidirectional characters spelled out, so that it cannot drive a terminal
+// or reorder what is shown. Its line feeds and tabs stay, and JSON stays JSON.
+std::string for_terminal(std::string_view text);
+
+// The same, on one line.
 std::string printable(std::string_view text);
 
 // `text` with a space for each line ending.

@@ -21,6 +21,7 @@ class Dispatcher {
   // `given`, and then the tools of each server. Two with one name are an Error.
   std::optional<GivenTools> gather_tools(std::optional<GivenTools> given);
 
+  bool is_destructive(const std::string&) const { return false; }
   act::Result carry_out(const Json& call);
 
  private:

@@ -31,7 +31,8 @@ void Backend::complete(const Respond& respond, const Json& body) {
     fail(
         R"(the body has {}; expected "input" for the next turn, or "query" for a request by itself)",
         has_input ? "both" : "neither");
-  const DecodeOptions options = api::read_turn_settings(fields, defaults_.decoding);
+  const DecodeOptions options =
+      defaults_.decoding_for(api::read_turn_settings(fields, defaults_.decoding));
 
   if (has_input)
     next_turn(respond, fields, options);
@@ -54,7 +55,7 @@ void Backend::next_turn(const Respond& respond, Fields& body, const DecodeOption
 
 void Backend::lone_query(const Respond& respond, Fields& body, const DecodeOptions& options) {
   const std::string query = request_text(body, "query");
-  const std::string system = body.optional_text("system").value_or(defaults_.system);
+  const std::string system = defaults_.system_for(body.optional_text("system"));
   std::optional<ToolList> tools = body.read("tools", read_tool_list);
   const auto start = [this, respond, query, system, options, send = send_envelope(respond, body)](
                          const std::shared_ptr<const Toolbox>& toolbox) {

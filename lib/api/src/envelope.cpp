@@ -55,6 +55,7 @@ Json envelope_of(const Reply& reply) {
       {"warnings", reply.warnings},
       {"withheld", reply.withheld},
       {"corrected", reply.corrected},
+      {"reply", reply.succeeded() && !reply.said().empty() ? Json(reply.said()) : Json()},
   };
   if (reply.explanation) envelope.set("explanation", *reply.explanation);
   return envelope;

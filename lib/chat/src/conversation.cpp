@@ -53,7 +53,7 @@ Conversation::Conversation(Engine& engine, std::shared_ptr<const Toolbox> toolbo
           engine, for_model(std::move(toolbox), engine.model()), std::move(system)})) {}
 
 Conversation::Input Conversation::interpret(std::string_view text) const {
-  if (history_->turns.empty() || !history_->turns.back().made_call) return {std::string(text)};
+  if (history_->turns.empty() || history_->turns.back().calls.empty()) return {std::string(text)};
   try {
     const Json result = Json::parse(text);
     return {result.is_object() ? "[" + result.dump() + "]" : result.dump(), true};
@@ -90,7 +90,7 @@ void Conversation::append_turn(Input input, std::string_view prose, std::string_
                                std::string_view reasoning) {
   history_->add(std::move(input),
                 chat::answer_prompt(history_->model(), prose, as_shown(calls), reasoning),
-                !calls.empty() && calls != "[]");
+                calls.empty() ? Json::Array() : read_calls(Json(calls), "calls"));
 }
 
 std::string Conversation::as_shown(std::string_view calls) const {

@@ -13,7 +13,7 @@ namespace needle::chat {
 struct Turn {
   Input input;
   Prompt answer;           // up to the end of its turn
-  bool made_call = false;  // that was delivered
+  Json::Array calls;       // that were delivered, under the caller's names
   std::size_t length = 0;  // in tokens, at most
 };
 
@@ -32,10 +32,18 @@ struct History {
 
   const LanguageModel& model() const { return engine.model(); }
 
-  void add(Input input, Prompt answer, bool made_call) {
+  void add(Input input, Prompt answer, Json::Array calls) {
     const std::size_t length = turn_prompt(model(), input, false).ids.size() + answer.ids.size();
-    turns.push_back({std::move(input), std::move(answer), made_call, length});
+    turns.push_back({std::move(input), std::move(answer), std::move(calls), length});
     last_turn_failed = false;
+  }
+
+  // For a tool result, the turns from the request that led to it. For a request, none.
+  std::vector<const Turn*> turns_of_request(const Input& input) const {
+    std::vector<const Turn*> found;
+    for (bool is_result = input.is_tool_result; is_result && found.size() < turns.size();)
+      is_result = found.emplace_back(&turns[turns.size() - 1 - found.size()])->input.is_tool_result;
+    return {found.rbegin(), found.rend()};
   }
 
   // The input itself, or if it is a tool result, the request that led to it.

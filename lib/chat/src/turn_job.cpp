@@ -40,6 +40,7 @@ class TurnJob final : public Job {
   bool lost_sight_of_request();
   Evidence gather_evidence();
   Prompt answer_to_keep(const Reply& reply);
+  std::string results_text() const;
   Reply conclude(Caches& caches);
 
   std::shared_ptr<History> history_;
@@ -178,6 +179,9 @@ Evidence TurnJob::gather_evidence() {
     add(history_->turns[i].input);
   add(input_);
   evidence.request = history_->last_request(input_);
+  evidence.follows_results = input_.is_tool_result;
+  for (const Turn* turn : history_->turns_of_request(input_))
+    evidence.made.insert(evidence.made.end(), turn->calls.begin(), turn->calls.end());
   if (!evidence.earlier_requests.empty()) evidence.earlier_requests.pop_back();  // that same one
   return evidence;
 }
@@ -197,6 +201,23 @@ Prompt TurnJob::answer_to_keep(const Reply& reply) {
   said.ids.push_back(model.markers().turn_end);
   said.text = model.tokenizer().decode(said.ids, false);
   return said;
+}
+
+// Of all the results since the request. One that is no JSON list stands for itself.
+std::string TurnJob::results_text() const {
+  Json::Array results;
+  const auto add = [&results](const Input& input) {
+    if (!input.is_tool_result) return;
+    try {
+      const Json list = Json::parse(input.text);
+      results.insert(results.end(), list.as_array().begin(), list.as_array().end());
+    } catch (const Error&) {
+      results.emplace_back(input.text);
+    }
+  };
+  for (const Turn* turn : history_->turns_of_request(input_)) add(turn->input);
+  add(input_);
+  return text_of_results(results);
 }
 
 Reply TurnJob::conclude(Caches& caches) {
@@ -224,10 +245,13 @@ Reply TurnJob::conclude(Caches& caches) {
     reply.decode_tps = per_second(decoder.tokens().size() - 1, end - middle);
   }
 
+  if (input_.is_tool_result && reply.calls.empty() && !reply.withholds_an_order())
+    reply.results_text = results_text();
+
   history_->last_turn_failed = !reply.succeeded();
   if (history_->toolbox && reply.succeeded()) {
     turns.erase(turns.begin(), first_kept);
-    history_->add(input_, answer_to_keep(reply), !reply.calls.empty());
+    history_->add(input_, answer_to_keep(reply), reply.calls);
     history_->sequence = std::move(sequence_);
   }
   return reply;

@@ -4,7 +4,7 @@
 
 #include "needle/formats/error.h"
 #include "needle/grammar/validator.h"
-#include "rules/rules.h"
+#include "rules/sequel.h"
 
 namespace needle {
 namespace guard {
@@ -14,7 +14,8 @@ constexpr std::string_view kGuardNames[] = {"off", "on", "strict"};
 constexpr std::string_view kReasonCodes[] = {
     "invalid",        "request_too_long", "negated",        "taken_back", "not_an_order",
     "opposite",       "unrelated",        "missing_value",  "left_over",  "out_of_range",
-    "number_changed", "overruled",        "low_confidence", "ungrounded", "unnamed_option"};
+    "number_changed", "overruled",        "low_confidence", "ungrounded", "unnamed_option",
+    "repeated",       "unasked"};
 
 Finding under_threshold(const Evidence& evidence, double threshold, Guard guard) {
   if (!evidence.confidence || *evidence.confidence >= threshold) return std::nullopt;
@@ -65,9 +66,7 @@ class Reviewer {
         request_(evidence.request, calls_, evidence.now),
         context_{evidence, request_, calls_} {
     read_sources(evidence);
-    for (Call& call : calls_)
-      for (const auto locate : {locate_numbers, locate_moments, locate_options, locate_strings})
-        locate(request_, call);
+    for (Call& call : calls_) locate_values(request_, call);
     context_.scopes = find_scopes(request_, calls_);
     mark_what_is_taken();
     for (std::size_t i = 0; i < calls_.size(); ++i) trials_.emplace_back(context_, i);
@@ -211,6 +210,30 @@ class Reviewer {
   std::vector<Trial> trials_;
 };
 
+Call call_of(const Json& call, std::span<const Tool> tools) {
+  return {call, *std::ranges::find(tools, call.at("name").as_string(), &Tool::name)};
+}
+
+// That a call is surplus comes before any other objection, which would take it for an order gone
+// wrong. A corrected call is judged as it would be delivered.
+void review_sequel(Review& review, std::span<const Tool> tools, const Evidence& evidence) {
+  // More than any request asks for, and it bounds the work for a history that a client made up.
+  constexpr std::size_t kMostMade = 64;
+  std::vector<Call> made;
+  for (const Json& call : evidence.made)
+    if (made.size() < kMostMade && !breach_of_schema(call, tools))
+      made.push_back(call_of(call, tools));
+  Sequel sequel(evidence, tools, std::move(made));
+  for (std::size_t i = 0; i < review.calls.size(); ++i) {
+    Verdict& verdict = review.verdicts[i];
+    if (verdict.objection && verdict.objection->reason == Reason::invalid) continue;
+    if (Finding objection =
+            sequel.admit(verdict.corrections.empty() ? review.calls[i] : verdict.corrected))
+      verdict.objection = std::move(objection);
+  }
+  review.open_order = sequel.open_order();
+}
+
 }  // namespace
 }  // namespace guard
 
@@ -298,23 +321,19 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
   std::vector<guard::Call> valid;
   for (const Json& call : calls) {
     review.verdicts.push_back({guard::breach_of_schema(call, tools)});
-    if (review.verdicts.back().objection) continue;
-    valid.emplace_back(call, *std::ranges::find(tools, call.at("name").as_string(), &Tool::name));
+    if (!review.verdicts.back().objection) valid.push_back(guard::call_of(call, tools));
   }
   if (valid.empty()) {
     review.has_bare_prohibition =
         !std::ranges::any_of(tools, &Tool::extracts) && has_prohibition(evidence.request);
-    return review;
+  } else {
+    std::vector<Verdict> verdicts = guard::Reviewer(std::move(valid), evidence).verdicts();
+    review.too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
+    auto next = verdicts.begin();
+    for (Verdict& verdict : review.verdicts)
+      if (!verdict.objection) verdict = std::move(*next++);
   }
-
-  guard::Reviewer reviewer(std::move(valid), evidence);
-  std::vector<Verdict> verdicts = reviewer.verdicts();
-  review.too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
-  auto next = verdicts.begin();
-  for (Verdict& verdict : review.verdicts) {
-    if (verdict.objection) continue;
-    verdict = std::move(*next++);
-  }
+  if (evidence.follows_results) guard::review_sequel(review, tools, evidence);
   return review;
 }
 

@@ -9,9 +9,6 @@
 namespace needle::api {
 namespace {
 
-// After a tool has done its work, an empty answer declines nothing.
-constexpr const char* kClosingText = "I have nothing to add.";
-
 Json logprob_entry(const LanguageModel& model, LikelyToken likely) {
   const std::string_view text = model.tokenizer().bytes(likely.token);
   Json::Array bytes;
@@ -36,13 +33,12 @@ Message::Message(const ChatRequest& request, const Reply& reply)
   const bool gives_format = calls.empty() && !formatted.empty();
   if (gives_format) content = formatted.front()->dump();
   if (content.empty() && calls.empty() && !is_cut_short) {
-    const bool declines = !request.history.input.is_tool_result || !reply.suppressed_calls.empty();
     if (request.format_tool)
       refusal = request.decline_text.empty() ? kUsualDeclineText : request.decline_text;
-    else if (declines)
+    else if (reply.results_text.empty())
       content = request.decline_text;
-    else if (!request.decline_text.empty() && request.decoding.stop.empty())
-      content = kClosingText;
+    else if (request.decoding.stop.empty())
+      content = reply.results_text;
   }
 
   const Json envelope = envelope_of(reply);

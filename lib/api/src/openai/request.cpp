@@ -180,7 +180,7 @@ void restore_declines(ChatRequest& request) {
 void read_the_rest(Fields& body, const Defaults& defaults, std::optional<ResponseFormat> format,
                    ChatRequest& request) {
   restore_declines(request);
-  request.system = request.history.system.value_or(defaults.system);
+  request.system = defaults.system_for(request.history.system);
   request.streams = body.flag("stream").value_or(false);
   if (body.find("stream_options") != nullptr) {
     Fields options = body.object("stream_options");
@@ -198,6 +198,7 @@ void read_the_rest(Fields& body, const Defaults& defaults, std::optional<Respons
                 fmt::format("found {}; the limit is {}", decoding.top_logprobs, kMostTopLogprobs));
   request.wants_logprobs = request.wants_logprobs || decoding.top_logprobs > 0;
   read_turn(body, request);
+  decoding = defaults.decoding_for(decoding);
   read_tools(body, defaults, std::move(format), request);
 
   for (const auto& [key, value] : kOffValues) body.skip_if(key, value);

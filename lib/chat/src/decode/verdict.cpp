@@ -120,6 +120,23 @@ Failure failure_of(const Error& error) {
   }
 }
 
+bool Reply::withholds_an_order() const {
+  return std::ranges::any_of(withheld, [](const Json& each) {
+    const std::string& reason = each.at("reason").as_string();
+    return reason != "repeated" && reason != "unasked";
+  });
+}
+
+std::string text_of_results(const Json::Array& results) {
+  std::string text;
+  for (const Json& result : results) {
+    const std::string line = result.is_string() ? result.as_string() : result.dump();
+    if (result.is_null() || line.empty()) continue;
+    text += (text.empty() ? "" : "\n") + line;
+  }
+  return text.empty() ? "Done." : text;
+}
+
 Reply Reply::refusal(const Error& error) {
   return {.failure = failure_of(error), .error = error.what()};
 }

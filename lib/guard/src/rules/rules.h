@@ -114,6 +114,10 @@ void locate_numbers(const Request& request, Call& call);
 void locate_moments(const Request& request, Call& call);
 void locate_options(const Request& request, Call& call);
 void locate_strings(const Request& request, Call& call);
+inline void locate_values(const Request& request, Call& call) {
+  for (const auto locate : {locate_numbers, locate_moments, locate_options, locate_strings})
+    locate(request, call);
+}
 Finding check_number(Trial& trial, const Argument& argument);
 Finding check_moments(Trial& trial);
 Finding check_option(Trial& trial, const Argument& argument);

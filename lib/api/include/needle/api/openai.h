@@ -18,6 +18,15 @@ struct Defaults {
   DecodeOptions decoding;
   ToolboxOptions toolbox_options;  // for the tools that a request brings
   std::optional<std::string> decline_text;
+  bool overrides_client = false;  // this system text and this sampling hold, whatever it says
+
+  std::string system_for(std::optional<std::string> wanted) const {
+    return wanted && !overrides_client ? *std::move(wanted) : system;
+  }
+  DecodeOptions decoding_for(DecodeOptions wanted) const {
+    if (overrides_client) wanted.sampling = decoding.sampling;
+    return wanted;
+  }
 };
 
 inline constexpr const char* kUsualDeclineText = "I can't do that with the tools that I have.";

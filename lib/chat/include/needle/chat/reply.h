@@ -40,6 +40,9 @@ struct Reply {
   std::optional<Json::Array> explanation;
   std::optional<std::string> reasoning;
   std::string prose;  // what is neither reasoning nor the call block
+  // If the answer follows results and ends the request, their text. The published models write no
+  // prose, so this is what there is to tell the user.
+  std::string results_text;
   std::optional<double> confidence;
 
   std::optional<Validation> validation;
@@ -59,6 +62,13 @@ struct Reply {
   bool succeeded() const { return failure == Failure::none; }
   // The model was given no chance to answer.
   bool was_refused() const { return failure >= Failure::context_overflow; }
+  // Whether a call was withheld for more than being repeated or unasked.
+  bool withholds_an_order() const;
+  // What to tell the user, if anything.
+  const std::string& said() const { return prose.empty() ? results_text : prose; }
 };
+
+// Results as a person would read them, each on a line. It is never empty.
+std::string text_of_results(const Json::Array& results);
 
 }  // namespace needle

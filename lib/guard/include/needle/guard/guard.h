@@ -37,6 +37,8 @@ struct Objection {
     low_confidence,
     ungrounded,
     unnamed_option,
+    repeated,
+    unasked,
   };
 
   Reason reason;
@@ -83,6 +85,9 @@ struct Evidence {
   std::string_view request;
   std::vector<std::string_view> earlier_requests;
   std::vector<std::string_view> results;  // of tools, so far
+  // If the answer follows results, the calls that were delivered for the request.
+  Json::Array made;
+  bool follows_results = false;
   std::string_view system;
   std::optional<Now> now;  // without it, "tomorrow" settles no date
   std::string_view reasoning;
@@ -102,6 +107,9 @@ struct Review {
   Json::Array calls;                  // the model's own
   std::vector<Verdict> verdicts;      // for each
   bool has_bare_prohibition = false;  // there is no valid call, and the request forbids something
+
+  // After results, the words of an order that neither an earlier call nor one of these serves.
+  std::string open_order;
 
   std::optional<Objection> too_unsure;  // against every call, for Evidence::min_confidence
 

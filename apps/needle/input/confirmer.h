@@ -7,11 +7,12 @@ namespace needle::cli {
 // Asks on the controlling terminal, since standard input may be carrying the requests.
 class Confirmer {
  public:
-  // A UsageError if there is no terminal.
   Confirmer();
   Confirmer(const Confirmer&) = delete;
   Confirmer& operator=(const Confirmer&) = delete;
   ~Confirmer();
+
+  bool can_ask() const { return terminal_ >= 0; }
 
   // Only "y" or "yes", typed after the question, allows the call.
   bool allows(const Json& call) const;

@@ -1,10 +1,9 @@
-#include "run/confirmer.h"
+#include "input/confirmer.h"
 
 #include <fcntl.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include "command.h"
 #include "needle/formats/text/ascii.h"
 #include "needle/formats/text/line_reader.h"
 #include "output/console.h"
@@ -16,11 +15,11 @@ constexpr const char* kOwnTerminal = "/dev/tty";
 
 }  // namespace
 
-Confirmer::Confirmer() : terminal_(::open(kOwnTerminal, O_RDWR | O_CLOEXEC)) {
-  if (terminal_ < 0) throw UsageError("--confirm needs a terminal to ask on, and there is none");
-}
+Confirmer::Confirmer() : terminal_(::open(kOwnTerminal, O_RDWR | O_CLOEXEC)) {}
 
-Confirmer::~Confirmer() { ::close(terminal_); }
+Confirmer::~Confirmer() {
+  if (can_ask()) ::close(terminal_);
+}
 
 bool Confirmer::allows(const Json& call) const {
   ::tcflush(terminal_, TCIFLUSH);

@@ -1,0 +1,193 @@
+#include "rules/sequel.h"
+
+#include <algorithm>
+
+namespace needle::guard {
+namespace {
+
+std::string form_of(const Json& call) {
+  return schema::canonical(
+      Json::Object{{"name", call.at("name")}, {"arguments", call.at("arguments")}});
+}
+
+bool is_plural(const Word& word) { return word.text.ends_with('s') && !word.stem.ends_with('s'); }
+
+}  // namespace
+
+Sequel::Sequel(const Evidence& evidence, std::span<const Tool> tools, std::vector<Call> made)
+    : evidence_(evidence),
+      tools_(tools),
+      request_(evidence.request, made, evidence.now),
+      is_value_(request_.is_carried),
+      is_named_(request_.words.size()),
+      is_answered_(request_.clauses.size()),
+      is_acted_on_(request_.clauses.size()) {
+  for (const std::string_view result : evidence.results) results_.add(result);
+  for (const Json& call : evidence.made) forms_.insert(form_of(call));
+  for (Call& call : made) locate_values(request_, call);
+  const std::vector<Scope> scopes = find_scopes(request_, made);
+  for (std::size_t i = 0; i < made.size(); ++i) add(std::move(made[i]), scopes[i].clause);
+}
+
+void Sequel::add(Call call, const Clause* clause) {
+  for (const Argument& argument : call.arguments) {
+    // "Turn on the hall light and text Ben that I am in the hall" gives each call its own.
+    const auto is_here = [clause](Span span) { return clause->contains(span.first); };
+    const bool has_own = clause != nullptr && std::ranges::any_of(argument.given_at, is_here);
+    for (const Span& span : argument.given_at)
+      for (std::size_t at = span.first; at < span.end && (!has_own || is_here(span)); ++at)
+        is_value_[at] = true;
+  }
+  if (clause != nullptr) {
+    const std::size_t index = request_.clause_at[clause->first];
+    is_answered_[index] = true;
+    if (!call.reads()) is_acted_on_[index] = true;
+    for (std::size_t at = clause->first; at < clause->end; ++at)
+      if (names(at, call.name, call.description)) is_named_[at] = true;
+  }
+  made_.push_back(std::move(call));
+}
+
+// Whether the clause could ask for the call, and no other has done all that it asks. A call that
+// reads leaves an order to act open, as listing the lights does "turn off the lights that are on".
+bool Sequel::is_open(const Clause& clause, const Call& call) const {
+  const std::size_t index = request_.clause_at[clause.first];
+  // check_order objects to a condition, and says why.
+  const bool orders = clause.mood == Mood::asks || clause.mood == Mood::depends;
+  if (call.reads()) return orders || clause.mood == Mood::questions || clause.mood == Mood::tells;
+  const Word& verb = request_.words[clause.verb];
+  const bool only_looks = !clause.is_whole || verb.is(Sense::reads) || verb.is(Sense::may_read) ||
+                          verb.is(Sense::inquiry);
+  return orders && !is_acted_on_[index] && !(is_answered_[index] && only_looks);
+}
+
+bool Sequel::is_free(Span span) const { return !is_value_[span.first]; }
+
+// Whether the word is one by which people ask for the tool.
+bool Sequel::names(std::size_t at, const Words& name, const Words& description) const {
+  const Word& word = request_.words[at];
+  if (!word.has_content() || word.is(Sense::generic) || request_.carries(at)) return false;
+  const auto has_topic = [&](const Word& other) {
+    return word.is(Sense::topic) && other.value(Sense::topic) == word.value(Sense::topic);
+  };
+  return name.has_stem(word.stem) || std::ranges::any_of(name, has_topic) ||
+         (description[0].stem == word.stem && word.is(Sense::command));
+}
+
+// Whether it has a value that only a result gives, so that it could not have been made before.
+bool Sequel::takes_a_result(const Call& call) const {
+  return std::ranges::any_of(call.arguments, [this](const Argument& argument) {
+    return (argument.is_string() || argument.is_number()) && argument.given_at.empty() &&
+           results_.mention(argument);
+  });
+}
+
+// "Turn off all the lights" asks for a call for each. They may differ only in what the request
+// leaves open.
+bool Sequel::is_one_of_many(const Call& call) const {
+  const auto keeps_given_values = [&](const Call& other) {
+    return other.tool != call.tool ||
+           std::ranges::all_of(other.arguments, [&](const Argument& old) {
+             const auto same = std::ranges::find(call.arguments, old.path, &Argument::path);
+             const bool may_differ = old.given_at.empty() && (old.is_string() || old.is_number());
+             return old.is_absent() || may_differ ||
+                    (same != call.arguments.end() && !same->is_absent() &&
+                     schema::canonical(*same->value) == schema::canonical(*old.value));
+           });
+  };
+  const auto picks_one = [&](const Argument& argument) {
+    return argument.is_required && (argument.is_string() || argument.is_number()) &&
+           argument.given_at.empty() && (argument.is_listed || results_.mention(argument));
+  };
+  bool has_many = false;
+  for (std::size_t at = 0; at < request_.words.size(); ++at)
+    if (request_.clause_of(at).mood == Mood::asks && names(at, call.name, call.description))
+      has_many = has_many || is_plural(request_.words[at]) ||
+                 request_.words.precedes(Sense::universal, at);
+  return has_many && std::ranges::any_of(call.arguments, picks_one) &&
+         std::ranges::all_of(made_, keeps_given_values);
+}
+
+// The clause of a value that no call has had, as "and the hall" after a call for the kitchen. A
+// value that the call could do without, such as a timer's label, asks for no second timer.
+const Clause* Sequel::clause_of_value(const Call& call) const {
+  const bool requires_any = std::ranges::any_of(call.arguments, &Argument::is_required);
+  for (const Argument& argument : call.arguments)
+    for (const Span& span : argument.given_at) {
+      const Clause& clause = request_.clause_of(span.first);
+      const bool repeats_tool =
+          std::ranges::any_of(made_, [&](const Call& other) { return other.tool == call.tool; });
+      if ((argument.is_required || !requires_any) && is_free(span) &&
+          !is_answered_[request_.clause_at[span.first]] && is_open(clause, call) &&
+          (clause.is_whole ? !is_for_another(clause, call) : repeats_tool || !request_.is_english))
+        return &clause;
+    }
+  return nullptr;
+}
+
+// Whether the clause names some other tool, and not the call's.
+bool Sequel::is_for_another(const Clause& clause, const Call& call) const {
+  for (std::size_t at = clause.first; at < clause.end; ++at)
+    if (names(at, call.name, call.description)) return false;
+  return names_a_tool(clause);
+}
+
+bool Sequel::names_a_tool(const Clause& clause) const {
+  for (const Tool& tool : tools_) {
+    const Words name = Words::of_name(tool.name);
+    const Words verb(std::string_view(tool.description).substr(0, tool.description.find(' ')));
+    for (std::size_t at = clause.first; at < clause.end; ++at)
+      if (!is_value_[at] && names(at, name, verb)) return true;
+  }
+  return false;
+}
+
+// The clause of a word that names the call's tool. One clause may need two tools in a chain: "text
+// Ben the weather", or "make a list with milk on it", where adding needs the new list's id.
+const Clause* Sequel::clause_of_action(const Call& call) const {
+  const auto is_left = [&](const Argument& argument) {
+    return std::ranges::any_of(argument.given_at, [this](Span span) { return is_free(span); });
+  };
+  const bool goes_on =
+      takes_a_result(call) && std::ranges::any_of(call.arguments, is_left) &&
+      std::ranges::none_of(made_, [&](const Call& other) { return other.tool == call.tool; });
+  for (std::size_t at = 0; at < request_.words.size(); ++at) {
+    if (is_value_[at] || !names(at, call.name, call.description)) continue;
+    const Clause& clause = request_.clause_of(at);
+    if (is_open(clause, call) && !(call.reads() && is_named_[at])) return &clause;
+    if (goes_on && clause.mood == Mood::asks && is_acted_on_[request_.clause_at[at]])
+      return &clause;
+  }
+  return nullptr;
+}
+
+Finding Sequel::admit(const Json& json) {
+  Call call(json, *std::ranges::find(tools_, json.at("name").as_string(), &Tool::name));
+  if (call.tool->extracts) return std::nullopt;
+  if (!forms_.insert(form_of(json)).second)
+    return Objection{Reason::repeated, "", "it was made already for this request"};
+  locate_values(request_, call);
+  const Clause* clause = clause_of_action(call);
+  if (clause == nullptr) clause = clause_of_value(call);
+  // Frameworks that demand a call at every step end with a tool such as final_answer.
+  const bool is_demanded = evidence_.demands_a_call && (!call.acts() || tools_.size() == 1);
+  if (clause == nullptr && !is_one_of_many(call) && !is_demanded)
+    return Objection{Reason::unasked, "", "no part of the request is left for it to serve"};
+  add(std::move(call), clause);
+  return std::nullopt;
+}
+
+std::string Sequel::open_order() const {
+  for (std::size_t i = 0; i < request_.clauses.size(); ++i) {
+    const Clause& clause = request_.clauses[i];
+    const bool asks = clause.mood == Mood::asks || clause.mood == Mood::questions;
+    bool has_served = is_answered_[i];  // as "and dim it to 30" does, by giving a value
+    for (std::size_t at = clause.first; at < clause.end; ++at)
+      has_served = has_served || is_value_[at];
+    if (asks && clause.is_whole && !has_served && names_a_tool(clause))
+      return request_.words.text({clause.head, clause.end});
+  }
+  return "";
+}
+
+}  // namespace needle::guard

@@ -41,7 +41,7 @@ def tokenizer(generation):
     return sentencepiece.SentencePieceProcessor(str(DEMO / f"gen{generation}/tokenizer.model"))
 
 
-def tool(name, description="", **properties):
+def tool(name, description="", /, **properties):
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
     return {"name": name, "description": description, "parameters": parameters}
 

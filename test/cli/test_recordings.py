@@ -180,6 +180,16 @@ def test_published_right_answers_pass(needle, shared):
     assert spoiled(needle, "suites", lines) <= 0.02
 
 
+def test_the_last_of_several_right_calls_may_follow_a_result(needle, shared):
+    lines = [
+        line | {"made": line["answers"][:-1], "result": "ok", "answers": line["answers"][-1:]}
+        for path in sorted((shared / "corpora").glob("toolcalls-*.jsonl"))
+        for line in records(shared, f"corpora/{path.name}")
+        if len(line.get("answers") or []) > 1 and not line.get("answers_violate_schema")
+    ]
+    assert spoiled(needle, "later calls", lines) <= 0.1
+
+
 # Why we differ from the vendor's flags: a pattern that the request matches, and our verdict on it.
 UNGROUNDED_RULES = {
     "a number is the same however it is spelled": (r"15\.40|1,200\.00", False),

@@ -16,6 +16,13 @@ std::string_view text_at(const Json& record, std::string_view key) {
   return text;
 }
 
+Json::Array calls_at(const Json& record, std::string_view key) {
+  const Json& list = record.at(key);
+  check_range(fmt::format("{}: their length in JSON", key), list.dump().size(), 0,
+              Replay::kMaxBytes);
+  return read_calls(list, key);
+}
+
 std::optional<double> confidence_in(const Json& record) {
   const Json* given = record.given("confidence");
   if (given == nullptr) return std::nullopt;
@@ -78,9 +85,7 @@ Json Replay::judge(const Json& record) {
   record.at("query");
   const std::string_view query = text_at(record, "query");
   const std::string_view system = text_at(record, "system");
-  const Json& written = record.at("calls");
-  check_range("calls: their length in JSON", written.dump().size(), 0, Replay::kMaxBytes);
-  const Json::Array calls = read_calls(written, "calls");
+  const Json::Array calls = calls_at(record, "calls");
   const Json* own = record.given("tools");
   if (own == nullptr && !usual_) fail("has no \"tools\", and none were given for such records");
   const auto toolbox =
@@ -95,8 +100,14 @@ Json Replay::judge(const Json& record) {
                     .reasoning = text_at(record, "reasoning"),
                     .confidence = within("confidence", [&] { return confidence_in(record); }),
                     .has_floor = true};
-  for (const std::size_t i : toolbox->triggered_by(query, warnings))
-    evidence.triggered.push_back(tools[i].name);
+  if (record.given("made") != nullptr) {
+    evidence.made = calls_at(record, "made");
+    evidence.follows_results = true;
+    evidence.results = {text_at(record, "result")};
+  } else {
+    for (const std::size_t i : toolbox->triggered_by(query, warnings))
+      evidence.triggered.push_back(tools[i].name);
+  }
   const Review review = review_calls(calls, tools, evidence);
   const Guard guard = settings_.decoding.guard;
   Json verdict = Json::Object{{"function_calls", review.delivered(guard)},

@@ -12,6 +12,13 @@ std::string form_of(const Json& call) {
 
 bool is_plural(const Word& word) { return word.text.ends_with('s') && !word.stem.ends_with('s'); }
 
+// A condition counts, so that check_order can say what is wrong with it.
+bool may_ask_for(const Clause& clause, const Call& call) {
+  if (clause.mood == Mood::asks || clause.mood == Mood::depends) return true;
+  constexpr Mood kInforming[] = {Mood::tells, Mood::questions, Mood::recounts, Mood::supposes};
+  return !call.acts() && std::ranges::count(kInforming, clause.mood) != 0;
+}
+
 }  // namespace
 
 Sequel::Sequel(const Evidence& evidence, std::span<const Tool> tools, std::vector<Call> made)
@@ -52,13 +59,12 @@ void Sequel::add(Call call, const Clause* clause) {
 // reads leaves an order to act open, as listing the lights does "turn off the lights that are on".
 bool Sequel::is_open(const Clause& clause, const Call& call) const {
   const std::size_t index = request_.clause_at[clause.first];
-  // check_order objects to a condition, and says why.
-  const bool orders = clause.mood == Mood::asks || clause.mood == Mood::depends;
-  if (call.reads()) return orders || clause.mood == Mood::questions || clause.mood == Mood::tells;
+  if (!may_ask_for(clause, call)) return false;
+  if (call.reads()) return true;
   const Word& verb = request_.words[clause.verb];
   const bool only_looks = !clause.is_whole || verb.is(Sense::reads) || verb.is(Sense::may_read) ||
                           verb.is(Sense::inquiry);
-  return orders && !is_acted_on_[index] && !(is_answered_[index] && only_looks);
+  return !is_acted_on_[index] && !(is_answered_[index] && only_looks);
 }
 
 bool Sequel::is_free(Span span) const { return !is_value_[span.first]; }
@@ -108,28 +114,34 @@ bool Sequel::is_one_of_many(const Call& call) const {
          std::ranges::all_of(made_, keeps_given_values);
 }
 
-// The clause of a value that no call has had, as "and the hall" after a call for the kitchen. A
-// value that the call could do without, such as a timer's label, asks for no second timer.
+// The clause of a value that no call has had, as "and the hall" after a call for the kitchen. One
+// that only adds to an earlier call, such as a timer's label, asks for no second timer.
 const Clause* Sequel::clause_of_value(const Call& call) const {
-  const bool requires_any = std::ranges::any_of(call.arguments, &Argument::is_required);
+  const auto earlier = std::ranges::find(made_, call.tool, &Call::tool);
+  const auto only_adds = [&](const Argument& argument) {
+    if (earlier == made_.end() || argument.is_required) return false;
+    const auto same = std::ranges::find(earlier->arguments, argument.path, &Argument::path);
+    return same == earlier->arguments.end() || same->is_absent();
+  };
+  const bool is_wanted =
+      earlier != made_.end() || !request_.is_english || names_in({0, request_.words.size()}, call);
   for (const Argument& argument : call.arguments)
     for (const Span& span : argument.given_at) {
       const Clause& clause = request_.clause_of(span.first);
-      const bool repeats_tool =
-          std::ranges::any_of(made_, [&](const Call& other) { return other.tool == call.tool; });
-      if ((argument.is_required || !requires_any) && is_free(span) &&
-          !is_answered_[request_.clause_at[span.first]] && is_open(clause, call) &&
-          (clause.is_whole ? !is_for_another(clause, call) : repeats_tool || !request_.is_english))
+      if (!is_free(span) || only_adds(argument) || !is_open(clause, call)) continue;
+      if (!call.acts()
+              ? is_wanted
+              : !is_answered_[request_.clause_at[span.first]] &&
+                    (clause.is_whole ? names_in(clause, call) || !names_a_tool(clause) : is_wanted))
         return &clause;
     }
   return nullptr;
 }
 
-// Whether the clause names some other tool, and not the call's.
-bool Sequel::is_for_another(const Clause& clause, const Call& call) const {
-  for (std::size_t at = clause.first; at < clause.end; ++at)
-    if (names(at, call.name, call.description)) return false;
-  return names_a_tool(clause);
+bool Sequel::names_in(Span span, const Call& call) const {
+  for (std::size_t at = span.first; at < span.end; ++at)
+    if (!is_value_[at] && names(at, call.name, call.description)) return true;
+  return false;
 }
 
 bool Sequel::names_a_tool(const Clause& clause) const {

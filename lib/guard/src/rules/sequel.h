@@ -25,7 +25,7 @@ class Sequel {
   bool is_free(Span span) const;
   bool names(std::size_t at, const Words& name, const Words& description) const;
   bool names_a_tool(const Clause& clause) const;
-  bool is_for_another(const Clause& clause, const Call& call) const;
+  bool names_in(Span span, const Call& call) const;
   bool takes_a_result(const Call& call) const;
   bool is_one_of_many(const Call& call) const;
   const Clause* clause_of_value(const Call& call) const;

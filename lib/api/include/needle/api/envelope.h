@@ -26,6 +26,7 @@ class Replay {
   Replay(std::optional<ToolList> tools, Settings settings);
 
   // The record is {"query", "calls", "tools"?, "system"?, "reasoning"?, "confidence"?, "id"?}.
+  // For an answer that follows a "result", "made" has the calls that came before.
   // Returns the keys of an envelope that the guard fills in.
   Json judge(const Json& record);
 

@@ -245,7 +245,8 @@ std::vector<Pole> poles_of(const Call& call) {
                 [&](Pole pole) { return std::ranges::count(named, opposite_of(pole)) != 0; });
   // set_alarm makes one. set_volume to 0 does turn something off, and so may an option.
   const auto may_turn_off = [](const Argument& argument) {
-    return argument.is_listed || (argument.value != nullptr && argument.value->is_bool()) ||
+    if (argument.value == nullptr) return argument.is_listed;
+    return argument.is_listed || argument.value->is_bool() ||
            (argument.is_number() && number_in(*argument.value) == argument.least.value_or(0));
   };
   if (named.empty() &&

@@ -51,8 +51,9 @@ struct ndl_conversation {  // NOLINT(readability-identifier-naming)
   needle::Conversation conversation;
   needle::DecodeOptions defaults;
 
-  std::mutex
-      mutex;  // for the rest. It is not held during a turn, so that the turn can be cancelled
+  // For the rest. It is not held while the model runs, so that ndl_cancel need not wait.
+  std::mutex mutex;
+  std::mutex warming_up;                        // is taken before it
   std::shared_ptr<needle::ndl::Events> events;  // until the last is taken
   std::weak_ptr<needle::Job> job;
   bool is_cancelled = false;
@@ -61,12 +62,17 @@ struct ndl_conversation {  // NOLINT(readability-identifier-naming)
 namespace needle::ndl {
 namespace {
 
-// The lock keeps a turn from starting.
-std::unique_lock<std::mutex> lock_between_turns(ndl_conversation* handle) {
-  std::unique_lock lock(not_null(handle, "conversation")->mutex);
-  if (handle->events && !handle->is_cancelled)
+std::unique_lock<std::mutex> lock_if_no_turn(ndl_conversation& handle) {
+  std::unique_lock lock(handle.mutex);
+  if (handle.events && !handle.is_cancelled)
     throw StatusError(NDL_BAD_STATE, "a turn is under way; finish it with ndl_next, or cancel it");
   return lock;
+}
+
+// The lock keeps a turn from starting.
+std::unique_lock<std::mutex> lock_between_turns(ndl_conversation* handle) {
+  const std::lock_guard after_warm_up(not_null(handle, "conversation")->warming_up);
+  return lock_if_no_turn(*handle);
 }
 
 template <typename Use>
@@ -142,9 +148,11 @@ ndl_status ndl_conversation_new(ndl_model* model, const char* options,
 }
 
 ndl_status ndl_warm_up(ndl_conversation* conversation, size_t* tokens, char** error) {
-  return between_turns(conversation, error, [&](Conversation& held) {
-    conversation->loaded->shared.run(
-        held.start_warm_up(conversation->defaults, [tokens](std::size_t length) {
+  return guarded(error, [&] {
+    const std::lock_guard warming_up(not_null(conversation, "conversation")->warming_up);
+    lock_if_no_turn(*conversation).unlock();
+    conversation->loaded->shared.run(conversation->conversation.start_warm_up(
+        conversation->defaults, [tokens](std::size_t length) {
           if (tokens != nullptr) *tokens = length;
         }));
   });

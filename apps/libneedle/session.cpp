@@ -141,15 +141,14 @@ Session::Answered Session::answer(const char* input, std::size_t max_new_tokens)
        Json(Json::Object{{"max_new_tokens", max_new_tokens}}).dump().c_str(), &text);
   const OwnedText owner(text, ndl_free);
   const Json envelope = Json::parse(text);
-  const bool was_refused = envelope.given("prompt_tokens") == nullptr;
-  return {input, max_new_tokens, text, envelope.at("token_ids").as_array().size(), !was_refused};
+  return {input, max_new_tokens, text, envelope.at("token_ids").as_array().size()};
 }
 
 std::size_t Session::complete(const char* input, std::size_t max_new_tokens, std::span<char> out) {
   if (!conversation_) fail("there is no conversation; call needle_init first");
   if (undelivered_ &&
       (undelivered_->input != input || undelivered_->max_new_tokens != max_new_tokens)) {
-    if (undelivered_->is_in_history) call(ndl_undo, conversation_.get());
+    call(ndl_undo, conversation_.get());
     undelivered_.reset();
   }
   if (!undelivered_) undelivered_ = answer(input, max_new_tokens);

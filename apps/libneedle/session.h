@@ -39,7 +39,6 @@ class Session {
     std::size_t max_new_tokens;
     std::string envelope;
     std::size_t new_tokens;
-    bool is_in_history;
   };
 
   using ModelHandle = std::unique_ptr<ndl_model, decltype(&ndl_model_free)>;

@@ -54,6 +54,26 @@ TEST_CASE("a short request takes as many steps beside any number of long ones as
   CHECK(std::ranges::none_of(slow, [](const Client& each) { return each.reply.has_value(); }));
 }
 
+TEST_CASE("a short request overtakes any number of long answers, which all end as they would") {
+  Engine engine(Archive::open(test::project_path("test/data/cases/gen3-plain.cact")));
+  std::vector<std::vector<TokenId>> answers;
+  const auto submit = [&](std::size_t tokens) {
+    engine.submit(Conversation(engine, nullptr)
+                      .start({"a"}, {.max_new_tokens = tokens},
+                             [&](const Reply& reply) { answers.push_back(reply.token_ids); }));
+  };
+  constexpr std::size_t kLong = 100;
+  for (std::size_t i = 0; i < kLong; ++i) submit(60);
+  for (int i = 0; i < 40; ++i) engine.step(Priority::latency);
+  submit(2);
+  std::size_t steps = 0;
+  for (; answers.empty(); ++steps) engine.step(Priority::latency);
+  CHECK(answers[0].size() == 2);
+  CHECK(steps <= 12);
+  while (!engine.is_idle()) engine.step(Priority::latency);
+  CHECK(std::ranges::count(answers, answers.back()) == kLong);
+}
+
 TEST_CASE("a long request is answered though short ones never stop coming") {
   Engine engine(test::demo_archive(3));
   Conversation(engine, test::demo_toolbox()).warm_up();

@@ -141,3 +141,22 @@ def test_no_command_overwrites_an_input(needle, tmp_path, command, flag, origina
     shutil.copy(original, tmp_path / "input")
     needle(*command, CHECKPOINTS[3], flag, "input", "-o", "./input").assert_error(2, "input")
     assert (tmp_path / "input").read_bytes() == original.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "command", [["build", "-o"], ["score", "--text", "hi", "--logits"]], ids=lambda words: words[0]
+)
+def test_nor_the_tokenizer_that_it_finds_beside_a_checkpoint(needle, tmp_path, command):
+    original = DEMO / "gen3/tokenizer.model"
+    shutil.copy(original, tmp_path)
+    model = ["--model"] * (command[0] == "score") + [shutil.copy(CHECKPOINTS[3], tmp_path)]
+    needle(*command, "tokenizer.model", *model, "-q").assert_error(2, "is an input")
+    assert (tmp_path / "tokenizer.model").read_bytes() == original.read_bytes()
+
+
+def test_build_names_a_tool_that_can_never_be_offered(needle, tmp_path):
+    huge = {"name": "huge", "description": "zq " * 3000}
+    needle("build", CHECKPOINTS[3], "-t", compact([huge]), "-q").assert_error(1, "huge", "2048")
+    assert not (tmp_path / "demo.cact").exists()
+    built = needle("build", CHECKPOINTS[3], "-t", compact([huge, *TOOLS]))
+    assert (built.returncode, "huge takes" in built.stderr) == (0, True)

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "command.h"
+#include "needle/chat/language_model.h"
 #include "needle/export/adapted_model.h"
 #include "needle/formats/io/file.h"
 #include "needle/kernels/thread_team.h"
@@ -67,6 +68,25 @@ std::vector<std::string> store_given_tools(const BuildArguments& arguments,
     return store_tools(given->list, arguments.settings.tool_style.value_or(ToolStyle::tidy),
                        static_cast<int>(geometry.generation), options);
   });
+}
+
+// A tool that is longer than the model's positions can never be offered.
+void check_lengths_of_tools(Build& build) {
+  const Archive& archive = build.archive;
+  if (archive.tools().value_or(kNoStoredTools) == kNoStoredTools || !archive.tokenizer()) return;
+  const Tokenizer tokenizer = tokenizer_of(archive);
+  const api::WantedTools stored = api::Settings().tools_for(archive, std::nullopt);
+  const Toolbox toolbox(stored.list, stored.options);
+  const std::vector<std::size_t>& counts = toolbox.token_counts(tokenizer);
+  const std::size_t positions = archive.geometry().max_seq_len;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] < positions) continue;
+    build.warnings.push_back(
+        fmt::format("the tool {:.100} takes {} tokens and the model has {} positions, so it can "
+                    "never be offered",
+                    toolbox.everything().tools[i].name, counts[i], positions));
+    if (std::ranges::min(counts) >= positions) throw Error(build.warnings.back());
+  }
 }
 
 struct Fit {
@@ -181,6 +201,7 @@ Exit build(const BuildArguments& arguments) {
                                   : Fit{merge_into_archive(base.value(), arguments, options), true};
   Build& result = report.build;
   result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
+  check_lengths_of_tools(result);
   if (result.archive.tools().value_or(kNoStoredTools) == kNoStoredTools)
     result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
   report.out = out;

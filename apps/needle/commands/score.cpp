@@ -31,13 +31,6 @@ constexpr std::string_view kHeadKeys[] = {"confidence_logit", "embedding", "rout
 // Of each token but the first. The model gives none for an id past its out_vocab.
 using Logprobs = std::vector<std::optional<float>>;
 
-void check_logits_path(const ScoreOptions& options, const std::string& model) {
-  if (options.logits == "-")
-    throw UsageError("--logits: found '-'; expected a file, as standard output has the scores");
-  if (options.logits)
-    expect_not_input("--logits", *options.logits, {model, options.model.checkpoint}, {});
-}
-
 Logprobs run_tokens(model::ForwardPass& pass, model::Sequence& sequence,
                     std::span<const TokenId> ids, const std::optional<std::string>& logits_path) {
   std::optional<AtomicFile> file;
@@ -99,10 +92,14 @@ Exit score(const ScoreOptions& options) {
     throw UsageError("the input is empty; expected something to score");
 
   const std::string name = model_name(options.model, false);
-  check_logits_path(options, name);
+  if (options.logits == "-")
+    throw UsageError("--logits: found '-'; expected a file, as standard output has the scores");
   const OpenedModel opened =
       open_model(name, options.model.checkpoint,
                  options.text ? TokenizerNeed::required : TokenizerNeed::optional);
+  if (options.logits)
+    expect_not_input("--logits", *options.logits, {name, options.model.checkpoint},
+                     {opened.tokenizer_name});
   const Geometry& g = opened.archive.geometry();
   const std::vector<TokenId> ids =
       options.ids

@@ -100,7 +100,7 @@ std::optional<std::string> complete(const OpenQuestion& open, std::string_view l
   request = request.substr(0, request.find_last_not_of(".!") + 1);
   const std::string joined = fmt::format("{}, {}", request, line);
   const Reply trial = conversation.answer({joined}, options);
-  if (!trial.was_refused()) conversation.pop_turn();
+  conversation.pop_turn();
   return settles(open, trial) ? std::optional(joined) : std::nullopt;
 }
 

@@ -4,7 +4,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "needle/export/build.h"
 #include "needle/formats/io/file.h"
 #include "needle/hub/model_store.h"
 
@@ -58,16 +57,6 @@ Source open_source(const std::string& path, const Blob& content, const Checkpoin
         "fetch the published one with `needle pull needle{}`",
         input_name(path), generation);
   return source;
-}
-
-Archive open_unquantized(const std::string& path, const Blob& content,
-                         const CheckpointOptions& options, TokenizerNeed need) {
-  const Source source = open_source(path, content, options, need);
-  Archive archive = unquantized_archive(source);
-  if (!options.tokenizer && archive.tokenizer())
-    spdlog::info("using the tokenizer {}", source.tokenizer_name());
-  for (const std::string& warning : source.warnings()) spdlog::warn("{}", warning);
-  return archive;
 }
 
 }  // namespace needle::cli

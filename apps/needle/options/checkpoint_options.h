@@ -32,10 +32,4 @@ enum class TokenizerNeed { required, optional };
 Source open_source(const std::string& path, const Blob& content, const CheckpointOptions& options,
                    TokenizerNeed need = TokenizerNeed::required);
 
-// The same, ready to run: every tensor is float32. It logs the source's warnings, and which
-// tokenizer it found.
-Archive open_unquantized(const std::string& path, const Blob& content,
-                         const CheckpointOptions& options,
-                         TokenizerNeed need = TokenizerNeed::required);
-
 }  // namespace needle::cli

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "demo.h"
+#include "needle/export/build.h"
 #include "needle/formats/cact/trailer.h"
 #include "needle/formats/io/file.h"
 #include "needle/formats/io/identify.h"
@@ -74,7 +75,11 @@ std::vector<OpenedModel> open_models(std::span<const std::string> names,
       models.push_back(
           {shown, within(shown, [&] { return Archive::parse(content); }), name == kDemo});
     } else {
-      models.push_back({shown, open_unquantized(name, content, options, need), false});
+      const Source source = open_source(name, content, options, need);
+      models.push_back({shown, unquantized_archive(source), false, source.tokenizer_name()});
+      if (!options.tokenizer && models.back().archive.tokenizer())
+        spdlog::info("using the tokenizer {}", source.tokenizer_name());
+      for (const std::string& warning : source.warnings()) spdlog::warn("{}", warning);
       has_checkpoint = true;
     }
   }

@@ -32,6 +32,7 @@ struct OpenedModel {
   std::string name;  // for messages
   Archive archive;
   bool is_demo;
+  std::optional<std::string> tokenizer_name;  // for a checkpoint, where that came from
 
   // Those stored in the archive, if any.
   std::vector<Tool> stored_tools() const;

@@ -37,7 +37,10 @@ void Backend::with_toolbox(const Respond& respond, api::WantedTools tools, const
                            UseToolbox use) {
   if (const std::shared_ptr<const Toolbox> kept = tool_cache_.find(tools.list, tools.options))
     return use(kept);
-  compilers_.post([this, respond, tools = std::move(tools), key, use = std::move(use)] {
+  constexpr std::size_t kMostInShortList = 100;
+  http::Workers& lane =
+      tools.list.tools.size() > kMostInShortList ? long_list_compiler_ : compilers_;
+  lane.post([this, respond, tools = std::move(tools), key, use = std::move(use)] {
     respond->attempt([&] {
       if (respond->client_has_left()) throw cancellation();
       std::shared_ptr<const Toolbox> toolbox;

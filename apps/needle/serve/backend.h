@@ -62,7 +62,8 @@ class Backend {
   SharedEngine shared_;
   // These come last, as they use the rest.
   http::Workers held_thread_{1};  // so that the turns of held_ come one at a time
-  http::Workers compilers_{3};
+  http::Workers compilers_{2};
+  http::Workers long_list_compiler_{1};
   std::jthread engine_thread_;
 };
 

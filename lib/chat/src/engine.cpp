@@ -1,6 +1,7 @@
 #include "needle/chat/engine.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "caches.h"
 #include "needle/model/softmax.h"
@@ -122,55 +123,62 @@ void Engine::drop_abandoned_jobs() {
       if (job->is_abandoned && job->is_abandoned()) cancel(*job);
 }
 
-void Engine::admit_waiting_jobs() {
-  for (auto next = waiting_.begin(); next != waiting_.end();) {
-    if (!may_start(**next)) {
-      ++next;
-      continue;
-    }
-    (*next)->state_ = Job::State::running;
-    const auto place = std::ranges::upper_bound(running_, (*next)->ticket_, {},
-                                                [](const auto& job) { return job->ticket_; });
-    running_.insert(place, *next);
-    next = waiting_.erase(next);
-  }
-}
-
 // A job waits only for those that came before it, so none starves. A newcomer may also overtake,
 // unless many that are about as short are running. So long jobs keep no short one waiting, however
 // many they are. An answer's length shows only as it is written, which is why weights grow.
-bool Engine::may_start(const Job& job) const {
+void Engine::admit_waiting_jobs() {
   constexpr std::size_t kMostJobs = 3 * kUsualJobs;
   constexpr std::size_t kStepsAsNewcomer = 64;
-  std::size_t earlier = 0;
-  std::size_t as_short = 0;
-  for (const std::shared_ptr<Job>& other : running_) {
-    earlier += other->ticket_ < job.ticket_ ? 1 : 0;
-    as_short += other->weight_ <= 2 * job.weight_ ? 1 : 0;
+  const auto count_running = [this](auto is_counted) {
+    return static_cast<std::size_t>(std::ranges::count_if(running_, is_counted));
+  };
+  const auto is_its_turn = [&](const Job& job) {
+    return count_running([&](const auto& other) { return other->ticket_ < job.ticket_; }) <
+           kUsualJobs;
+  };
+  while (!waiting_.empty() && is_its_turn(*waiting_[0])) move(waiting_[0], waiting_, running_);
+
+  // The newest comes first, as it is the one that may not be long.
+  for (const std::shared_ptr<Job>& job : Jobs(waiting_.rbegin(), waiting_.rend())) {
+    if (steps_ - job->arrival_ > kStepsAsNewcomer) break;
+    if (count_running([&](const auto& other) { return other->weight_ <= 2 * job->weight_; }) >=
+        kUsualJobs)
+      continue;
+    // To make room, the heaviest of those that overtook pauses until its turn comes.
+    if (running_.size() >= kMostJobs)
+      move(*std::ranges::max_element(running_.begin() + kUsualJobs, running_.end(), {},
+                                     [](const auto& other) { return other->weight_; }),
+           running_, waiting_);
+    move(job, waiting_, running_);
   }
-  const bool is_newcomer = steps_ - job.arrival_ <= kStepsAsNewcomer;
-  return earlier < kUsualJobs ||
-         (is_newcomer && as_short < kUsualJobs && running_.size() < kMostJobs);
+}
+
+void Engine::move(std::shared_ptr<Job> job, Jobs& from, Jobs& to) {
+  const Job* address = job.get();
+  const auto place = std::ranges::upper_bound(to, job->ticket_, {},
+                                              [](const auto& each) { return each->ticket_; });
+  to.insert(place, std::move(job));
+  std::erase_if(from, [address](const auto& each) { return each.get() == address; });
 }
 
 // It works on a copy of the list, which a job's callback may change.
 void Engine::advance_jobs() {
   for (const std::shared_ptr<Job>& job : Jobs(running_)) {
-    if (job->state_ != Job::State::running) continue;
+    if (job->state_ != Job::State::ready) continue;
     job->state_ = Job::State::advancing;
     try {
       job->task_ = job->next_task(*caches_);
     } catch (...) {
       fail_jobs({job}, std::current_exception());
     }
-    if (job->task_ == nullptr) cancel(*job);
-    if (!job->has_ended()) job->state_ = Job::State::running;
+    if (job->task_ == nullptr) cancel(*job);  // it has delivered its result
+    if (!job->has_ended()) job->state_ = Job::State::ready;
   }
 }
 
 void Engine::run_pass(Priority priority) {
   Jobs jobs = running_;  // which keeps their tasks, even if a listener cancels one
-  std::erase_if(jobs, [](const auto& job) { return job->state_ != Job::State::running; });
+  std::erase_if(jobs, [](const auto& job) { return job->state_ != Job::State::ready; });
   std::vector<Task*> tasks;
   for (const std::shared_ptr<Job>& job : jobs) {
     ++job->weight_;
@@ -179,8 +187,8 @@ void Engine::run_pass(Priority priority) {
   try {
     if (!tasks.empty()) pass_->run(tasks, priority);
   } catch (...) {
-    fail_jobs(std::move(jobs),
-              std::current_exception());  // there is no telling whose state it spoilt
+    // There is no telling whose state it spoilt.
+    fail_jobs(std::move(jobs), std::current_exception());
   }
 }
 
@@ -212,6 +220,23 @@ void Engine::cancel(Job& job) {
   const Job* address = &job;
   for (Jobs* jobs : {&waiting_, &running_})
     std::erase_if(*jobs, [address](const auto& each) { return each.get() == address; });
+}
+
+void Engine::cancel_all() {
+  for (Jobs* jobs : {&waiting_, &running_})
+    for (const std::shared_ptr<Job>& job : std::exchange(*jobs, {}))
+      job->state_ = Job::State::ended;
+}
+
+void Engine::step_with(Jobs arrivals, Priority priority) {
+  try {
+    for (const std::shared_ptr<Job>& job : arrivals) submit(job);
+    step(priority);
+  } catch (...) {
+    // The engine itself ran out of memory. Moving the lists needs none.
+    fail_jobs(std::move(arrivals), std::current_exception());
+    fail_jobs(std::exchange(running_, {}), std::current_exception());
+  }
 }
 
 void Engine::run(const std::shared_ptr<Job>& job) {

@@ -4,10 +4,7 @@
 
 namespace needle {
 
-SharedEngine::~SharedEngine() {
-  engine_.waiting_.clear();
-  engine_.running_.clear();
-}
+SharedEngine::~SharedEngine() { engine_.cancel_all(); }
 
 void SharedEngine::submit(std::shared_ptr<Job> job) {
   const std::lock_guard lock(mutex_);
@@ -61,19 +58,17 @@ void SharedEngine::step(std::unique_lock<std::mutex>& lock) {
   is_stepping_ = true;
   Engine::Jobs arrivals = std::exchange(submitted_, {});
   lock.unlock();
+  std::exception_ptr failure;  // of an on_failure, which must not leave the engine taken for good
   try {
-    for (const std::shared_ptr<Job>& job : arrivals) engine_.submit(job);
-    engine_.step(Priority::latency);
+    engine_.step_with(std::move(arrivals), Priority::latency);
   } catch (...) {
-    // The engine itself ran out of memory. Moving the lists needs none.
-    engine_.fail_jobs(std::move(arrivals), std::current_exception());
-    engine_.fail_jobs(std::exchange(engine_.running_, {}), std::current_exception());
+    failure = std::current_exception();
   }
-  arrivals.clear();
   lock.lock();
   ++passes_;
   is_stepping_ = false;
   changed_.notify_all();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace needle

@@ -45,6 +45,10 @@ std::vector<std::size_t> Triggers::match(std::string_view request,
   const std::size_t steps = std::max(kSteps / triggers_.size(), 8 * text.size());
   std::size_t undecided = 0;
   for (const auto& [tool, pattern] : triggers_) {
+    if (undecided > 1 && undecided * steps >= kSteps / 4) {
+      warnings.emplace_back("so many triggers take too long that the rest were skipped too");
+      break;
+    }
     if (!tools.empty() && tools.back() == tool) continue;
     const std::optional<bool> matches = pattern->search_within(text, steps);
     if (matches == true) tools.push_back(tool);

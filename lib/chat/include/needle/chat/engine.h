@@ -77,9 +77,9 @@ class Job {
 
  private:
   friend class Engine;
-  enum class State { waiting, running, advancing, ended };
+  enum class State { ready, advancing, ended };
 
-  std::atomic<State> state_ = State::waiting;
+  std::atomic<State> state_ = State::ready;
   chat::Task* task_ = nullptr;
   std::size_t ticket_ = 0;   // its place in the order of arrival
   std::size_t arrival_ = 0;  // the number of steps before it
@@ -101,6 +101,8 @@ struct Embeddings {
 // way. Any number of conversations may share an engine, and one thread at a time may call it.
 class Engine {
  public:
+  using Jobs = std::vector<std::shared_ptr<Job>>;
+
   // More jobs at once gain little speed, and each has a KV cache of its own.
   static constexpr std::size_t kUsualJobs = 16;
 
@@ -129,24 +131,26 @@ class Engine {
              std::function<void(std::span<const float> logits)> visit);
 
   void submit(std::shared_ptr<Job> job);
-  // The job's callbacks are not called again.
+  // Ends the job. Its callbacks are not called again.
   void cancel(Job& job);
+  void cancel_all();
   bool is_idle() const { return waiting_.empty() && running_.empty(); }
 
   // One pass of the model, for all the jobs that are running. Their callbacks are called from here,
   // and may submit, cancel and run others.
   void step(Priority priority = Priority::throughput);
 
+  // Submits the jobs, and steps. If the engine itself fails, the jobs hear of it in the caller's
+  // place.
+  void step_with(Jobs arrivals, Priority priority);
+
   // Submits the job, and steps until it has ended.
   void run(const std::shared_ptr<Job>& job);
 
  private:
-  friend class SharedEngine;
-  using Jobs = std::vector<std::shared_ptr<Job>>;
-
   void drop_abandoned_jobs();
   void admit_waiting_jobs();
-  bool may_start(const Job& job) const;
+  static void move(std::shared_ptr<Job> job, Jobs& from, Jobs& to);
   void advance_jobs();
   void run_pass(Priority priority);
   void fail_jobs(Jobs jobs, const std::exception_ptr& failure);

@@ -13,8 +13,7 @@ namespace needle {
 // The door to an engine for several threads. It has no thread of its own: whichever caller needs
 // progress runs the next pass, for the others too. So it also works in WebAssembly.
 //
-// A job's callbacks run on any of those threads. It must have an on_failure, and that must not
-// throw.
+// A job's callbacks run on any of those threads. It must have an on_failure.
 class SharedEngine {
  public:
   // The engine outlives this, and is meanwhile used only through it, or to make jobs.

@@ -73,6 +73,9 @@ class Toolbox {
   // The memory that it holds, with an allowance for the search index that it may yet build.
   std::size_t bytes() const;
 
+  // About how many tokens each of everything() takes in a prompt.
+  const std::vector<std::size_t>& token_counts(const Tokenizer& tokenizer) const;
+
   // The rest chooses the tools for one request, in this order.
   Places triggered_by(std::string_view request, std::vector<std::string>& warnings) const;
   // Whether only some can be offered.
@@ -85,7 +88,6 @@ class Toolbox {
                                      Places triggered, std::vector<std::string>& warnings) const;
 
  private:
-  const std::vector<std::size_t>& token_counts(const Tokenizer& tokenizer) const;
   std::size_t usable(const ToolRoom& room) const;
   Places take_in_order(const ToolRoom& room, std::span<const double> scores, const Places& first,
                        std::vector<std::string>& warnings) const;

@@ -32,7 +32,7 @@ DEMO = ("generate", "--model", "demo")
 LIGHT_LINE = compact(LIGHT_CALLS) + "\n"
 KEYS = """type success error error_code reason function_calls suppressed_calls reasoning confidence
 prefill_tps decode_tps peak_ram_mb validation text token_ids logprobs prompt_tokens finish_reason
-tools_offered warnings withheld corrected""".split()
+tools_offered warnings withheld corrected reply""".split()
 
 
 def score_answer(needle, envelope, *flags, model):

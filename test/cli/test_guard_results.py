@@ -51,7 +51,12 @@ def reasons(needle, query, made, result, *calls):
         ("what's the weather where Ben lives?", [BEN], "Ben lives in Oslo", OSLO),
         ("text Ben the weather in Oslo", [OSLO], "Sleet", message("Ben", "Sleet")),
         ("check the weather in Oslo and tell Ben", [OSLO], "Sleet", message("Ben", "Sleet")),
-        ("turn off the lights that are on", [call("list_lights")], "hall: on", light("hall", False)),
+        (
+            "turn off the lights that are on",
+            [call("list_lights")],
+            "hall: on",
+            light("hall", False),
+        ),
         ("turn off all the lights", [light("hall", False)], "ok", light("garage", False)),
         ("turn on the kitchen light and the hall", [light("kitchen")], "ok", light("hall")),
         ("turn on the hall light and set a timer for 4 minutes", [light("hall")], "ok", timer(4)),
@@ -79,6 +84,8 @@ def test_a_part_that_is_open_gets_its_call(needle, query, made, result, later):
         ("set a pasta timer for 9 minutes", [timer(9)], "ok", timer(9, label="pasta")),
         ("set a timer for 9 minutes", [timer(9)], "Set another for 30 minutes", timer(30)),
         (LIGHT, LIGHT_CALLS, "Now the hall light", light("hall")),
+        ("what's the weather in Oslo and at the office", [OSLO], "Lights on", light("office")),
+        ("I'm in the garage, turn on the hall light", [light("hall")], "ok", light("garage")),
         (LIGHT, LIGHT_CALLS, "ok", light("kitchen", brightness=100)),
         ("turn off all the lights", [light("hall", False)], "Turn on the garage", light("garage")),
         ("text Ben I am late", [message("Ben", "I am late")], "Tell Eve", message("Eve", "late")),
@@ -104,11 +111,14 @@ def test_one_open_part_gets_one_call(needle):
 
 def test_a_call_is_not_repeated_in_any_spelling(needle):
     again = call("set_timer", label="tea", minutes=4.0)
-    assert reasons(needle, "4 minute tea timer", [timer(4, label="tea")], "ok", again) == ["repeated"]
+    assert reasons(needle, "4 minute tea timer", [timer(4, label="tea")], "ok", again) == [
+        "repeated"
+    ]
 
 
 def test_the_second_of_two_right_calls_is_delivered(needle):
     pairs = [case for case in CASES if len(case["answers"]) == 2]
+    pairs = [case for case in pairs if case["answers"][0] != case["answers"][1]]
     records = [
         {"query": case["query"], "made": [first], "result": "ok", "calls": [second]}
         for case in pairs

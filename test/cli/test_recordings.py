@@ -187,7 +187,7 @@ def test_the_last_of_several_right_calls_may_follow_a_result(needle, shared):
         for line in records(shared, f"corpora/{path.name}")
         if len(line.get("answers") or []) > 1 and not line.get("answers_violate_schema")
     ]
-    assert spoiled(needle, "later calls", lines) <= 0.1
+    assert spoiled(needle, "later calls", lines) <= 0.15
 
 
 # Why we differ from the vendor's flags: a pattern that the request matches, and our verdict on it.

@@ -306,3 +306,31 @@ def test_a_request_may_choose_its_guard(needle):
         assert why["reason"] == "out_of_range"
         unguarded = server.post("/v1/chat/completions", chat | {"guard": "off"}).ok()
         assert unguarded["choices"][0]["finish_reason"] == "tool_calls"
+
+
+def test_the_servers_own_system_text_and_sampling_may_win(needle):
+    """The request is shaped like those of Home Assistant."""
+    system = {"role": "system", "content": "You are a voice assistant. Be brief. " * 10}
+    theirs = {"messages": [system, user(LIGHT)], "temperature": 2, "seed": 1, "logprobs": True}
+    plain = {"messages": [user(LIGHT)], "logprobs": True}
+
+    def answers(*flags):
+        with serving(needle, *flags) as server:
+            return [
+                server.post(CHAT, body).ok()["choices"][0]["logprobs"] for body in (theirs, plain)
+            ]
+
+    followed, usual = answers()
+    assert followed != usual
+    assert answers("--override-client") == [usual, usual]
+
+
+def test_a_key_from_the_environment_is_announced_and_may_not_be_empty(needle, capsys):
+    needle("serve", "-m", "demo", "--port", 0, env={"NEEDLE_API_KEY": ""}).assert_error(
+        2, "NEEDLE_API_KEY"
+    )
+    with serving(needle, env={"NEEDLE_API_KEY": "sesame"}):
+        pass
+    log = capsys.readouterr().out
+    assert "need the key in NEEDLE_API_KEY" in log
+    assert "sesame" not in log

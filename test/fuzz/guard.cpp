@@ -8,7 +8,8 @@
 namespace needle::fuzz {
 namespace {
 
-// The input is a whole record, or else the request and the reasoning of a fixed one.
+// The input is a whole record, or else the request and the reasoning of a fixed one. Half of
+// those follow a result.
 void run_replay(const Blob& input) {
   static const ToolList tools = read_tool_text(R"([{"name":"set_light","parameters":{"properties":{
       "room":{"enum":["hall","attic"]},"on":{"type":"boolean"},"at":{"type":"string"},
@@ -19,12 +20,16 @@ void run_replay(const Blob& input) {
       "on":true,"level":15,"at":"07:30"}},{"name":"set_light","arguments":{"minutes":90,
       "date":"2027-01-05","note":"feed the cat"}}])");
   const std::string text = repair_utf8(text_of(input.bytes));
-  const Json record = text.starts_with('{')
-                          ? Json::parse(text)
-                          : Json::Object{{"query", text},
-                                         {"reasoning", text},
-                                         {"calls", calls},
-                                         {"system", "date: 2027-01-31 Sun 23:50"}};
+  Json record = text.starts_with('{') ? Json::parse(text)
+                                      : Json::Object{{"query", text},
+                                                     {"reasoning", text},
+                                                     {"calls", calls},
+                                                     {"system", "date: 2027-01-31 Sun 23:50"}};
+  if (text.size() % 2 == 1 && !text.starts_with('{')) {
+    record.set("made", Json::Array(1, calls.as_array()[0]));
+    record.set("calls", Json::Array(1, calls.as_array()[1]));
+    record.set("result", text);
+  }
   const Json verdict = replay.judge(record);
   const auto count = [](const Json& holder, const char* key) {
     return holder.at(key).as_array().size();

@@ -136,6 +136,8 @@ export interface Envelope {
   withheld: Withheld[];
   /** Each value in `function_calls` that is not the one that the model wrote. */
   corrected: Correction[];
+  /** What to tell the user: the model's reply, or after results with no reply, their text. */
+  reply: string | null;
   reasoning: string | null;
   confidence: number | null;
   validation: { ungrounded: string[]; negation: boolean } | null;

@@ -214,16 +214,20 @@ Call call_of(const Json& call, std::span<const Tool> tools) {
   return {call, *std::ranges::find(tools, call.at("name").as_string(), &Tool::name)};
 }
 
-// That a call is surplus comes before any other objection, which would take it for an order gone
-// wrong. A corrected call is judged as it would be delivered.
-void review_sequel(Review& review, std::span<const Tool> tools, const Evidence& evidence) {
+std::vector<Call> calls_made(const Evidence& evidence, std::span<const Tool> tools) {
   // More than any request asks for, and it bounds the work for a history that a client made up.
   constexpr std::size_t kMostMade = 64;
   std::vector<Call> made;
   for (const Json& call : evidence.made)
     if (made.size() < kMostMade && !breach_of_schema(call, tools))
       made.push_back(call_of(call, tools));
-  Sequel sequel(evidence, tools, std::move(made));
+  return made;
+}
+
+// That a call is surplus comes before any other objection, which would take it for an order gone
+// wrong. A corrected call is judged as it would be delivered.
+void review_sequel(Review& review, std::span<const Tool> tools, const Evidence& evidence) {
+  Sequel sequel(evidence, tools, calls_made(evidence, tools));
   for (std::size_t i = 0; i < review.calls.size(); ++i) {
     Verdict& verdict = review.verdicts[i];
     if (verdict.objection && verdict.objection->reason == Reason::invalid) continue;
@@ -318,20 +322,22 @@ Validation Review::validation(Guard guard) const {
 Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
                     const Evidence& evidence) {
   Review review{calls};
-  std::vector<guard::Call> valid;
+  // The calls that were made already have their share of the request's words.
+  std::vector<guard::Call> valid = guard::calls_made(evidence, tools);
+  const std::size_t made = valid.size();
   for (const Json& call : calls) {
     review.verdicts.push_back({guard::breach_of_schema(call, tools)});
     if (!review.verdicts.back().objection) valid.push_back(guard::call_of(call, tools));
   }
-  if (valid.empty()) {
+  if (valid.size() == made) {
     review.has_bare_prohibition =
         !std::ranges::any_of(tools, &Tool::extracts) && has_prohibition(evidence.request);
   } else {
     std::vector<Verdict> verdicts = guard::Reviewer(std::move(valid), evidence).verdicts();
     review.too_unsure = guard::under_threshold(evidence, evidence.min_confidence, Guard::off);
-    auto next = verdicts.begin();
+    std::size_t next = made;
     for (Verdict& verdict : review.verdicts)
-      if (!verdict.objection) verdict = std::move(*next++);
+      if (!verdict.objection) verdict = std::move(verdicts[next++]);
   }
   if (evidence.follows_results) guard::review_sequel(review, tools, evidence);
   return review;

@@ -12,6 +12,13 @@ std::string form_of(const Json& call) {
 
 bool is_plural(const Word& word) { return word.text.ends_with('s') && !word.stem.ends_with('s'); }
 
+// "Show me the lights", or just "the lights", asks for nothing to be changed.
+bool only_looks(const Request& request, const Clause& clause) {
+  const Word& verb = request.words[clause.verb];
+  return !clause.is_whole || verb.is(Sense::reads) || verb.is(Sense::may_read) ||
+         verb.is(Sense::inquiry);
+}
+
 // A condition counts, so that check_order can say what is wrong with it.
 bool may_ask_for(const Clause& clause, const Call& call) {
   if (clause.mood == Mood::asks || clause.mood == Mood::depends) return true;
@@ -61,10 +68,7 @@ bool Sequel::is_open(const Clause& clause, const Call& call) const {
   const std::size_t index = request_.clause_at[clause.first];
   if (!may_ask_for(clause, call)) return false;
   if (call.reads()) return true;
-  const Word& verb = request_.words[clause.verb];
-  const bool only_looks = !clause.is_whole || verb.is(Sense::reads) || verb.is(Sense::may_read) ||
-                          verb.is(Sense::inquiry);
-  return !is_acted_on_[index] && !(is_answered_[index] && only_looks);
+  return !is_acted_on_[index] && !(is_answered_[index] && only_looks(request_, clause));
 }
 
 bool Sequel::is_free(Span span) const { return !is_value_[span.first]; }
@@ -107,7 +111,9 @@ bool Sequel::is_one_of_many(const Call& call) const {
   };
   bool has_many = false;
   for (std::size_t at = 0; at < request_.words.size(); ++at)
-    if (request_.clause_of(at).mood == Mood::asks && names(at, call.name, call.description))
+    if (const Clause& clause = request_.clause_of(at);
+        may_ask_for(clause, call) && (call.reads() || !only_looks(request_, clause)) &&
+        names(at, call.name, call.description))
       has_many = has_many || is_plural(request_.words[at]) ||
                  request_.words.precedes(Sense::universal, at);
   return has_many && std::ranges::any_of(call.arguments, picks_one) &&
@@ -129,11 +135,11 @@ const Clause* Sequel::clause_of_value(const Call& call) const {
     for (const Span& span : argument.given_at) {
       const Clause& clause = request_.clause_of(span.first);
       if (!is_free(span) || only_adds(argument) || !is_open(clause, call)) continue;
-      if (!call.acts()
-              ? is_wanted
-              : !is_answered_[request_.clause_at[span.first]] &&
-                    (clause.is_whole ? names_in(clause, call) || !names_a_tool(clause) : is_wanted))
-        return &clause;
+      if (!call.acts() && is_wanted) return &clause;
+      if (!call.acts() || is_answered_[request_.clause_at[span.first]]) continue;
+      // An order in words that we do not know may be for this tool, unless it names another.
+      const bool is_order = clause.is_whole || (argument.is_required && argument.unit != nullptr);
+      if (is_order ? names_in(clause, call) || !names_a_tool(clause) : is_wanted) return &clause;
     }
   return nullptr;
 }

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "checksum.h"
-#include "http.h"
 #include "needle/hub/download.h"
+#include "needle/hub/http.h"
 
 namespace needle::hub {
 

@@ -1,4 +1,4 @@
-#include "http.h"
+#include "needle/hub/http.h"
 
 #include <algorithm>
 #include <array>
@@ -48,7 +48,7 @@ std::string url_part(CURLU* url, CURLUPart part, unsigned flags = 0) {
 
 // What libcurl's callbacks share. No exception may pass through it.
 struct Reception {
-  const BodySink& sink;
+  const BodyReader& read;
   Response response;
   std::exception_ptr thrown;
   bool declined_body = false;
@@ -67,15 +67,52 @@ std::size_t receive_header(char* data, std::size_t, std::size_t size, Reception*
 
 // Returning less than `size` ends the exchange.
 std::size_t receive_body(char* data, std::size_t, std::size_t size, Reception* reception) {
-  reception->declined_body = !reception->response.is_success();
-  if (reception->declined_body) return 0;
   try {
-    reception->sink(reception->response, bytes_of({data, size}));
-    return size;
+    reception->declined_body = !reception->read(reception->response, {data, size});
+    return reception->declined_body ? 0 : size;
   } catch (...) {
     reception->thrown = std::current_exception();
     return 0;
   }
+}
+
+// `configure` is given a function that sets one of libcurl's options.
+template <typename Configure>
+Response perform(const Url& url, const std::vector<std::string>& headers, const BodyReader& read,
+                 const Configure& configure) {
+  Owned<curl_slist> list(nullptr, LOADED(curl_slist_free_all));
+  for (const std::string& header : headers)
+    list.reset(LOADED(curl_slist_append)(list.release(), header.c_str()));
+  Reception reception{read};
+  std::array<char, CURL_ERROR_SIZE> reason{};
+
+  const Owned<CURL> handle(LOADED(curl_easy_init)(), LOADED(curl_easy_cleanup));
+  if (!handle) fail("libcurl cannot start");
+  const auto set = [&handle](CURLoption option, auto value) {
+    LOADED(curl_easy_setopt)(handle.get(), option, value);
+  };
+  set(CURLOPT_URL, url.text.c_str());
+  set(CURLOPT_HTTPHEADER, list.get());
+  set(CURLOPT_USERAGENT, "needle/" NEEDLE_VERSION);
+  set(CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
+  configure(set);
+  set(CURLOPT_ERRORBUFFER, reason.data());
+  set(CURLOPT_HEADERFUNCTION, receive_header);
+  set(CURLOPT_HEADERDATA, &reception);
+  set(CURLOPT_WRITEFUNCTION, receive_body);
+  set(CURLOPT_WRITEDATA, &reception);
+  // The curl program reads these; the library leaves them to its caller. The later one wins.
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"})
+    if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != '\0')
+      set(CURLOPT_CAINFO, bundle);
+
+  const CURLcode result = LOADED(curl_easy_perform)(handle.get());
+  if (reception.thrown) std::rethrow_exception(reception.thrown);
+  if (result == CURLE_OK || reception.declined_body) return std::move(reception.response);
+  const std::string why = fmt::format(
+      "{}: {}", url.origin, reason[0] != '\0' ? reason.data() : LOADED(curl_easy_strerror)(result));
+  if (result == CURLE_OPERATION_TIMEDOUT) throw TimedOut(why);
+  throw ConnectionError(why);
 }
 
 }  // namespace
@@ -125,41 +162,26 @@ std::optional<std::chrono::seconds> Response::retry_after() const {
 }
 
 Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink) {
-  Owned<curl_slist> list(nullptr, LOADED(curl_slist_free_all));
-  for (const std::string& header : headers)
-    list.reset(LOADED(curl_slist_append)(list.release(), header.c_str()));
-  Reception reception{sink};
-  std::array<char, CURL_ERROR_SIZE> reason{};
-
-  const Owned<CURL> handle(LOADED(curl_easy_init)(), LOADED(curl_easy_cleanup));
-  if (!handle) fail("libcurl cannot start");
-  const auto set = [&handle](CURLoption option, auto value) {
-    LOADED(curl_easy_setopt)(handle.get(), option, value);
+  const auto read = [&sink](const Response& response, std::string_view piece) {
+    if (response.is_success()) sink(response, bytes_of(piece));
+    return response.is_success();
   };
-  set(CURLOPT_URL, url.text.c_str());
-  set(CURLOPT_NOBODY, sink ? 0L : 1L);
-  set(CURLOPT_HTTPHEADER, list.get());
-  set(CURLOPT_USERAGENT, "needle/" NEEDLE_VERSION);
-  set(CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
-  set(CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
-  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_ERRORBUFFER, reason.data());
-  set(CURLOPT_HEADERFUNCTION, receive_header);
-  set(CURLOPT_HEADERDATA, &reception);
-  set(CURLOPT_WRITEFUNCTION, receive_body);
-  set(CURLOPT_WRITEDATA, &reception);
-  // The curl program reads these; the library leaves them to its caller. The later one wins.
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"})
-    if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != '\0')
-      set(CURLOPT_CAINFO, bundle);
+  return perform(url, headers, read, [&sink](const auto& set) {
+    set(CURLOPT_NOBODY, sink ? 0L : 1L);
+    set(CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
+    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  });
+}
 
-  const CURLcode result = LOADED(curl_easy_perform)(handle.get());
-  if (reception.thrown) std::rethrow_exception(reception.thrown);
-  if (result != CURLE_OK && !reception.declined_body)
-    throw ConnectionError(
-        fmt::format("{}: {}", url.origin,
-                    reason[0] != '\0' ? reason.data() : LOADED(curl_easy_strerror)(result)));
-  return std::move(reception.response);
+Response upload(const Url& url, const Upload& request, const BodyReader& read) {
+  std::vector<std::string> headers = request.headers;
+  headers.emplace_back("Expect:");  // or a long body would wait for the server's leave
+  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(request.timeout);
+  return perform(url, headers, read, [&](const auto& set) {
+    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (!request.body.empty()) set(CURLOPT_POSTFIELDS, request.body.c_str());
+    set(CURLOPT_TIMEOUT_MS, std::max<long>(timeout.count(), 1));  // 0 is for ever
+  });
 }
 
 }  // namespace needle::hub

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "http.h"
 #include "needle/formats/error.h"
+#include "needle/hub/http.h"
 
 namespace needle {
 namespace {

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "needle/formats/bytes.h"
@@ -54,5 +55,23 @@ using BodySink = std::function<void(const Response&, ByteSpan)>;
 // GET, giving a successful response's body to `sink` piece by piece; HEAD if there is no sink.
 // Redirects are not followed. Proxies and certificates are set by curl's usual variables.
 Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink);
+
+struct Upload {
+  std::string method;  // such as POST
+  std::vector<std::string> headers;
+  std::string body;
+  std::chrono::duration<double> timeout;  // for the whole exchange
+};
+
+struct TimedOut : ConnectionError {
+  using ConnectionError::ConnectionError;
+};
+
+// Returns whether it wants more.
+using BodyReader = std::function<bool(const Response&, std::string_view piece)>;
+
+// As exchange(), but `read` gets the body whatever the status, and the server may be silent until
+// the time-out. The connection is new, so libcurl never sends the request again.
+Response upload(const Url& url, const Upload& request, const BodyReader& read);
 
 }  // namespace needle::hub

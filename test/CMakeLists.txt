@@ -55,6 +55,7 @@ if(NOT EMSCRIPTEN) # test/wasm has the rest for that
   add_subdirectory(chat)
   add_subdirectory(libndl)
   add_subdirectory(libneedle)
+  add_subdirectory(act)
   add_subdirectory(eval)
   add_subdirectory(train)
   add_subdirectory(fuzz)

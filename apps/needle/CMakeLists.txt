@@ -50,7 +50,6 @@ needle_program_group(
   input/requests.cpp
   input/terminal.cpp
   run/confirmer.cpp
-  run/dispatcher.cpp
   run/runner.cpp
   run/transcript.cpp)
 needle_program_group(

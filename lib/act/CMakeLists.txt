@@ -2,11 +2,16 @@ needle_library(
   act
   SOURCES
     src/child.cpp
+    src/dispatcher.cpp
+    src/http_channel.cpp
+    src/loose_json.cpp
     src/mcp_client.cpp
     src/mcp_config.cpp
     src/mcp_messages.cpp
     src/process_group.cpp
     src/program.cpp
-    src/rpc_channel.cpp)
+    src/rpc_channel.cpp
+    src/stdio_channel.cpp)
 target_compile_definitions(needle_act PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(needle_act PUBLIC needle::formats)
+target_link_libraries(needle_act PUBLIC needle::formats needle::grammar PRIVATE needle::hub)
+target_include_directories(needle_act SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})

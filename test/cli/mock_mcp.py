@@ -17,6 +17,16 @@ RESULTS = {
     "image": {"content": [{"type": "text", "text": "see"}, {"type": "image", "data": ""}]},
     "shapeless": {"content": 7},
     "large": {"content": [{"type": "text", "text": "x" * (2**20 + 1)}]},
+    "list": {
+        "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}],
+        "structuredContent": {"result": ["a", "b"]},
+    },
+}
+RAW = {
+    "nan": b'"id": %d, "result": {"structuredContent": {"a": [NaN, -Infinity, 1.50]}}',
+    "latin": b'"id": %d, "result": {"content": [{"type": "text", "text": "caf\xe9"}]}',
+    "quoted": b'"id": "%d", "result": {"content": [{"type": "text", "text": "lit"}]}',
+    "garbled": b'"id": %d, "result": {"content": [oops]}',
 }
 
 
@@ -45,7 +55,12 @@ def call(number, params):
         send(id="a", method="ping")
         send(id="b", method="roots/list")
         send(id=999, result={})
-    if behaviour == "refuses":
+    if behaviour == "complains":
+        send(id=None, error={"code": -32600, "message": "what was that"})
+    if behaviour in RAW:
+        sys.stdout.buffer.write(b'{"jsonrpc": "2.0", %s}\n' % (RAW[behaviour] % number))
+        sys.stdout.flush()
+    elif behaviour == "refuses":
         send(id=number, error={"code": -32602, "message": "no such room"})
     elif behaviour != "silent":
         send(id=number, result=RESULTS.get(behaviour, OK))

@@ -109,7 +109,6 @@ def test_a_failing_tool_gives_an_error_result(needle, flags, why):
         (["--mcp", "a"] * 65, 1, "64"),
         (["--mcp", mock("ancient")], 1, "1999-01-01"),
         (["--mcp", mock("circular")], 1, "came twice"),
-        (["--mcp", mock("a"), "--mcp", mock("b")], 1, "both have a tool named set_light"),
         (["--mcp-config", "{}"], 1, "mcpServers"),
         (["--mcp-config", '{"mcpServers": {"a": {}}}'], 1, "a: has no command"),
         (["--mcp-config", '{"mcpServers": {"a": {"args": [1]}}}'], 1, "a: args: found a number"),
@@ -120,9 +119,9 @@ def test_refusals(needle, flags, code, mention):
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
-def test_no_descendant_outlives_us(needle, ending):
+def test_no_descendant_of_an_unfinished_call_outlives_us(needle, ending):
     """They all hold our stderr, so it ends only when the last has."""
-    script = "trap '' TERM; sleep 600 & echo started >&2" + ("; wait" if ending else "")
+    script = "trap '' TERM; sleep 600 & echo started >&2" + ("; wait" if ending else "; exit 1")
     flags = ["-q", "--max-steps", 1, "--exec", shlex.join(["sh", "-c", script])]
     with needle.start(
         *["run", "-m", "demo", *flags, LIGHT],
@@ -207,7 +206,7 @@ server.run()
 """
     )
     house = {"command": sys.executable, "args": ["server.py"], "cwd": "house", "env": {"BULB": "a"}}
-    servers = {"house": house | {"colour": 1}, "far": {"type": "http"}, "off": {"disabled": True}}
+    servers = {"house": house | {"colour": 1}, "far": {"type": "sse"}, "off": {"disabled": True}}
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
     flags = ["--mcp-config", "mcp.json", "--lines", "--json", "--max-steps", 1]
     result = run(needle, *flags, stdin=f"{LIGHT}\n{HALL}\n")

@@ -32,10 +32,19 @@ Seeds mcp_message_seeds() {
 }
 
 void run_mcp_config(const Blob& input) {
-  const act::McpConfig config = act::read_mcp_config(Json::parse(text_of(input.bytes)));
+  const act::McpConfig config = act::read_mcp_config(
+      text_of(input.bytes), [](const char* name) { return *name == 'U' ? nullptr : "a\n${B}"; });
   for (const act::McpServer& server : config.servers) {
-    require(!server.program.words.at(0).empty(), "a server has a command");
-    for (const std::string& word : server.program.words)
+    if (const auto* endpoint = std::get_if<act::Endpoint>(&server.address)) {
+      for (const auto& [name, value] : endpoint->headers)
+        require((name + value).find_first_of("\r\n") == std::string::npos, "a header is one line",
+                name);
+      continue;
+    }
+    const auto& program = std::get<act::Program>(server.address);
+    require(!program.words.at(0).empty(), "a server has a command");
+    require(!program.inherits_all_variables, "a server gets no secrets");
+    for (const std::string& word : program.words)
       require(word.find('\0') == std::string::npos, "no argument is cut short", word);
   }
 }
@@ -43,7 +52,23 @@ void run_mcp_config(const Blob& input) {
 Seeds mcp_config_seeds() {
   return {R"({"mcpServers":{"a":{"command":"b","args":["c"],"env":{"D":"e","F":1},"cwd":"g"}}})",
           R"({"servers":{"a":{"type":"stdio","command":"b","c":1},"d":{"url":"e"},
-              "f":{"disabled":true}}})"};
+              "f":{"disabled":true}}})",
+          R"({"servers":{/* a */"a":{"command":"~/${A}","args":["${env:B}${U:-c}",],"tools":["*"]},
+              "b":{"httpUrl":"d","headers":{"E":"${U:-f}"}},"c":{"command":"${U}"},}} // g)"};
+}
+
+void run_event_stream(const Blob& input) {
+  const std::string_view text = text_of(input.bytes);
+  const std::vector<std::string> whole = act::EventStream().add(text);
+  act::EventStream stream;
+  std::vector<std::string> pieced;
+  for (std::size_t i = 0; i < text.size(); ++i)
+    for (std::string& event : stream.add(text.substr(i, 1))) pieced.push_back(std::move(event));
+  require(pieced == whole, "the events do not depend on how the stream is cut");
+}
+
+Seeds event_stream_seeds() {
+  return {": a\r\nevent: message\r\ndata: {\r\ndata:}\r\n\r\nid: 1\ndata\n\nevent: b\rdata: c\r\r"};
 }
 
 void run_command_words(const Blob& input) {
@@ -62,6 +87,7 @@ Seeds command_seeds() { return {R"(python 'a b' "c \" d" e\ f '' "|")"}; }
 
 const Target kMcpMessage{"mcp_message", run_mcp_message, mcp_message_seeds};
 const Target kMcpConfig{"mcp_config", run_mcp_config, mcp_config_seeds};
+const Target kEventStream{"event_stream", run_event_stream, event_stream_seeds};
 const Target kCommand{"command", run_command_words, command_seeds};
 
 }  // namespace needle::fuzz

@@ -25,7 +25,7 @@ extern const Target kResume;
 extern const Target kArchive, kPrefixCache;
 extern const Target kPickle, kZip, kSafetensors, kSentencePiece, kSizes;
 extern const Target kTools, kSchema, kPattern, kCases, kReplay, kStyles;
-extern const Target kMcpMessage, kMcpConfig, kCommand;
+extern const Target kMcpMessage, kMcpConfig, kEventStream, kCommand;
 
 // Aborts unless the promise is kept.
 void require(bool kept, std::string_view promise, std::string_view subject = {});

@@ -1,10 +1,12 @@
 #include <csignal>
+#include <cstdlib>
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "command.h"
 #include "input/requests.h"
-#include "needle/act/program.h"
+#include "needle/act/dispatcher.h"
 #include "options/request_options.h"
 #include "output/console.h"
 #include "run/runner.h"
@@ -17,6 +19,8 @@ struct RunOptions {
   std::vector<std::string> mcp;
   std::optional<std::string> mcp_config;
   std::optional<std::string> exec;
+  std::vector<std::string> allow_tool;
+  std::vector<std::string> deny_tool;
   bool dry_run = false;
   bool confirm = false;
   std::size_t max_steps = 8;
@@ -34,9 +38,10 @@ void expect_someone_to_act(const RunOptions& options) {
     throw UsageError("nothing would carry out the calls to --tools; give --exec");
 }
 
-act::Program command_in(std::string_view flag, const std::string& command) {
+template <typename Parse>
+auto parse_flag(std::string_view flag, const std::string& value, Parse parse) {
   try {
-    return act::parse_command(command);
+    return parse(value);
   } catch (const Error& error) {
     throw UsageError(fmt::format("{}: {}", flag, error.what()));
   }
@@ -46,23 +51,55 @@ std::vector<act::McpServer> servers_of(const RunOptions& options) {
   std::vector<act::McpServer> servers;
   if (options.mcp_config) {
     const JsonArgument argument = read_json_argument("--mcp-config", *options.mcp_config);
-    const Json file = json_in(argument);
-    act::McpConfig config = within(argument.place, [&] { return act::read_mcp_config(file); });
+    act::McpConfig config = within(argument.place, [&] {
+      return act::read_mcp_config(argument.text,
+                                  [](const char* name) { return std::getenv(name); });
+    });
+    if (config.servers.empty() && options.mcp.empty() && !options.exec) {
+      if (config.skipped.empty()) fail("{}: has no server that is enabled", argument.place);
+      fail("{}: {}", argument.place, fmt::join(config.skipped, "; "));
+    }
+    for (const std::string& why : config.skipped) spdlog::warn("{}: {}", argument.place, why);
     for (const std::string& warning : config.warnings)
       spdlog::warn("{}: {}", argument.place, warning);
     servers = std::move(config.servers);
   }
   for (const std::string& command : options.mcp)
-    servers.push_back({command, command_in("--mcp", command)});
+    servers.push_back(parse_flag("--mcp", command, act::parse_server));
   check_range("the number of MCP servers", servers.size(), 0, act::kMaxServers);
   return servers;
 }
 
 std::optional<act::Program> program_of(const RunOptions& options) {
   if (!options.exec) return std::nullopt;
-  act::Program program = command_in("--exec", *options.exec);
-  within("--exec", [&] { act::expect_runnable(program); });
+  act::Program program = parse_flag("--exec", *options.exec, act::parse_command);
+  within("--exec", [&] { act::find_program(program); });
   return program;
+}
+
+act::ToolFilter filter_of(const RunOptions& options) {
+  act::ToolFilter filter{.denied = options.deny_tool};
+  if (!options.allow_tool.empty()) filter.allowed = options.allow_tool;
+  return filter;
+}
+
+// It offers the tools of --tools and of the servers, or else the archive's own.
+Generator generator_for(const RunOptions& options, const std::optional<JsonArgument>& tools,
+                        act::Dispatcher& dispatcher) {
+  const GenerateOptions& asked = options.request;
+  const bool has_servers = !options.mcp.empty() || options.mcp_config;
+  if (tools || has_servers) {
+    const JsonArgument own = tools.value_or(JsonArgument{"--tools", "[]"});
+    return make_generator(asked, GivenTools{has_servers ? "the tools" : own.place,
+                                            dispatcher.gather_tools(own.place, own.text)});
+  }
+  Generator generator = make_generator(asked, std::nullopt);
+  const Archive& archive = generator.model.archive;
+  ToolList stored = dispatcher.gather_tools(generator.model.name, archive.tools().value_or("[]"));
+  if (!options.allow_tool.empty() || !options.deny_tool.empty())
+    generator.toolbox = unless_empty(std::make_shared<const Toolbox>(
+        std::move(stored), asked.settings.tools_for(archive, std::nullopt).options));
+  return generator;
 }
 
 Exit print_transcript(const Transcript& transcript, const GenerateOptions& options) {
@@ -85,12 +122,15 @@ Exit run_requests(const RunOptions& options) {
   std::optional<act::Program> program = program_of(options);
   const auto confirmer = options.confirm ? std::make_unique<Confirmer>() : nullptr;
   const Requests requests(asked);
-  std::optional<GivenTools> given = given_tools(asked.tools);
+  std::optional<JsonArgument> tools;
+  if (asked.tools) tools = read_json_argument("--tools", *asked.tools);
 
   // If our parent left it ignored, the children's exit codes would be lost.
   std::signal(SIGCHLD, SIG_DFL);
-  Dispatcher dispatcher(servers, std::move(program), act::Seconds(options.timeout));
-  const Generator generator = make_generator(asked, dispatcher.gather_tools(std::move(given)));
+  act::Dispatcher dispatcher(servers, std::move(program), filter_of(options),
+                             act::Seconds(options.timeout),
+                             [](const std::string& warning) { spdlog::warn("{}", warning); });
+  const Generator generator = generator_for(options, tools, dispatcher);
   if (!generator.toolbox) fail("there are no tools to call; name some with --mcp or --tools");
 
   const Runner runner{generator,         dispatcher,      confirmer.get(),
@@ -132,16 +172,24 @@ void add_run(Command& needle) {
   command.flag("--json", options.request.json, "Print every step, for a failure too");
 
   command.group("Actions");
-  command.option("--mcp", options.mcp, "Start an MCP server on stdio and use its tools; repeatable")
-      .value_name("COMMAND")
+  command
+      .option("--mcp", options.mcp,
+              "Use the tools of an MCP server, by its command or URL; repeatable")
+      .value_name("SERVER")
       .one_value_each_time();
-  command.option("--mcp-config", options.mcp_config, "Start the servers of an mcpServers file")
+  command.option("--mcp-config", options.mcp_config, "Use the servers of an mcpServers file")
       .value_name("FILE");
   command
       .option(
           "--exec", options.exec,
           "Run this for each call, which is a line of JSON on its stdin; its stdout is the result")
       .value_name("PROGRAM");
+  command.option("--allow-tool", options.allow_tool, "Offer only the tools that match; repeatable")
+      .value_name("GLOB")
+      .one_value_each_time();
+  command.option("--deny-tool", options.deny_tool, "Leave out the tools that match; repeatable")
+      .value_name("GLOB")
+      .one_value_each_time();
   const Option dry_run =
       command.flag("--dry-run", options.dry_run, "Print the first calls, and carry out none");
   command.flag("--confirm", options.confirm, "Ask on the terminal before each call")

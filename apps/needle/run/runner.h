@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "commands/generate.h"
+#include "needle/act/dispatcher.h"
 #include "run/confirmer.h"
-#include "run/dispatcher.h"
 #include "run/transcript.h"
 
 namespace needle::cli {
@@ -21,7 +21,7 @@ struct DoneCall {
 // What happens is logged as it happens.
 struct Runner {
   const Generator& generator;
-  Dispatcher& dispatcher;
+  act::Dispatcher& dispatcher;
   const Confirmer* confirmer;  // null if nobody is asked
   std::size_t max_steps;
   bool dry_run;

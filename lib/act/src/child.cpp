@@ -17,11 +17,18 @@ namespace {
 // looks for the exit this often.
 constexpr int kExitCheckMilliseconds = 50;
 
+// What the official SDKs pass to a server.
+constexpr std::array<std::string_view, 6> kBasicVariables{"HOME",  "LOGNAME", "PATH",
+                                                          "SHELL", "TERM",    "USER"};
+
 std::vector<std::string> environment_for(const Program& program) {
   std::vector<std::string> entries;
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string entry = *each;
-    if (!program.environment.contains(entry.substr(0, entry.find('=')))) entries.push_back(entry);
+    const std::string name = entry.substr(0, entry.find('='));
+    const bool is_inherited =
+        program.inherits_all_variables || std::ranges::count(kBasicVariables, name) != 0;
+    if (is_inherited && !program.environment.contains(name)) entries.push_back(entry);
   }
   for (const auto& [name, value] : program.environment)
     entries.push_back(fmt::format("{}={}", name, value));
@@ -35,6 +42,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& texts) {
 }
 
 pid_t spawn(const Program& program, int input, int output, pid_t group) {
+  const std::string file = find_program(program);
   std::vector<std::string> words = program.words;
   std::vector<std::string> environment = environment_for(program);
 
@@ -58,14 +66,30 @@ pid_t spawn(const Program& program, int input, int output, pid_t group) {
 
   pid_t id = -1;
   const int error =
-      ::posix_spawnp(&id, words.front().c_str(), &actions, &attributes,
-                     null_terminated(words).data(), null_terminated(environment).data());
+      ::posix_spawn(&id, file.c_str(), &actions, &attributes, null_terminated(words).data(),
+                    null_terminated(environment).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
     fail("cannot start {:.200}{}{:.200}: {}", words.front(), program.folder.empty() ? "" : " in ",
          program.folder, std::generic_category().message(error));
   return id;
+}
+
+// Leaves a process that reads the pipe until its last writer has gone. It is forked twice, so that
+// nobody need wait for it, and only makes system calls, since we have threads.
+void drain_in_background(int pipe) {
+  const pid_t parent = ::fork();
+  if (parent > 0) reap(parent);
+  if (parent != 0) return;
+  ::setsid();
+  if (::fork() != 0) ::_exit(0);
+  ::dup2(pipe, STDIN_FILENO);
+  ::closefrom(STDIN_FILENO + 1);
+  std::array<char, 4096> block;
+  while (::read(STDIN_FILENO, block.data(), block.size()) > 0) {
+  }
+  ::_exit(0);
 }
 
 }  // namespace
@@ -145,6 +169,14 @@ bool Child::wait_for_exit(Deadline deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(pause));
   }
   return true;
+}
+
+void Child::release_jobs() {
+  group_.release();
+  // A job that printed to a pipe with no reader would die of SIGPIPE.
+  pollfd end{output_.reader(), POLLIN, 0};
+  ::poll(&end, 1, 0);
+  if ((end.revents & POLLHUP) == 0) drain_in_background(output_.reader());
 }
 
 bool Child::succeeded() const { return status_ == 0; }

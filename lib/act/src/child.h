@@ -38,9 +38,11 @@ class Child {
   bool has_exited();
   bool wait_for_exit(Deadline deadline);
 
-  // These two are for a child that has exited.
+  // These three are for a child that has exited.
   bool succeeded() const;
   std::string how_it_ended() const;  // such as "exited with 2"
+  // Lets what it started outlive this object and our process. What that prints is discarded.
+  void release_jobs();
 
  private:
   void flush();

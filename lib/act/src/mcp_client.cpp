@@ -37,12 +37,15 @@ void McpClient::start() {
   channel_.reset();
   meta_.reset();
   state_ = State::started;
-  channel_ = std::make_unique<RpcChannel>(server_.program, warn_);
+  channel_ = std::visit([&](const auto& address) { return open_channel(address, warn_); },
+                        server_.address);
 }
 
 void McpClient::make_ready() {
   if (!channel_ || (state_ != State::started && !responds())) {
-    warn_("has stopped working, and is started again");
+    warn_(std::holds_alternative<Program>(server_.address)
+              ? "has stopped working, and is started again"
+              : "has lost its session, and is connected again");
     start();
   }
   try {
@@ -54,13 +57,15 @@ void McpClient::make_ready() {
   state_ = State::ready;
 }
 
-// After a call that timed out, a ping tells a server that was slow from one that is stuck.
+// After a call that timed out, a ping tells a server that was slow from one that is stuck. It also
+// finds an expired session before a call is spent on it.
 bool McpClient::responds() {
   try {
-    if (state_ == State::overdue) request("ping", Json::Object(), timeout_);
+    if (state_ == State::overdue || channel_->can_expire())
+      request("ping", Json::Object(), timeout_);
     return channel_->is_open();
   } catch (const RpcRefusal&) {
-    return true;
+    return channel_->is_open();
   } catch (const Error&) {
     return false;
   }

@@ -41,12 +41,21 @@ ProcessGroup::ProcessGroup() {
 }
 
 ProcessGroup::~ProcessGroup() {
+  if (watcher_ < 0) return;
   send(SIGKILL);
   lifeline_.close_writer();
   reap(watcher_);
 }
 
-void ProcessGroup::send(int signal) const { ::kill(-watcher_, signal); }
+void ProcessGroup::send(int signal) const {
+  if (watcher_ > 0) ::kill(-watcher_, signal);
+}
+
+void ProcessGroup::release() {
+  if (watcher_ < 0) return;
+  ::kill(watcher_, SIGKILL);
+  reap(std::exchange(watcher_, -1));
+}
 
 void reap(pid_t child) {
   while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {

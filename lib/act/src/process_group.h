@@ -57,6 +57,8 @@ class ProcessGroup {
 
   pid_t id() const { return watcher_; }
   void send(int signal) const;
+  // Ends only the watcher, so the members live on. No signal is sent after this.
+  void release();
 
  private:
   Pipe lifeline_;

@@ -56,6 +56,7 @@ std::string output_of(const Program& program, const Json& call, Seconds timeout)
   if (!child.succeeded())
     fail("the program {}{}{}", child.how_it_ended(), trimmed(output).empty() ? "" : ": ",
          trimmed(output));
+  child.release_jobs();
   return output;
 }
 
@@ -96,16 +97,19 @@ Result exec_call(const Program& program, const Json& call, Seconds timeout) {
   }
 }
 
-void expect_runnable(const Program& program) {
+std::string find_program(const Program& program) {
   const std::string& name = program.words.front();
+  const std::filesystem::path start = program.folder;
   if (name.find('/') != std::string::npos) {
-    if (!can_run(name)) fail("{:.200} is not a file that can be run", name);
-    return;
+    if (!can_run(start / name))
+      fail("cannot start {:.200}: it is not a file that can be run", name);
+    return name;
   }
-  const char* path = std::getenv("PATH");
+  const auto own = program.environment.find("PATH");
+  const char* path = own != program.environment.end() ? own->second.c_str() : std::getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
   for (std::string folder; std::getline(folders, folder, ':');)
-    if (can_run(std::filesystem::path(folder) / name)) return;
+    if (const auto file = std::filesystem::path(folder) / name; can_run(start / file)) return file;
   fail("{0:.200} is not in PATH; write ./{0:.200} for a file in this folder", name);
 }
 

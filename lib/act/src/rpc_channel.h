@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,41 +22,52 @@ struct RpcTimeout : Error {
   using Error::Error;
 };
 
-// JSON-RPC with a child, a message on each line, and one request of ours at a time.
+// JSON-RPC with a server, one request of ours at a time. A subclass carries the messages.
 class RpcChannel {
  public:
-  static constexpr std::size_t kMaxLineBytes = std::size_t{16} << 20;
+  RpcChannel(const RpcChannel&) = delete;
+  RpcChannel& operator=(const RpcChannel&) = delete;
+  virtual ~RpcChannel() = default;
 
-  RpcChannel(const Program& program, OnWarning warn) : child_(program), warn_(std::move(warn)) {}
-  // Closes the server's stdin, and gives it time to leave before any signal is sent.
-  ~RpcChannel();
-
-  // Returns the result, and meanwhile answers the server's own requests. After an Error that is
-  // neither of the two above, the channel is no longer open.
+  // Returns the result, and meanwhile answers the server's own requests.
   Json request(std::string_view method, Json params, Seconds timeout);
   void notify(std::string_view method, Json params);
 
   // Tells the server that the last request's result is no longer wanted.
   void cancel(std::string_view reason);
 
-  bool is_open() { return !broken_ && !child_.has_exited(); }
+  virtual bool is_open() = 0;
+  // Whether the server may forget us, and we would learn it only from the next request.
+  virtual bool can_expire() const { return false; }
+
+ protected:
+  static constexpr Seconds kTimeToLeave{2};
+
+  explicit RpcChannel(OnWarning warn) : warn_(std::move(warn)) {}
+
+  // Deals with the messages in `text`, and returns the one that answers the last request.
+  std::optional<RpcMessage> receive(std::string_view text);
+  void warn(const std::string& warning) const { warn_(warning); }
 
  private:
-  void send(Json::Object members);
-  std::optional<std::string> next_line(Deadline deadline);
-  std::vector<RpcMessage> messages_in(const std::string& line);
+  // For a message that has no answer.
+  virtual void send(const Json& message) = 0;
+  // Empty if the deadline passes.
+  virtual std::optional<RpcMessage> exchange(const Json& request, Deadline deadline) = 0;
+
+  std::vector<RpcMessage> messages_in(std::string_view text);
   bool answers_last_request(const RpcMessage& message) const;
   void handle_unasked(const RpcMessage& message);
-  [[noreturn]] void break_off(std::string_view why);
 
-  Child child_;
   OnWarning warn_;
-  std::string received_;
-  std::size_t line_start_ = 0;  // in received_
   std::int64_t last_id_ = 0;
-  bool broken_ = false;
   bool warned_of_noise_ = false;
   bool warned_of_change_ = false;
+  bool warned_of_error_ = false;
 };
+
+// Neither waits for the server.
+std::unique_ptr<RpcChannel> open_channel(const Program& program, OnWarning warn);
+std::unique_ptr<RpcChannel> open_channel(const Endpoint& endpoint, OnWarning warn);
 
 }  // namespace needle::act

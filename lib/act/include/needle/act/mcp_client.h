@@ -16,7 +16,7 @@ class RpcChannel;
 
 using OnWarning = std::function<void(const std::string& warning)>;
 
-// An MCP server on stdio, from its start to its end. The caller must be ignoring SIGPIPE.
+// An MCP server, from our first contact to our last. The caller must be ignoring SIGPIPE.
 class McpClient {
  public:
   static constexpr std::size_t kMaxPages = 10'000;
@@ -29,13 +29,13 @@ class McpClient {
   McpClient& operator=(const McpClient&) = delete;
   ~McpClient();
 
-  const std::string& name() const { return server_.name; }
+  const McpServer& server() const { return server_; }
 
   // The declarations on every page. Any failure is an Error.
   Json::Array list_tools();
 
   // `call` is {"name", "arguments"}. Any failure is a failed result, and no call is sent twice.
-  // A server that has died or is stuck is first started again.
+  // A server that has died or is stuck is first started again, and an expired session renewed.
   Result call_tool(const Json& call);
 
  private:

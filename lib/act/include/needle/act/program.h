@@ -12,8 +12,10 @@ namespace needle::act {
 // What to start. No shell is involved.
 struct Program {
   std::vector<std::string> words;  // the first is a path, or a name to look for in PATH
-  std::map<std::string, std::string> environment;  // set on top of ours
+  std::map<std::string, std::string> environment;  // set on top of what it inherits
   std::string folder;                              // empty for ours
+  // Otherwise it inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER.
+  bool inherits_all_variables = true;
 };
 
 // Splits a command into words by a shell's rules for quotes and backslashes, and expands nothing.
@@ -21,10 +23,12 @@ struct Program {
 Program parse_command(std::string_view command);
 
 // Starts the program with `call` as one line on its stdin. Its stdout is the result. Whatever goes
-// wrong is a failed result, and the program and all that it started have ended on return.
+// wrong is a failed result, and then all that the program started has ended on return. After a
+// success, its background jobs live on.
 Result exec_call(const Program& program, const Json& call, Seconds timeout);
 
-// An Error unless the program's first word names a file that can be run.
-void expect_runnable(const Program& program);
+// The file that the program's first word names, by its own PATH if it has one. A relative path
+// starts from the program's folder. It is an Error if no such file can be run.
+std::string find_program(const Program& program);
 
 }  // namespace needle::act

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "needle/formats/json.h"
+
+namespace needle::act {
+
+// As Json::parse, but comments and trailing commas are skipped, and NaN and Infinity become null.
+Json parse_loose_json(std::string_view text);
+
+}  // namespace needle::act

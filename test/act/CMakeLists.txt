@@ -1,0 +1,1 @@
+needle_test(act SOURCES dispatcher_test.cpp LIBRARIES needle_test_support needle::act)

@@ -1,3 +1,4 @@
+needle_optimise_lightly()
 needle_sanitize_unoptimised()
 add_executable(needle)
 
@@ -49,8 +50,7 @@ needle_program_group(
   input/confirmer.cpp
   input/line_editor.cpp
   input/requests.cpp
-  input/terminal.cpp
-  run/dispatcher.cpp)
+  input/terminal.cpp)
 needle_program_group(
   serving
   commands/serve.cpp
@@ -78,7 +78,8 @@ target_link_libraries(
 
 # spdlog's target is not linked, because a distribution's brings the shared fmt with it.
 target_include_directories(needle SYSTEM PRIVATE $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(needle PRIVATE SPDLOG_FMT_EXTERNAL)
+target_compile_definitions(needle PRIVATE SPDLOG_FMT_EXTERNAL SPDLOG_COMPILED_LIB)
+target_sources(needle PRIVATE output/spdlog.cpp)
 
 # Only libedit's header is needed here. The library is loaded when a conversation starts.
 find_path(LIBEDIT_INCLUDE_DIR histedit.h REQUIRED)

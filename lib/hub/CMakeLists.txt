@@ -1,3 +1,4 @@
+needle_optimise_lightly()
 needle_library(
   hub
   SOURCES

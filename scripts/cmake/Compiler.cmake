@@ -45,6 +45,13 @@ if(NEEDLE_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   list(APPEND NEEDLE_KERNEL_SET_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
 
+# For the current folder, whose code mostly waits for files, programs and sockets.
+macro(needle_optimise_lightly)
+  if(NOT NEEDLE_SANITIZE)
+    add_compile_options($<$<CONFIG:Release>:-O1>)
+  endif()
+endmacro()
+
 # For the current folder, whose code is neither fuzzed nor run much. Under sanitizers, optimising it
 # would take far longer than it saves.
 macro(needle_sanitize_unoptimised)

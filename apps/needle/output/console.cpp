@@ -72,8 +72,9 @@ std::string escaped(std::string_view bytes, std::string_view kept) {
 void start_logging() {
   const char* no_color = std::getenv("NO_COLOR");
   const bool plain = no_color != nullptr && *no_color != '\0';
-  spdlog::set_default_logger(spdlog::stderr_color_mt(
-      "needle", plain ? spdlog::color_mode::never : spdlog::color_mode::automatic));
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>(
+      "needle", std::make_shared<spdlog::sinks::stderr_color_sink_mt>(
+                    plain ? spdlog::color_mode::never : spdlog::color_mode::automatic)));
   spdlog::set_formatter(std::make_unique<LineFormatter>());
 }
 

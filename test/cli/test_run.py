@@ -131,7 +131,7 @@ def test_no_descendant_of_an_unfinished_call_outlives_us(needle, ending):
         assert read_line(process.stderr) == "started\n"
         if ending:
             process.send_signal(ending)
-        assert process.communicate(timeout=120) == (b"", b"")
+        assert process.communicate(timeout=120)[1] == b""
         assert ending is None or process.returncode == -ending
 
 

@@ -170,7 +170,7 @@ const std::vector<std::size_t>& Toolbox::token_counts(const Tokenizer& tokenizer
       const std::size_t count =
           tokenizer.encode(start, {.dummy_prefix = false, .markers = false}).size();
       // With a comma, and a token to spare for how pieces join where two tools meet.
-      counts.push_back(std::uint64_t{count} * text.size() / start.size() + 2);
+      counts.push_back(saturated_size(std::uint64_t{count} * text.size() / start.size() + 2));
     }
     token_counts_ = std::move(counts);
   });

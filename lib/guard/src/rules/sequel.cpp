@@ -12,11 +12,38 @@ std::string form_of(const Json& call) {
 
 bool is_plural(const Word& word) { return word.text.ends_with('s') && !word.stem.ends_with('s'); }
 
-// "Show me the lights", or just "the lights", asks for nothing to be changed.
-bool only_looks(const Request& request, const Clause& clause) {
+// Whether the clause says to do what the call does. Naming the thing is not enough: "open my email"
+// asks for none to be deleted.
+bool has_action(const Request& request, const Clause& clause, const Call& call) {
   const Word& verb = request.words[clause.verb];
-  return !clause.is_whole || verb.is(Sense::reads) || verb.is(Sense::may_read) ||
-         verb.is(Sense::inquiry);
+  const bool has_topic =
+      verb.is(Sense::topic) && std::ranges::any_of(call.name, [&](const Word& word) {
+        return word.value(Sense::topic) == verb.value(Sense::topic);
+      });
+  const auto is_verb_of_call = [&call](const Word& word) {
+    return word.stem == call.name[0].stem || word.stem == call.description[0].stem;
+  };
+  const bool only_looks =
+      verb.is(Sense::reads) || verb.is(Sense::may_read) || verb.is(Sense::inquiry);
+  const bool is_named =
+      clause.is_whole && !only_looks && (has_topic || call.name.has_stem(verb.stem));
+  if (is_verb_of_call(verb) || is_named) return true;
+  // The verb may come later: "I need to book it".
+  for (std::size_t at = clause.first + 1; at < clause.end; ++at)
+    if (request.words[at - 1].is(Sense::infinitive) && !request.carries(at) &&
+        is_verb_of_call(request.words[at]))
+      return true;
+  if (only_looks && !verb.is(Sense::generic)) return false;
+
+  const std::vector<Pole> poles = poles_of(call);
+  const bool sets_a_level = std::ranges::any_of(call.arguments, &Argument::is_number);
+  for (std::size_t at = clause.head; at < clause.end; ++at) {
+    const std::optional<Pole> pole = pole_at(request, at);
+    if (!pole || request.carries(at)) continue;
+    if (std::ranges::count(poles, *pole) != 0 || (axis_of(*pole) == kLevel && sets_a_level))
+      return true;
+  }
+  return false;
 }
 
 // A condition counts, so that check_order can say what is wrong with it.
@@ -68,7 +95,10 @@ bool Sequel::is_open(const Clause& clause, const Call& call) const {
   const std::size_t index = request_.clause_at[clause.first];
   if (!may_ask_for(clause, call)) return false;
   if (call.reads()) return true;
-  return !is_acted_on_[index] && !(is_answered_[index] && only_looks(request_, clause));
+  const Word& verb = request_.words[clause.verb];
+  const bool may_be_a_look =
+      is_answered_[index] || (call.acts() && verb.is(Sense::reads) && !verb.is(Sense::generic));
+  return !is_acted_on_[index] && (!may_be_a_look || has_action(request_, clause, call));
 }
 
 bool Sequel::is_free(Span span) const { return !is_value_[span.first]; }
@@ -112,7 +142,7 @@ bool Sequel::is_one_of_many(const Call& call) const {
   bool has_many = false;
   for (std::size_t at = 0; at < request_.words.size(); ++at)
     if (const Clause& clause = request_.clause_of(at);
-        may_ask_for(clause, call) && (call.reads() || !only_looks(request_, clause)) &&
+        may_ask_for(clause, call) && (call.reads() || has_action(request_, clause, call)) &&
         names(at, call.name, call.description))
       has_many = has_many || is_plural(request_.words[at]) ||
                  request_.words.precedes(Sense::universal, at);

@@ -340,3 +340,22 @@ def test_a_call_that_fails_is_not_sent_again(needle, serve, on_call, timeout, wh
     server = serve(on_call)
     assert why in result(run(needle, "--mcp", server.url, "--timeout", timeout, LIGHT))["error"]
     assert methods(server).count("tools/call") == 1
+
+
+@pytest.mark.parametrize("off", [False, {"enabled": False}, {"disabled": True}])
+def test_tools_that_are_switched_off_by_name(needle, off):
+    command = [sys.executable, str(REPORTS / "server.py"), "set_light,send_message"]
+    flags = config(home={"command": command, "tools": {"send_message": off, "set_light": True}})
+    assert step(run(needle, *flags, MESSAGE))["tools_offered"] == ["set_light"]
+
+
+def test_a_warning_leaves_out_the_values_in_a_command(needle):
+    done = run(needle, "--mcp", "env TOKEN=sesame false", "--mcp", mock("well"), LIGHT)
+    assert "env TOKEN=... false" in done.stderr
+    assert "sesame" not in done.stderr + done.stdout
+
+
+def test_a_message_may_follow_noise_on_its_line(needle):
+    server = python(REPORTS / "server.py", "set_light")
+    noisy = shlex.join(["sh", "-c", f"{server} | sed -u 's/^/working.../'"])
+    assert result(run(needle, "--mcp", noisy, LIGHT)) == {"ok": True}

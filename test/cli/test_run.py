@@ -77,7 +77,8 @@ def test_what_is_not_run(needle, tmp_path, arguments, end, code):
         (["--exec", "sh -c 'echo no bulb; exit 4'"], "exited with 4: no bulb"),
         (["--exec", "sh -c 'kill -9 $$'"], "signal 9"),
         (["--exec", "yes"], "limit of 1048576 bytes"),
-        (["--exec", "printf '\\377'"], "not UTF-8"),
+        (["--exec", """echo '{"error": "offline"}'"""], "offline"),
+        (["--exec", """echo '{"ok": false}'"""], '"ok":false'),
         (["--exec", "sleep 600", "--timeout", 0.1], "did not finish in 0.1 s"),
         (["--mcp", mock("dies")], "exited with 7"),
         (["--mcp", mock("floods")], "limit of 16777216 bytes"),
@@ -242,7 +243,27 @@ def test_an_order_that_got_no_call_is_no_success(needle):
     tools = json.dumps([*TOOLS, {"name": "unlock_door", "description": "Unlock the door"}])
     flags = "--exec", RECORD, "-t", tools
     done = run(needle, *flags, f"{LIGHT} and unlock the door")
-    assert done.ok(3) == 'no call was made for "unlock the door"\n'
+    assert done.ok(3).splitlines() == [
+        'no call was made for "unlock the door"',
+        'but set_light {"room":"kitchen","on":true} was carried out',
+    ]
+
+
+def test_looking_something_up_does_not_carry_out_an_order(needle):
+    done = run(needle, "--exec", "echo Sunny", "text Ben the weather in Oslo")
+    assert done.ok(3).startswith('no call was made for "text ben the weather in oslo"')
+
+
+def test_no_call_runs_twice_even_with_the_guard_off(needle, tmp_path):
+    command = shlex.join(["sh", "-c", SENTENCES])
+    run(needle, "--exec", command, "--guard", "off", "weather in Oslo")
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert 1 < len(calls) == len(set(calls))
+
+
+def test_output_that_is_not_utf8_is_no_failure(needle):
+    transcript = run(needle, "--exec", "printf 'Caf\\351'", "--json", LIGHT).json()
+    assert first_result(transcript)["result"] == "Caf\ufffd"
 
 
 def test_every_page_is_read_and_the_servers_requests_are_answered(needle):

@@ -61,6 +61,22 @@ Json values_in(std::string_view text) {
   return values;
 }
 
+// Many tools report a failure in their result alone: {"error": "offline"}, or {"ok": false}.
+Result with_stated_failure(Result result) {
+  const Json& value = result.value;
+  if (result.failed || !value.is_object()) return result;
+  const Json* error = value.given("error");
+  if (error != nullptr && error->is_string() && !error->as_string().empty())
+    return Result::failure(error->as_string());
+  const auto is_false = [&value](std::string_view key) {
+    const Json* flag = value.given(key);
+    return flag != nullptr && flag->is_bool() && !flag->as_bool();
+  };
+  const bool has_error = error != nullptr && error->is_object() && !error->as_object().empty();
+  return has_error || is_false("ok") || is_false("success") ? Result::failure(value.dump())
+                                                            : result;
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const std::vector<McpServer>& servers, std::optional<Program> program,
@@ -150,9 +166,10 @@ void Dispatcher::adopt(ToolList list, const Json& declarations, const std::strin
 Result Dispatcher::carry_out(const Json& call) {
   const auto owner = owners_.find(call.at("name").as_string());
   if (owner == owners_.end()) return Result::failure("this tool is not offered");
-  if (owner->second.client != nullptr) return owner->second.client->call_tool(call);
+  if (owner->second.client != nullptr)
+    return with_stated_failure(owner->second.client->call_tool(call));
   if (!program_) return Result::failure("nothing carries out this tool");
-  return exec_call(*program_, call, timeout_);
+  return with_stated_failure(exec_call(*program_, call, timeout_));
 }
 
 bool Dispatcher::is_destructive(const std::string& tool) const {

@@ -68,6 +68,7 @@ class HttpChannel final : public RpcChannel {
     request_deadline_ = deadline;
     const bool is_handshake = request.at("method").as_string() == "initialize";
     std::optional<RpcMessage> answer;
+    std::optional<RpcMessage> stray_error;  // with no id. It counts only if no answer follows
     std::string body;
     EventStream stream;
     const auto read = [&](const hub::Response& response, std::string_view piece) {
@@ -79,7 +80,10 @@ class HttpChannel final : public RpcChannel {
         return true;
       }
       for (const std::string& event : stream.add(piece))
-        if (!answer) answer = answer_in(event);
+        if (!answer) {
+          answer = receive(event);
+          if (!answer && !stray_error) stray_error = error_in(event);
+        }
       return !answer;
     };
     hub::Response response;
@@ -90,7 +94,7 @@ class HttpChannel final : public RpcChannel {
       return std::nullopt;
     }
     if (!response.is_success()) refuse(response, body);
-    if (!answer) answer = answer_in(body);
+    if (!answer) answer = stray_error ? stray_error : answer_in(body);
     if (!answer)
       fail("the server's reply, of type '{:.60}', ended without an answer",
            response.header("content-type"));

@@ -72,8 +72,17 @@ bool Transcript::succeeded() const {
 std::string Transcript::text() const {
   const Reply& last = steps.back().reply;
   if (end == End::dry_run) return Json(last.calls).dump();
-  if (const std::vector<std::string> faults = faults_of(*this); !faults.empty())
-    return fmt::format("{}", fmt::join(faults, "\n"));
+  if (const std::vector<std::string> faults = faults_of(*this); !faults.empty()) {
+    std::string lines = fmt::format("{}", fmt::join(faults, "\n"));
+    for (const Step& step : steps)
+      for (std::size_t i = 0; i < step.results.size(); ++i)
+        if (const std::optional<Result>& result = step.results[i]; result && !result->failed)
+          lines += fmt::format("\nbut {} {} was carried out", name_of(step.reply.calls[i]),
+                               step.reply.calls[i].at("arguments").dump());
+    return lines;
+  }
+  if (end == End::max_steps) return "stopped at the most steps, before the model replied";
+  if (end == End::error && steps.size() > 1) return "stopped by an error: " + last.error;
   if (end != End::replied) return "";
   if (last.succeeded() && !last.has_call_block && !last.prose.empty()) return last.prose;
   Json::Array results;

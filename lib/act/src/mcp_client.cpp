@@ -146,7 +146,7 @@ Result McpClient::call_tool(const Json& call) {
   } catch (const RpcTimeout& error) {
     if (channel_) channel_->cancel("timed out");
     state_ = State::overdue;
-    return Result::failure(error.what());
+    return Result::failure(fmt::format("{}, but may have acted", error.what()));
   } catch (const Error& error) {
     if (channel_ && !channel_->is_open()) channel_.reset();
     return Result::failure(error.what());

@@ -84,7 +84,13 @@ class Expander {
 
 // Each read_setting returns whether the key is one that it knows.
 bool read_setting(const Json::Member& setting, Expander& expand, Program& program) {
-  if (setting.key == "command") {
+  if (setting.key == "command" && setting.value.is_array()) {
+    std::vector<std::string> words;
+    for (const Json& word : setting.value.as_array()) words.push_back(expand.text(word));
+    if (words.empty()) fail("is empty");
+    program.words.erase(program.words.begin());
+    program.words.insert(program.words.begin(), words.begin(), words.end());
+  } else if (setting.key == "command") {
     program.words.front() = expand.text(setting.value);
   } else if (setting.key == "args") {
     for (const Json& word : setting.value.as_array()) program.words.push_back(expand.text(word));
@@ -125,7 +131,22 @@ bool read_setting(const Json::Member& setting, Expander& expand, Endpoint& endpo
   return true;
 }
 
+bool has_flag(const Json& entry, std::string_view key, bool value) {
+  const Json* flag = entry.given(key);
+  return flag != nullptr && within(key, [&] { return flag->as_bool(); }) == value;
+}
+
+bool is_switched_off(const Json& entry) {
+  return has_flag(entry, "disabled", true) || has_flag(entry, "enabled", false);
+}
+
 bool read_setting(const Json::Member& setting, ToolFilter& filter) {
+  if (setting.key == "tools" && setting.value.is_object()) {
+    for (const auto& [name, state] : setting.value.as_object())
+      if (state.is_bool() ? !state.as_bool() : is_switched_off(state))
+        filter.denied.push_back(system_text(name));
+    return true;
+  }
   // Some clients keep whole declarations under this key.
   if (setting.key == "tools" && !(setting.value.is_array() &&
                                   std::ranges::all_of(setting.value.as_array(), &Json::is_string)))
@@ -138,11 +159,6 @@ bool read_setting(const Json::Member& setting, ToolFilter& filter) {
   std::vector<std::string>& patterns = denies ? filter.denied : filter.allowed.emplace();
   for (const Json& name : setting.value.as_array()) patterns.push_back(system_text(name));
   return true;
-}
-
-bool has_flag(const Json& entry, std::string_view key, bool value) {
-  const Json* flag = entry.given(key);
-  return flag != nullptr && within(key, [&] { return flag->as_bool(); }) == value;
 }
 
 bool is_remote(const Json& entry) {
@@ -158,7 +174,7 @@ bool is_remote(const Json& entry) {
 
 void read_server(const std::string& name, const Json& entry, Expander& expand, McpConfig& config) {
   const Json::Object& settings = entry.as_object();
-  if (has_flag(entry, "disabled", true) || has_flag(entry, "enabled", false)) return;
+  if (is_switched_off(entry)) return;
   McpServer server{name, Program{.words = {""}, .inherits_all_variables = false}};
   if (is_remote(entry)) server.address = Endpoint();
   for (const Json::Member& setting : settings) {
@@ -170,7 +186,8 @@ void read_server(const std::string& name, const Json& entry, Expander& expand, M
       config.warnings.push_back(fmt::format("{}: '{:.60}' has no effect", name, setting.key));
   }
   if (const auto* program = std::get_if<Program>(&server.address)) {
-    if (program->words.front().empty()) fail("has no command");
+    if (entry.given("command") == nullptr) fail("has no command");
+    if (program->words.front().empty()) throw Unusable("its command is empty");
   } else if (std::get<Endpoint>(server.address).url.empty()) {
     throw Unusable("has no url");
   }
@@ -214,7 +231,13 @@ McpServer parse_server(const std::string& argument) {
   }
   Program program = parse_command(argument);
   program.inherits_all_variables = false;
-  return {argument, std::move(program)};
+  // Its name leaves out what follows an equals sign, as in `env TOKEN=... server`.
+  std::string name;
+  for (const std::string& word : program.words) {
+    const std::size_t sign = word.find('=');
+    name += (name.empty() ? "" : " ") + (sign == word.npos ? word : word.substr(0, sign) + "=...");
+  }
+  return {name, std::move(program)};
 }
 
 }  // namespace needle::act

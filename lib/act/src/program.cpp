@@ -50,9 +50,8 @@ std::string output_of(const Program& program, const Json& call, Seconds timeout)
       fail("the program wrote more than the limit of {} bytes", kMaxResultBytes);
   }
   if (event == Child::Event::timed_out || !child.wait_for_exit(deadline))
-    fail("the program did not finish in {:g} s", timeout.count());
-  if (valid_utf8_length(output) != output.size())
-    fail("the program {}, and its output is not UTF-8", child.how_it_ended());
+    fail("the program did not finish in {:g} s, but may have acted", timeout.count());
+  output = repair_utf8(output);
   if (!child.succeeded())
     fail("the program {}{}{}", child.how_it_ended(), trimmed(output).empty() ? "" : ": ",
          trimmed(output));

@@ -68,6 +68,10 @@ std::optional<RpcMessage> RpcChannel::receive(std::string_view text) {
 // Many servers print a banner or a log on stdout, though the specification forbids it.
 std::vector<RpcMessage> RpcChannel::messages_in(std::string_view text) {
   if (trimmed(text).empty()) return {};
+  // What is printed with no line feed runs into the next message.
+  if (const std::size_t start = text.find(R"({"jsonrpc")");
+      start != text.npos && !trimmed(text).starts_with('{') && !trimmed(text).starts_with('['))
+    text.remove_prefix(start);
   try {
     return read_rpc_line(text);
   } catch (const Error& error) {

@@ -141,9 +141,9 @@ bool Sequel::is_one_of_many(const Call& call) const {
   };
   bool has_many = false;
   for (std::size_t at = 0; at < request_.words.size(); ++at)
-    if (const Clause& clause = request_.clause_of(at);
-        may_ask_for(clause, call) && (call.reads() || has_action(request_, clause, call)) &&
-        names(at, call.name, call.description))
+    if (const Clause& clause = request_.clause_of(at); may_ask_for(clause, call) &&
+                                                       has_action(request_, clause, call) &&
+                                                       names(at, call.name, call.description))
       has_many = has_many || is_plural(request_.words[at]) ||
                  request_.words.precedes(Sense::universal, at);
   return has_many && std::ranges::any_of(call.arguments, picks_one) &&
@@ -166,7 +166,8 @@ const Clause* Sequel::clause_of_value(const Call& call) const {
       const Clause& clause = request_.clause_of(span.first);
       if (!is_free(span) || only_adds(argument) || !is_open(clause, call)) continue;
       if (!call.acts() && is_wanted) return &clause;
-      if (!call.acts() || is_answered_[request_.clause_at[span.first]]) continue;
+      if (!call.acts()) continue;
+      if (is_answered_[request_.clause_at[span.first]]) return &clause;  // only by a look
       // An order in words that we do not know may be for this tool, unless it names another.
       const bool is_order = clause.is_whole || (argument.is_required && argument.unit != nullptr);
       if (is_order ? names_in(clause, call) || !names_a_tool(clause) : is_wanted) return &clause;
@@ -180,11 +181,11 @@ bool Sequel::names_in(Span span, const Call& call) const {
   return false;
 }
 
-bool Sequel::names_a_tool(const Clause& clause) const {
+bool Sequel::names_a_tool(Span span) const {
   for (const Tool& tool : tools_) {
     const Words name = Words::of_name(tool.name);
     const Words verb(std::string_view(tool.description).substr(0, tool.description.find(' ')));
-    for (std::size_t at = clause.first; at < clause.end; ++at)
+    for (std::size_t at = span.first; at < span.end; ++at)
       if (!is_value_[at] && names(at, name, verb)) return true;
   }
   return false;
@@ -209,11 +210,51 @@ const Clause* Sequel::clause_of_action(const Call& call) const {
   return nullptr;
 }
 
+// "Text Anna the forecast" gives the message to a result to write, but not whom it goes to.
+bool Sequel::passes_over_addressee(const Call& call, const Clause& clause) const {
+  const auto is_ungiven_addressee = [](const Argument& argument) {
+    return argument.is_free_text() && argument.given_at.empty() &&
+           argument.key.has(Sense::target_key);
+  };
+  if (call.reads() || std::ranges::none_of(call.arguments, is_ungiven_addressee)) return false;
+  for (std::size_t at = clause.verb + 1; at < clause.end; ++at) {
+    const Word& word = request_.words[at];
+    const auto has_it = [at](const Argument& argument) {
+      return std::ranges::any_of(argument.given_at, [at](Span span) { return span.contains(at); });
+    };
+    // A name that an earlier call looked up may come back as a number or an address.
+    if ((at == clause.verb + 1 || request_.words[at - 1].is(Sense::target)) && word.has_content() &&
+        !is_value_[at] && !names(at, call.name, call.description) &&
+        std::ranges::none_of(call.arguments, has_it))
+      return true;
+  }
+  return false;
+}
+
+// Whether a tool that has had no call has more of its name in the clause: "delete the email" is
+// for delete_email, and not for delete_file.
+bool Sequel::fits_another_better(const Call& call, const Clause& clause) const {
+  const auto shared = [&](const Words& name) {
+    std::set<std::string_view> stems;
+    for (std::size_t at = clause.first; at < clause.end; ++at)
+      if (!request_.carries(at) && request_.words[at].has_content() &&
+          name.has_stem(request_.words[at].stem))
+        stems.insert(request_.words[at].stem);
+    return stems.size();
+  };
+  const std::size_t own = shared(call.name);
+  return call.acts() && takes_a_result(call) && std::ranges::any_of(tools_, [&](const Tool& tool) {
+           const Words name = Words::of_name(tool.name);
+           return std::ranges::count(made_, &tool, &Call::tool) == 0 &&
+                  name.has_stem(request_.words[clause.verb].stem) && shared(name) > own;
+         });
+}
+
 Finding Sequel::admit(const Json& json) {
   Call call(json, *std::ranges::find(tools_, json.at("name").as_string(), &Tool::name));
   if (call.tool->extracts) return std::nullopt;
   if (!forms_.insert(form_of(json)).second)
-    return Objection{Reason::repeated, "", "it was made already for this request"};
+    return Objection{Reason::repeated, "", "it was made already for this request", Guard::off};
   locate_values(request_, call);
   const Clause* clause = clause_of_action(call);
   if (clause == nullptr) clause = clause_of_value(call);
@@ -221,20 +262,38 @@ Finding Sequel::admit(const Json& json) {
   const bool is_demanded = evidence_.demands_a_call && (!call.acts() || tools_.size() == 1);
   if (clause == nullptr && !is_one_of_many(call) && !is_demanded)
     return Objection{Reason::unasked, "", "no part of the request is left for it to serve"};
+  if (clause != nullptr && fits_another_better(call, *clause))
+    return Objection{Reason::unasked, "", "the request asks for another tool"};
+  if (clause != nullptr && passes_over_addressee(call, *clause))
+    return Objection{Reason::unasked, "", "the request names someone else"};
   add(std::move(call), clause);
   return std::nullopt;
 }
 
-std::string Sequel::open_order() const {
-  for (std::size_t i = 0; i < request_.clauses.size(); ++i) {
-    const Clause& clause = request_.clauses[i];
-    const bool asks = clause.mood == Mood::asks || clause.mood == Mood::questions;
-    bool has_served = is_answered_[i];  // as "and dim it to 30" does, by giving a value
-    for (std::size_t at = clause.first; at < clause.end; ++at)
-      has_served = has_served || is_value_[at];
-    if (asks && clause.is_whole && !has_served && names_a_tool(clause))
-      return request_.words.text({clause.head, clause.end});
+bool Sequel::lacks_a_call(const Clause& clause) const {
+  const std::size_t index = request_.clause_at[clause.first];
+  if (clause.mood != Mood::asks && clause.mood != Mood::questions) return false;
+  // Looking something up does not carry out "text Ben the weather" or "turn off the lights".
+  if (is_answered_[index]) {
+    const Word& verb = request_.words[clause.verb];
+    if (is_acted_on_[index] || !clause.is_whole || clause.mood != Mood::asks ||
+        is_named_[clause.verb] || verb.is(Sense::reads) || verb.is(Sense::may_read) ||
+        verb.is(Sense::inquiry))
+      return false;
+    return verb.is(Sense::undoes) || names_a_tool({clause.verb, clause.verb + 1}) ||
+           (verb.is(Sense::switching) && pole_at(request_, clause.verb + 1));
   }
+  // "And dim it to 30" has had its call, if that took the 30.
+  for (std::size_t at = clause.first; at < clause.end; ++at)
+    if (is_value_[at]) return false;
+  return (clause.is_whole || request_.words[clause.first].is(Sense::coordinator) ||
+          request_.words[clause.first - 1].is(Sense::coordinator)) &&
+         names_a_tool(clause);
+}
+
+std::string Sequel::open_order() const {
+  for (const Clause& clause : request_.clauses)
+    if (lacks_a_call(clause)) return request_.words.text({clause.head, clause.end});
   return "";
 }
 

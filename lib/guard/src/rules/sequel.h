@@ -24,9 +24,12 @@ class Sequel {
   bool is_open(const Clause& clause, const Call& call) const;
   bool is_free(Span span) const;
   bool names(std::size_t at, const Words& name, const Words& description) const;
-  bool names_a_tool(const Clause& clause) const;
+  bool names_a_tool(Span span) const;
   bool names_in(Span span, const Call& call) const;
   bool takes_a_result(const Call& call) const;
+  bool passes_over_addressee(const Call& call, const Clause& clause) const;
+  bool fits_another_better(const Call& call, const Clause& clause) const;
+  bool lacks_a_call(const Clause& clause) const;
   bool is_one_of_many(const Call& call) const;
   const Clause* clause_of_value(const Call& call) const;
   const Clause* clause_of_action(const Call& call) const;

@@ -17,3 +17,8 @@ needle_library(
 target_compile_definitions(needle_act PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(needle_act PUBLIC needle::api PRIVATE needle::hub)
 target_include_directories(needle_act SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+
+if(NEEDLE_SANITIZE)
+  # RapidJSON 1.1 adds an offset to the null pointer of an empty stack, to see if it must grow.
+  set_source_files_properties(src/loose_json.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()

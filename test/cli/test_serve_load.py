@@ -225,7 +225,10 @@ def test_known_tools_do_not_wait_while_others_compile(needle, sanitized):
             client.close()
 
 
-def test_silent_connections_do_not_lock_out_a_new_one(needle):
+def test_silent_connections_do_not_lock_out_a_new_one(needle, sanitized):
+    if sanitized:
+        pytest.skip("a sanitizer needs spare descriptors to check an object's type")
+
     def few_descriptors():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
 

@@ -38,7 +38,7 @@ std::size_t steps_until_answered(Engine& engine, const Client& client) {
   return steps;
 }
 
-TEST_CASE("a short request takes as many steps beside any number of long ones as alone") {
+TEST_CASE("a short request takes as many steps beside any number of long ones as alone", "[slow]") {
   Engine engine(test::demo_archive(3));
   const Reply alone = Conversation(engine, test::demo_toolbox()).ask(kRequest);
   Client lone(engine, "");
@@ -54,7 +54,8 @@ TEST_CASE("a short request takes as many steps beside any number of long ones as
   CHECK(std::ranges::none_of(slow, [](const Client& each) { return each.reply.has_value(); }));
 }
 
-TEST_CASE("a short request overtakes any number of long answers, which all end as they would") {
+TEST_CASE("a short request overtakes any number of long answers, which all end as they would",
+          "[slow]") {
   Engine engine(Archive::open(test::project_path("test/data/cases/gen3-plain.cact")));
   std::vector<std::vector<TokenId>> answers;
   const auto submit = [&](std::size_t tokens) {
@@ -74,7 +75,7 @@ TEST_CASE("a short request overtakes any number of long answers, which all end a
   CHECK(std::ranges::count(answers, answers.back()) == kLong);
 }
 
-TEST_CASE("a long request is answered though short ones never stop coming") {
+TEST_CASE("a long request is answered though short ones never stop coming", "[slow]") {
   Engine engine(test::demo_archive(3));
   Conversation(engine, test::demo_toolbox()).warm_up();
   std::list<Client> quick;
@@ -89,7 +90,8 @@ TEST_CASE("a long request is answered though short ones never stop coming") {
   CHECK(slow.reply.has_value());
 }
 
-TEST_CASE("turns that want one prefix share its reading, which ends with the last of them") {
+TEST_CASE("turns that want one prefix share its reading, which ends with the last of them",
+          "[slow]") {
   Engine engine(test::demo_archive(3), {.pass = {.chunk = 64}});
   const auto steps_after = [&](const std::string& system, bool overlaps) {
     std::optional<Client> first(std::in_place, engine, system);

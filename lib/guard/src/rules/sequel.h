@@ -15,7 +15,7 @@ class Sequel {
   Sequel(const Evidence& evidence, std::span<const Tool> tools, std::vector<Call> made);
 
   // Nothing, if the call serves a part that is still open. That part then counts as served.
-  Finding admit(const Json& call);
+  Finding admit(const Json& json);
   // The words of an order for one of the tools that has had no call, if there is one.
   std::string open_order() const;
 

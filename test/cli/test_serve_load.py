@@ -241,7 +241,10 @@ def test_silent_connections_do_not_lock_out_a_new_one(needle, sanitized):
         assert not select.select([silent[-1]], [], [], 0)[0]
 
 
-def test_a_short_request_does_not_wait_for_huge_tool_lists(needle):
+def test_a_short_request_does_not_wait_for_huge_tool_lists(needle, sanitized):
+    if sanitized:
+        pytest.skip("72,000 tools are too slow under a sanitizer")
+
     def huge_request(number):
         tools = [{"name": f"t{i}", "description": f"{number} {i}"} for i in range(9000)]
         return raw_post({"query": "a", "tools": tools, "max_new_tokens": 1})

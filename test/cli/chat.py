@@ -46,6 +46,18 @@ def tool(name, description="", /, **properties):
     return {"name": name, "description": description, "parameters": parameters}
 
 
+def call(tool, /, **arguments):
+    return {"name": tool, "arguments": arguments}
+
+
+def light(room, on=True, **more):
+    return call("set_light", room=room, on=on, **more)
+
+
+def timer(minutes, **more):
+    return call("set_timer", minutes=minutes, **more)
+
+
 def expected_exit(result, code):
     """With `code` None, the answer may be yes or no."""
     return code if code is not None else 3 * (result.returncode == 3)

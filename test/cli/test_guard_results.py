@@ -3,7 +3,20 @@
 import json
 
 import pytest
-from chat import CASES, LIGHT, LIGHT_CALLS, TOOLS, ask, batch, compact, jsonl, tool
+from chat import (
+    CASES,
+    LIGHT,
+    LIGHT_CALLS,
+    TOOLS,
+    ask,
+    batch,
+    call,
+    compact,
+    jsonl,
+    light,
+    timer,
+    tool,
+)
 from server import CHAT, serving, user
 
 TEXT = {"type": "string"}
@@ -22,18 +35,6 @@ MORE_TOOLS = [
     tool("HassTurnOff", "Turns off a device or entity", name=TEXT),
     tool("unlock_door", "Unlock the front door"),
 ]
-
-
-def call(tool, /, **arguments):
-    return {"name": tool, "arguments": arguments}
-
-
-def light(room, on=True, **more):
-    return call("set_light", room=room, on=on, **more)
-
-
-def timer(minutes, **more):
-    return call("set_timer", minutes=minutes, **more)
 
 
 def message(to, text):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from chat import TOOLS, compact, jsonl
+from chat import TOOLS, call, compact, jsonl, light, timer
 from model_files import DATA
 
 
@@ -36,18 +36,6 @@ ALL_TOOLS = [
     declare("skip_track"),
     declare("cancel_timer"),
 ]
-
-
-def call(tool, /, **arguments):
-    return {"name": tool, "arguments": arguments}
-
-
-def light(room, on=True, **more):
-    return call("set_light", room=room, on=on, **more)
-
-
-def timer(minutes, **more):
-    return call("set_timer", minutes=minutes, **more)
 
 
 def replay(needle, records, *flags):

@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,6 +72,12 @@ class Server:
     def threads(self):
         return len(list(Path(f"/proc/{self.process.pid}/task").iterdir()))
 
+    def wait_until_asleep(self):
+        """Clang 14's thread sanitizer loses a signal that comes as a thread first goes to sleep."""
+        stat = Path(f"/proc/{self.process.pid}/stat")
+        while stat.read_text().rpartition(") ")[2][0] in "RD":
+            time.sleep(0.001)
+
     def resident_kib(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmRSS:\s*(\d+)", status)[1])
@@ -82,8 +89,9 @@ def serving(needle, *args, env=None, **options):
     with tempfile.TemporaryFile("w+") as log:
         with needle.start("serve", "--port", 0, *args, env=env, stderr=log, **options) as process:
             try:
-                url = process.stdout.readline().decode().strip()
-                yield Server(process, url)
+                server = Server(process, process.stdout.readline().decode().strip())
+                server.wait_until_asleep()
+                yield server
                 process.send_signal(signal.SIGTERM)
                 process.wait(timeout=60)
             finally:

@@ -9,6 +9,7 @@ needle_library(
     src/precision.cpp
     src/processors.cpp
     src/quantize.cpp
+    src/repack.cpp
     src/thread_team.cpp
   PUBLIC_HEADERS
     distortion.h)
@@ -18,8 +19,8 @@ if(NEEDLE_SANITIZE MATCHES fuzzer)
   target_compile_options(needle_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
 endif()
 
-# Quantising is plain loops, written for the compiler to vectorise.
-set_source_files_properties(src/precision.cpp src/quantize.cpp PROPERTIES COMPILE_OPTIONS
+# These are plain loops, written for the compiler to unroll and vectorise.
+set_source_files_properties(src/precision.cpp src/quantize.cpp src/repack.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 
 # Only these files get extra instruction flags. Their loops count on -O3 to unroll into registers.
@@ -32,7 +33,9 @@ endfunction()
 needle_kernel_set(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC would gather products before adding any of them up, and run out of the 16 registers.
-  set(avx2 -mavx2 -mfma -mf16c "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc$<SEMICOLON>-fno-tree-ter>")
+  set(in_order "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc$<SEMICOLON>-fno-tree-ter>")
+  needle_kernel_set(ssse3 ${in_order} -mssse3)
+  set(avx2 ${in_order} -mavx2 -mfma -mf16c)
   needle_kernel_set(avx2 ${avx2})
   needle_kernel_set(avx_vnni ${avx2} -mavxvnni)
   needle_kernel_set(avx_vnni_evex ${avx2} -mavx512vl -mavx512vnni)

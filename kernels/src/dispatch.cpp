@@ -34,6 +34,7 @@ std::vector<const KernelSet*> detect() {
   else if (avx512)
     sets.push_back(&kAvxVnniEvex);
   if (avx2) sets.push_back(&kAvx2);
+  if (__builtin_cpu_supports("ssse3")) sets.push_back(&kSsse3);
 #elif defined(__aarch64__)
   if (has_arm_dot_product()) sets.push_back(&kNeonDot);
   sets.push_back(&kNeon);

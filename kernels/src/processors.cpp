@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "needle/kernels/buffer.h"
+
 #ifdef __linux__
 #include <sched.h>
 #include <sys/auxv.h>
@@ -170,5 +172,21 @@ bool has_arm_dot_product() { return true; }  // as on all Apple silicon
 #endif
 
 #endif
+
+std::shared_ptr<std::uint8_t> allocate_in_huge_pages(std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const std::align_val_t alignment{bytes >= kHugePage ? kHugePage : kCacheLine};
+#else
+  const std::align_val_t alignment{kCacheLine};
+#endif
+  std::shared_ptr<std::uint8_t> memory(
+      static_cast<std::uint8_t*>(::operator new(bytes, alignment)),
+      [=](std::uint8_t* held) { ::operator delete(held, alignment); });
+#ifdef MADV_HUGEPAGE
+  madvise(memory.get(), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
 
 }  // namespace needle::kernels

@@ -1,4 +1,4 @@
-// Each set's packed product and attention, against dense arithmetic and against the scalar twin.
+// Each set's packed product and attention, against plain arithmetic in doubles.
 #include <cstring>
 
 #include "needle/kernels/packed.h"
@@ -44,20 +44,30 @@ struct RandomMatrix {
   CqMatrix matrix;
 };
 
-// [tokens, count], with the inputs and levels rounded as `quantizer` has them.
-Floats multiply(const KernelSet& set, const KernelSet& quantizer, const CqMatrix& matrix,
-                std::size_t first, std::size_t count, std::span<const float> inputs,
-                bool for_narrow_levels = true) {
+struct Repacked {
+  Repacked(const KernelSet& set, const CqMatrix& matrix)
+      : weights(matrix, fit_levels(matrix.levels, set.level_limit), set), tiles(weights.bytes()) {
+    weights.repack(tiles.data());
+  }
+
+  PackedWeights weights;
+  Buffer<std::uint8_t> tiles;
+};
+
+// [tokens, count]
+Floats multiply(const KernelSet& set, const CqMatrix& matrix, std::size_t first, std::size_t count,
+                std::span<const float> inputs) {
+  const Repacked packed(set, matrix);
+  InputForms forms;
+  forms.add(packed.weights.matrix());
   const std::size_t tokens = inputs.size() / matrix.cols;
   QuantizedBuffer buffer(tokens, matrix.cols, matrix.group);
-  const QuantizedRows rows = buffer.rows(tokens, matrix.cols, for_narrow_levels);
+  const QuantizedRows rows = buffer.rows(tokens, matrix.cols, forms);
   Floats scratch(buffer.max_padded_cols());
   for (std::size_t t = 0; t < tokens; ++t)
-    quantizer.quantize(&inputs[t * matrix.cols], rows, t, scratch.data());
-  const PackedWeights weights(matrix, fit_levels(matrix.levels, quantizer.level_limit), set);
+    set.quantize(&inputs[t * matrix.cols], rows, t, scratch.data());
   Floats out(tokens * count, NAN);
-  Lookahead nothing;
-  set.multiply(weights.matrix(), first, count, rows, out.data(), count, nothing);
+  set.multiply(packed.weights.matrix(), first, count, rows, out.data(), count);
   return out;
 }
 
@@ -75,9 +85,7 @@ Doubles dense_product(const CqMatrix& matrix, std::size_t first, std::size_t cou
   return out;
 }
 
-TEST_CASE(
-    "packed products agree with the dense product, the scalar twin, and themselves a token at a "
-    "time") {
+TEST_CASE("packed products agree with the dense product, and with themselves a token at a time") {
   const std::size_t width = GENERATE(1, 2, 3, 4, 5);
   const auto [rows, cols, group, first, count, tokens] =
       GENERATE(table<std::size_t, std::size_t, std::size_t, std::size_t, std::size_t, std::size_t>(
@@ -99,41 +107,87 @@ TEST_CASE(
 
   for (const KernelSet* set : tested_kernels()) {
     CAPTURE(set->name, width, rows, cols, group);
-    const Floats together = multiply(*set, *set, matrix, first, count, inputs);
+    const Floats together = multiply(*set, matrix, first, count, inputs);
     // Rounding to 127 steps of a block's peak, near 3 deviations, is an error of 0.7% of one.
     CHECK(relative_error(together, dense) < 0.02);
-    // The integer sums are the same, so only float rounding is left.
-    CHECK(relative_error(together, multiply(kScalar, *set, matrix, first, count, inputs)) < 1e-6);
     for (std::size_t t = 0; t < tokens; ++t)
       REQUIRE(std::ranges::equal(
-          multiply(*set, *set, matrix, first, count, std::span(inputs).subspan(t * cols, cols)),
+          multiply(*set, matrix, first, count, std::span(inputs).subspan(t * cols, cols)),
           std::span(together).subspan(t * count, count)));
   }
 }
 
-TEST_CASE("narrow levels also multiply an input that was not rounded for them") {
-  const std::size_t tokens = GENERATE(1, 3);
+// Each block of a rotated input has one 127, alone in its four, and small integers elsewhere. So
+// neither its values nor its tables are rounded at all, and one wrong code would show.
+TEST_CASE("a product is exact where nothing needs rounding") {
+  const std::size_t width = GENERATE(1, 2, 3, 4, 5);
+  const std::size_t group = GENERATE(16, 64, 128, 256);
+  constexpr std::size_t kRows = 77;
+  constexpr std::size_t kCols = 768;
+  constexpr std::size_t kTokens = 31;
   std::mt19937 random(13);
-  const RandomMatrix weights(random, 24, 256, 128, 2);
-  const Floats inputs = random_floats(random, tokens * 256);
+  const RandomMatrix weights(random, kRows, kCols, group, width);
+  Floats inputs(kTokens * kCols);
+  for (float& value : inputs) value = static_cast<float>(random() % 41) - 20;
+  const std::size_t block = std::min(group, QuantizedRows::kMostBlock);
+  for (std::size_t first = 0; first < inputs.size(); first += block) {
+    const std::size_t place = first + random() % block;
+    std::fill_n(&inputs[place / 4 * 4], 4, 0);
+    inputs[place] = 127;
+  }
+  for (std::size_t first = 0; first < inputs.size(); first += group)
+    kScalar.hadamard(&inputs[first], group);  // which the product's rotation undoes
+
   for (const KernelSet* set : tested_kernels()) {
-    CAPTURE(set->name, tokens);
-    CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 24, inputs, false),
-                         multiply(kScalar, *set, weights.matrix, 0, 24, inputs, false)) < 1e-6);
+    CAPTURE(set->name, width, group);
+    CqMatrix matrix = weights.matrix;
+    const Floats product = multiply(*set, matrix, 0, kRows, inputs);
+    const IntegerLevels fit = fit_levels(matrix.levels, set->level_limit);
+    for (std::size_t code = 0; code < fit.values.size(); ++code)
+      matrix.levels[code] = fit.step * static_cast<float>(fit.values[code]);
+    CHECK(relative_error(product, dense_product(matrix, 0, kRows, inputs)) < 1e-6);
   }
 }
 
+TEST_CASE("a repacked row reads back as the file has it") {
+  const std::size_t width = GENERATE(1, 2, 3, 4, 5);
+  const std::size_t group = GENERATE(8, 64, 128, 512);
+  std::mt19937 random(17);
+  const RandomMatrix weights(random, 37, 600, group, width);
+  Floats expected(weights.matrix.padded_cols());
+  Floats found(expected.size());
+  for (const KernelSet* set : tested_kernels()) {
+    const Repacked packed(*set, weights.matrix);
+    for (std::size_t row = 0; row < weights.matrix.rows; ++row) {
+      CAPTURE(set->name, width, group, row);
+      expand_row(weights.matrix, row, expected);
+      packed.weights.expand_row(row, found);
+      REQUIRE(found == expected);
+    }
+  }
+}
+
+TEST_CASE("1-bit, ternary and the published 2-bit levels keep two bits for each weight") {
+  const std::size_t width = GENERATE(1, 2, 5);
+  std::mt19937 random(19);
+  const RandomMatrix weights(random, 32, 128, 128, width);
+  for (const KernelSet* set : tested_kernels())
+    CHECK(Repacked(*set, weights.matrix).weights.matrix().coding ==
+          (set->looks_up ? Coding::signs : Coding::two_bits));
+}
+
 // A damaged weight can put NaN in an input, which then rounds to any integer at all.
-TEST_CASE("a token that holds NaN leaves the others' products as they were") {
+TEST_CASE("a token that holds NaN gets NaN, and leaves the others' products as they were") {
   std::mt19937 random(3);
-  const RandomMatrix weights(random, 32, 128, 128, 4);
+  const RandomMatrix weights(random, 32, 128, 128, GENERATE(2, 4));
   Floats inputs = random_floats(random, std::size_t{2} * 128);
   inputs[128] = std::nanf("0x12345");
   for (const KernelSet* set : tested_kernels()) {
-    const Floats both = multiply(*set, *set, weights.matrix, 0, 32, inputs);
+    const Floats both = multiply(*set, weights.matrix, 0, 32, inputs);
     CHECK(std::ranges::equal(
-        multiply(*set, *set, weights.matrix, 0, 32, std::span(inputs).first(128)),
+        multiply(*set, weights.matrix, 0, 32, std::span(inputs).first(128)),
         std::span(both).first(32)));
+    CHECK(std::isnan(both.back()));
   }
 }
 
@@ -143,7 +197,7 @@ TEST_CASE("no sum saturates when every level and input is at its peak") {
   std::mt19937 random(5);
   RandomMatrix weights(random, 32, 128, 128, width);
   std::fill_n(weights.bytes.begin(), 32 * weights.matrix.row_bytes(), codes);
-  if (GENERATE(false, true)) weights.matrix.levels[1] = 0.0123F;  // which no narrow integers fit
+  if (GENERATE(false, true)) weights.matrix.levels[1] = 0.0123F;  // which is no pair of signs
   // A lone first value rotates to the same value everywhere.
   Floats inputs(std::size_t{2} * 128);
   inputs[0] = 2000;
@@ -151,7 +205,7 @@ TEST_CASE("no sum saturates when every level and input is at its peak") {
   inputs.resize(GENERATE(128, 256));  // one token takes another path
   for (const KernelSet* set : tested_kernels()) {
     CAPTURE(set->name, width, codes);
-    CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 32, inputs),
+    CHECK(relative_error(multiply(*set, weights.matrix, 0, 32, inputs),
                          dense_product(weights.matrix, 0, 32, inputs)) < 0.01);
   }
 }
@@ -175,12 +229,12 @@ TEST_CASE("no sum overflows when the inputs are even in size and the levels foll
   kScalar.hadamard(inputs.data(), 128);  // which the product's rotation undoes
   for (const KernelSet* set : tested_kernels()) {
     CAPTURE(set->name);
-    CHECK(relative_error(multiply(*set, *set, weights.matrix, 0, 32, inputs),
+    CHECK(relative_error(multiply(*set, weights.matrix, 0, 32, inputs),
                          dense_product(weights.matrix, 0, 32, inputs)) < 0.01);
   }
 }
 
-TEST_CASE("the published 2-bit levels fit narrow integers") {
+TEST_CASE("the published 2-bit levels fit small integers") {
   const IntegerLevels fit = fit_levels(levels_of(2, 128, kCodebooks), 127);
   CHECK(std::vector(fit.values.begin(), fit.values.begin() + 4) == std::vector{-10, -3, 3, 10});
 }
@@ -208,7 +262,7 @@ struct Cache {
           {&queries[q * layout.qk_dim], &visible[q * pages.size()], &out[q * layout.v_dim]});
     Floats scores(AttentionTask::kMostQueries * pages.size() * kPageSlots);
     std::vector<std::int16_t> integers(
-        std::max(scores.size(), AttentionTask::kMostQueries * 2 * layout.key_pairs));
+        std::max(scores.size(), AttentionTask::kMostQueries * layout.key_width));
     set.attend(layout, {list.data(), count, pages.data(), pages.size(), 0, 0, scores.data(),
                         integers.data()});
     return out;
@@ -220,8 +274,35 @@ struct Cache {
   std::vector<CachePage> pages;
 };
 
-TEST_CASE(
-    "attention agrees with the float softmax, the scalar twin, and itself a query at a time") {
+// Each row as the cache keeps it: 127 steps of its largest magnitude.
+Floats rounded_to_int8(Floats values, std::size_t width) {
+  for (std::size_t first = 0; first < values.size(); first += width) {
+    const std::span row(&values[first], width);
+    const double step = largest_magnitude(row) / 127;
+    for (float& value : row) value = static_cast<float>(std::nearbyint(value / step) * step);
+  }
+  return values;
+}
+
+// `visible` has a bit for each position.
+Doubles plain_attention(std::span<const float> query, const Floats& keys, const Floats& values,
+                        const std::uint32_t* visible) {
+  const std::size_t length = keys.size() / query.size();
+  Doubles out(values.size() / length);
+  double total = 0;
+  for (std::size_t p = 0; p < length; ++p) {
+    if ((visible[p / kPageSlots] >> p % kPageSlots & 1) == 0) continue;
+    double score = 0;
+    for (std::size_t i = 0; i < query.size(); ++i) score += double{query[i]} * keys[p * query.size() + i];
+    const double weight = std::exp(score / std::sqrt(query.size()));
+    total += weight;
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] += weight * values[p * out.size() + i];
+  }
+  for (double& value : out) value /= total;
+  return out;
+}
+
+TEST_CASE("attention agrees with the float softmax, and with itself a query at a time") {
   const auto [qk_dim, v_dim, length, count, sharpness] = GENERATE(
       table<std::size_t, std::size_t, std::size_t, std::size_t, float>({{64, 64, 100, 8, 1},
                                                                         {48, 64, 600, 6, 2},
@@ -239,21 +320,18 @@ TEST_CASE(
   const std::size_t pages = divide_up(length, kPageSlots);
 
   std::vector<std::uint32_t> visible(count * pages);
-  Doubles expected(count * v_dim);
+  const Floats rounded_keys = rounded_to_int8(keys, qk_dim);
+  const Floats rounded_values = rounded_to_int8(values, v_dim);
+  Doubles expected;
+  Doubles expected_from_cache;
   for (std::size_t q = 0; q < count; ++q) {
-    double total = 0;
-    for (std::size_t p = 0; p < length; ++p) {
-      if (q > 0 && p + 1 < length && (p / kPageSlots == q % 3 || random() % 4 == 0)) continue;
-      visible[q * pages + p / kPageSlots] |= 1U << p % kPageSlots;
-      double score = 0;
-      for (std::size_t i = 0; i < qk_dim; ++i)
-        score += double{queries[q * qk_dim + i]} * keys[p * qk_dim + i];
-      const double weight = std::exp(score / std::sqrt(qk_dim));
-      total += weight;
-      for (std::size_t i = 0; i < v_dim; ++i)
-        expected[q * v_dim + i] += weight * values[p * v_dim + i];
-    }
-    for (std::size_t i = 0; i < v_dim; ++i) expected[q * v_dim + i] /= total;
+    for (std::size_t p = 0; p < length; ++p)
+      if (q == 0 || p + 1 == length || (p / kPageSlots != q % 3 && random() % 4 != 0))
+        visible[q * pages + p / kPageSlots] |= 1U << p % kPageSlots;
+    const std::span query(&queries[q * qk_dim], qk_dim);
+    std::ranges::copy(plain_attention(query, keys, values, &visible[q * pages]), std::back_inserter(expected));
+    std::ranges::copy(plain_attention(query, rounded_keys, rounded_values, &visible[q * pages]),
+                      std::back_inserter(expected_from_cache));
   }
 
   for (const KernelSet* set : tested_kernels()) {
@@ -261,8 +339,7 @@ TEST_CASE(
     const Cache cache(*set, qk_dim, v_dim, keys, values);
     const Floats together = cache.attend(*set, queries, visible);
     CHECK(relative_error(together, expected) < 0.03);  // the cache's 8 bits
-    CHECK(relative_error(together, cache.attend(kScalar, queries, visible)) <
-          0.001);  // the queries' and weights' 16
+    CHECK(relative_error(together, expected_from_cache) < 0.001);  // the queries' and weights' 16
     for (std::size_t q = 0; q < count; ++q)
       REQUIRE(std::ranges::equal(cache.attend(*set, std::span(queries).subspan(q * qk_dim, qk_dim),
                                               std::span(visible).subspan(q * pages)),

@@ -91,7 +91,7 @@ class Bench {
     const std::size_t width = model_.geometry().logit_count();
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const model::Softmax softmax(model_.kernels(), logits.subspan(i * width, width));
-      if (!softmax.is_finite()) model_.archive().expect_unchanged();  // the likelier cause
+      if (!softmax.is_finite()) model_.expect_unchanged();  // the likelier cause
       softmax.expect_finite();
     }
   }

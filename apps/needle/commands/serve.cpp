@@ -65,15 +65,14 @@ Exit serve(const ServeOptions& options) {
       .api_key = api_key(options),
       .allowed_hosts = read_each("--allow-host", options.allowed_hosts, allowed_host),
       .allowed_origins = read_each("--allow-origin", options.allowed_origins, allowed_origin)};
-  const EngineOptions engine_options = options.engine.options();
+  EngineOptions engine_options = options.engine.options();
+  engine_options.file_use = FileUse::while_loading;
   const DecodeOptions decoding = options.settings.options();
   share_one_heap();
 
   std::optional<GivenTools> given = given_tools(options.tools);
-  OpenedModel model =
+  const OpenedModel model =
       open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
-  model.archive =
-      model.archive.in_memory();  // so that it goes on answering if its file is overwritten
   const std::shared_ptr<const Toolbox> toolbox =
       make_toolbox(std::move(given), model, options.settings);
   const std::unique_ptr<Engine> engine = start_engine(model, engine_options);

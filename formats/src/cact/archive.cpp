@@ -4,6 +4,7 @@
 #include <array>
 #include <cassert>
 #include <cmath>
+#include <mutex>
 
 #include "needle/formats/cact/header.h"
 #include "needle/formats/cact/trailer.h"
@@ -197,6 +198,8 @@ struct Archive::Content {
   std::vector<std::array<std::uint16_t, kRoleCount>> positions;  // [index][role], in `tensors`
   std::optional<Trailer> trailer;
   Copies copies;
+  mutable std::once_flag is_hashed;
+  mutable Digest digest;
 };
 
 Archive Archive::parse(Blob blob, Weights weights) {
@@ -271,6 +274,17 @@ std::optional<std::string_view> Archive::tools() const {
 ToolStyle Archive::tool_style() const { return content_->trailer.value_or(Trailer()).style; }
 
 ByteSpan Archive::bytes() const { return content_->blob.bytes; }
+
+const Digest& Archive::digest() const {
+  std::call_once(content_->is_hashed, [this] {
+    content_->digest = while_unchanged(content_->blob, [&] { return digest_of(content_->blob); });
+  });
+  return content_->digest;
+}
+
+void Archive::release_pages(ByteSpan part) const {
+  needle::release_pages(content_->blob.share(part));
+}
 
 const Tensor& Archive::tensor(Role role, std::size_t index) const {
   assert(index < content_->positions.size());

@@ -134,6 +134,18 @@ void expect_unchanged(const Blob& file) {
   if (const io::Mapping* mapping = io::mapping_of(file)) mapping->expect_unchanged();
 }
 
+void release_pages(const Blob& part) {
+  const io::Mapping* mapping = io::mapping_of(part);
+  if (mapping == nullptr) return;
+  const std::uint8_t* start = mapping->bytes().data();
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const auto offset = static_cast<std::size_t>(part.bytes.data() - start);
+  const std::size_t first = (offset + page - 1) / page * page;
+  const std::size_t end = (offset + part.bytes.size()) / page * page;
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it writes nothing
+  if (first < end) ::madvise(const_cast<std::uint8_t*>(start) + first, end - first, MADV_DONTNEED);
+}
+
 Blob copy_if_mapped(const Blob& file) {
   const io::Mapping* mapping = io::mapping_of(file);
   if (mapping == nullptr) return file;

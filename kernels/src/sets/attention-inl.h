@@ -2,11 +2,12 @@
 // peak would round a long tail of small weights to nothing.
 //
 // Beyond what vector-inl.h lists, the set defines:
-//   Pairs, load_pairs(p)          two int8 for each lane, widened
-//   PairSums, dot2(sums, a, p)    sums + each lane's pair times the two int16 at p
+//   kRun                          how many neighbours a lane multiplies and adds up: see PageLayout
+//   Runs, load_runs(p)            a run of int8 for each lane
+//   store_factors(p, v)           each lane in 16 bits, in whatever form dot_run takes them
+//   RunSums, dot_run(sums, a, p)  sums + each lane's run times the run of factors at p
 //   finish(sums)                  those sums as an I32
-//   store_int16(p, v)             the low half of each lane
-//   kSweepSums                    how many PairSums fit in registers
+//   kSweepSums                    how many RunSums fit in registers
 //   kSweepUnroll                  how many steps of a sweep may be unrolled without spilling them
 #pragma once
 
@@ -16,29 +17,29 @@ namespace needle::kernels {
 namespace {
 
 constexpr float kQueryLimit = 16383;   // 1024 products with a key fit in 32 bits
-constexpr float kWeightLimit = 32767;  // and kPositionsPerSum products with a value
+constexpr float kWeightLimit = 32639;  // and kPositionsPerSum with a value; two int8 hold it too
 constexpr size_t kPositionsPerSum = 512;
 
 constexpr size_t kSweepQueries = lesser(kSweepSums / 2, AttentionTask::kMostQueries);
 constexpr size_t kGatherUnroll = lesser(kSweepUnroll, 2);
 
-// Pairs of int8 times pairs of int16, for Queries queries and Vectors vectors of lanes.
+// Runs of int8 times runs of 16-bit factors, for Queries queries and Vectors vectors of lanes.
 template <size_t Queries, size_t Vectors>
-struct PairProducts {
-  PairSums sums[Queries][Vectors] = {};
+struct RunProducts {
+  RunSums sums[Queries][Vectors] = {};
 
-  // Adds the products with one pair from each query's row of `factors`, and prefetches the bytes
+  // Adds the products with one run from each query's row of `factors`, and prefetches the bytes
   // that lie `ahead` further on.
   [[gnu::always_inline]] void add(const std::uint8_t* bytes, std::ptrdiff_t ahead,
                                   const std::int16_t* factors, size_t factor_stride) {
-    for (size_t line = 0; line < Vectors * kWidth * 2; line += 64)
+    for (size_t line = 0; line < Vectors * kWidth * kRun; line += 64)
       fetch_for_later(bytes + ahead + line);
-    Pairs pairs[Vectors];
-    for (size_t v = 0; v < Vectors; ++v) pairs[v] = load_pairs(bytes + v * kWidth * 2);
+    Runs runs[Vectors];
+    for (size_t v = 0; v < Vectors; ++v) runs[v] = load_runs(bytes + v * kWidth * kRun);
 #pragma GCC unroll 8
     for (size_t q = 0; q < Queries; ++q)
       for (size_t v = 0; v < Vectors; ++v)
-        sums[q][v] = dot2(sums[q][v], pairs[v], factors + q * factor_stride);
+        sums[q][v] = dot_run(sums[q][v], runs[v], factors + q * factor_stride);
   }
 };
 
@@ -71,10 +72,10 @@ class Sweep {
     return task_.pages[page].bytes + task_.head_offset;
   }
 
-  // Scores and weights are [pages, Queries, kPageSlots]. Rounded queries are [runs, Queries,
-  // kQueryRun], and use the buffer that the weights later overwrite. In these layouts the strides
+  // Scores and weights are [pages, Queries, kPageSlots]. Rounded queries are [stretches, Queries,
+  // kStretch], and use the buffer that the weights later overwrite. In these layouts the strides
   // are constants, which saves registers.
-  static constexpr size_t kQueryRun = 16;
+  static constexpr size_t kStretch = 16;
   static size_t place(size_t page, size_t q, size_t slot) {
     return (page * Queries + q) * kPageSlots + slot;
   }
@@ -93,11 +94,11 @@ class Sweep {
     for (size_t q = 0; q < Queries; ++q) {
       const F32 factor = rounding_factor(largest[q], kQueryLimit);
       const float* values = queries_[q].values;
-      for (size_t i = 0; i < 2 * layout_.key_pairs; i += kWidth) {
+      for (size_t i = 0; i < layout_.key_width; i += kWidth) {
         const F32 some =
             i + kWidth <= n ? load(values + i) : load_part(values + lesser(i, n), n - lesser(i, n));
-        const size_t run = i / kQueryRun * Queries + q;
-        store_int16(task_.integers + run * kQueryRun + i % kQueryRun, round_product(some, factor));
+        const size_t stretch = i / kStretch * Queries + q;
+        store_factors(task_.integers + stretch * kStretch + i % kStretch, round_product(some, factor));
       }
       scales_[q] = largest[q] * step;
       peaks_[q] = splat(kLowest);
@@ -115,17 +116,17 @@ class Sweep {
   }
 
   [[gnu::always_inline]] void score_slots(size_t page, size_t first) {
-    PairProducts<Queries, kKeyVectors> products;
-    const std::uint8_t* keys = head(page) + 2 * first;
+    RunProducts<Queries, kKeyVectors> products;
+    const std::uint8_t* keys = head(page) + kRun * first;
     const std::int16_t* factors = task_.integers;
-    size_t runs = layout_.key_pairs / (kQueryRun / 2);
+    size_t stretches = layout_.key_width / kStretch;
     do {
 #pragma GCC unroll kSweepUnroll
-      for (size_t i = 0; i < kQueryRun; i += 2)
-        products.add(keys + i * kPageSlots, ahead_, factors + i, kQueryRun);
-      keys += kQueryRun * kPageSlots;
-      factors += kQueryRun * Queries;
-    } while (--runs > 0);
+      for (size_t i = 0; i < kStretch; i += kRun)
+        products.add(keys + i * kPageSlots, ahead_, factors + i, kStretch);
+      keys += kStretch * kPageSlots;
+      factors += kStretch * Queries;
+    } while (--stretches > 0);
 
     const std::uint8_t* key_scales = head(page) + layout_.key_scales;
     float* scores = task_.scores + place(page, 0, 0);
@@ -162,7 +163,7 @@ class Sweep {
     for (size_t page = 0; page < task_.page_count; ++page)
       for (size_t q = 0; q < Queries; ++q)
         for (size_t i = place(page, q, 0); i < place(page, q, kPageSlots); i += kWidth)
-          store_int16(integers + i, round_product(load(weights + i), factors[q]));
+          store_factors(integers + i, round_product(load(weights + i), factors[q]));
   }
 
   [[gnu::always_inline]] void exponentiate(size_t q, float peak, F32& total_out,
@@ -206,17 +207,17 @@ class Sweep {
   // The weighted sums of the values, in Vectors * kWidth dimensions from `dim`.
   template <size_t Vectors>
   [[gnu::noinline]] void gather(size_t dim) const {
-    const size_t stride = 2 * layout_.value_width;
+    const size_t stride = kRun * layout_.value_width;
     const size_t count = Vectors > 1 ? kWidth : lesser(kWidth, layout_.v_dim - dim);
     for (size_t page = 0; page < task_.page_count;) {
       const bool is_first = page == 0;
       const size_t end = (task_.pages[page].first / kPositionsPerSum + 1) * kPositionsPerSum;
-      PairProducts<Queries, Vectors> products;
+      RunProducts<Queries, Vectors> products;
       do {
-        const std::uint8_t* values = head(page) + layout_.values + 2 * dim;
+        const std::uint8_t* values = head(page) + layout_.values + kRun * dim;
         const std::int16_t* factors = task_.integers + place(page, 0, 0);
 #pragma GCC unroll kGatherUnroll
-        for (size_t slot = 0; slot < kPageSlots; slot += 2, values += stride)
+        for (size_t slot = 0; slot < kPageSlots; slot += kRun, values += stride)
           products.add(values, ahead_, factors + slot, kPageSlots);
       } while (++page < task_.page_count && task_.pages[page].first < end);
 

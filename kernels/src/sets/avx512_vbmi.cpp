@@ -3,6 +3,6 @@
 
 namespace needle::kernels {
 
-constinit const KernelSet kAvx512Vbmi = avx512_set();
+constinit const KernelSet kAvx512Vbmi = kernel_set<DotProduct<2>>("avx512");
 
 }  // namespace needle::kernels

@@ -13,17 +13,23 @@ constexpr std::size_t kWidth = 8;
 constexpr std::size_t kFloatRows = 4;
 constexpr std::size_t kSweepSums = 12;
 constexpr std::size_t kSweepUnroll = 8;
-constexpr bool kFetchesFar = false;
 
 using F32 = float __attribute__((vector_size(32)));
 using I32 = std::int32_t __attribute__((vector_size(32)));
+using U16 = std::uint16_t __attribute__((vector_size(32)));
 
 inline __m256i raw(I32 vector) { return reinterpret_cast<__m256i>(vector); }
 inline I32 lanes(__m256i vector) { return reinterpret_cast<I32>(vector); }
 inline __m128i load16(const void* from) {
   return _mm_loadu_si128(static_cast<const __m128i*>(from));
 }
-inline __m256i repeat4(const void* from) { return _mm256_broadcastd_epi32(_mm_loadu_si32(from)); }
+inline I32 repeat4(const void* from) { return lanes(_mm256_broadcastd_epi32(_mm_loadu_si32(from))); }
+
+template <typename Vector>
+[[gnu::always_inline]] inline Vector in_place(Vector vector) {
+  asm volatile("" : "+v"(vector));
+  return vector;
+}
 
 inline __m256i first_lanes(std::size_t count) {
   return raw(I32{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int>(count));
@@ -50,47 +56,33 @@ inline void store_part(float* to, F32 vector, std::size_t count) {
 
 inline F32 load_halves(const std::uint16_t* from) { return _mm256_cvtph_ps(load16(from)); }
 
-inline void store_transposed(std::int8_t* to, const I32 (&run)[2]) {
+using Input = std::int8_t;
+
+inline void store_inputs(Input* to, const I32 (&run)[2]) {
   // Packing works within each half, which leaves values 0-3, 8-11, 4-7 and 12-15.
   const __m256i words = _mm256_packs_epi32(raw(run[0]), raw(run[1]));
   const __m128i bytes =
       _mm_packs_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
-  const __m128i order = _mm_setr_epi8(0, 8, 4, 12, 1, 9, 5, 13, 2, 10, 6, 14, 3, 11, 7, 15);
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi8(bytes, order));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi32(bytes, 0xD8));
 }
 
 inline I32 repeat16(const std::uint8_t* from) {
   return lanes(_mm256_broadcastsi128_si256(load16(from)));
 }
 
-struct Halves {
-  I32 first;
-  I32 second;
-};
-
-inline Halves load_rows(const std::uint8_t* from, std::size_t stride) {
-  const std::uint8_t* other = from + 4 * stride;
-  return {lanes(_mm256_set_m128i(load16(other), load16(from))),
-          lanes(_mm256_set_m128i(load16(other + 16), load16(from + 16)))};
-}
-
 inline I32 lookup(I32 table, I32 indices) {
   return lanes(_mm256_shuffle_epi8(raw(table), raw(indices)));
 }
 
-// Adds the two int16 in each lane.
-inline I32 add_halves(I32 pairs) {
-  return lanes(_mm256_madd_epi16(raw(pairs), _mm256_set1_epi16(1)));
-}
+constexpr std::size_t kRun = 2;
+using Runs = I32;
+using RunSums = I32;
 
-using Pairs = __m256i;
-using PairSums = I32;
+inline Runs load_runs(const std::uint8_t* from) { return lanes(_mm256_cvtepi8_epi16(load16(from))); }
 
-inline Pairs load_pairs(const std::uint8_t* from) { return _mm256_cvtepi8_epi16(load16(from)); }
+inline I32 finish(RunSums sums) { return sums; }
 
-inline I32 finish(PairSums sums) { return sums; }
-
-inline void store_int16(std::int16_t* to, I32 vector) {
+inline void store_factors(std::int16_t* to, I32 vector) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), narrowed(vector));
 }
 

@@ -8,41 +8,25 @@
 namespace needle::kernels {
 namespace {
 
+constexpr int kLevelLimit = 127;
+constexpr bool kUnsignedLevels = true;
+
 // Ten sums hide a dot product's five cycles, at two a cycle.
-constexpr std::size_t kPanelVectors = 2;
-constexpr std::size_t kPanelTokens = 5;
+constexpr std::size_t kDotTokens = 8;
+constexpr std::size_t kDotTiles = 1;
+constexpr std::size_t kDotChains = 4;
 
-constexpr bool kHasNarrowSums = false;
-
-template <bool Narrow>
-inline I32 dot4(I32 sums, I32 levels, I32 inputs) {
-  return lanes(_mm256_dpbusd_epi32(raw(sums), raw(levels), raw(inputs)));
+[[gnu::always_inline]] inline I32 dot16(I32 sums, const I32 (&levels)[4], const Input* inputs) {
+  for (std::size_t k = 0; k < 4; ++k)
+    sums = lanes(_mm256_dpbusd_epi32(raw(sums), raw(levels[k]), raw(repeat4(inputs + 4 * k))));
+  return sums;
 }
 
-inline PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
-  return lanes(_mm256_dpwssd_epi32(raw(sums), pairs, repeat4(factors)));
+inline RunSums dot_run(RunSums sums, Runs runs, const std::int16_t* factors) {
+  return lanes(_mm256_dpwssd_epi32(raw(sums), raw(runs), raw(repeat4(factors))));
 }
 
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/along_256-inl.h"
-#include "sets/attention-inl.h"
 #include "sets/table-inl.h"
-
-namespace needle::kernels {
-namespace {
-
-constexpr KernelSet avx_vnni_set() {
-  return with_float_kernels({.name = "avx-vnni",
-                             .level_limit = 127,
-                             .unsigned_levels = true,
-                             .sweep_queries = kSweepQueries,
-                             .looks_ahead = true,
-                             .has_avx2 = true,
-                             .multiply = multiply,
-                             .attend = attend});
-}
-
-}  // namespace
-}  // namespace needle::kernels

@@ -3,6 +3,6 @@
 
 namespace needle::kernels {
 
-constinit const KernelSet kAvxVnni = avx_vnni_set();
+constinit const KernelSet kAvxVnni = kernel_set<DotProduct<2>>("avx-vnni");
 
 }  // namespace needle::kernels

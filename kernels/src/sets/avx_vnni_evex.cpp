@@ -3,6 +3,6 @@
 
 namespace needle::kernels {
 
-constinit const KernelSet kAvxVnniEvex = avx_vnni_set();
+constinit const KernelSet kAvxVnniEvex = kernel_set<DotProduct<2>>("avx-vnni");
 
 }  // namespace needle::kernels

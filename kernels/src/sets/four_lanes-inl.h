@@ -1,4 +1,4 @@
-// Vectors of four lanes in portable code, for the scalar, NEON and SIMD128 sets.
+// Vectors of four lanes in portable code, for the scalar, SSSE3, NEON and SIMD128 sets.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,7 @@ constexpr std::size_t kFloatRows = 4;
 
 using F32 = float __attribute__((vector_size(16)));
 using I32 = std::int32_t __attribute__((vector_size(16)));
+using U16 = std::uint16_t __attribute__((vector_size(16)));
 
 inline F32 load_part(const float* from, std::size_t count) {
   F32 vector{};
@@ -23,10 +24,41 @@ inline void store_part(float* to, F32 vector, std::size_t count) {
   for (std::size_t i = 0; i < count && i < kWidth; ++i) to[i] = vector[i];
 }
 
-inline void store_transposed(std::int8_t* to, const I32 (&run)[4]) {
-  const I32 bytes = (run[0] & 0xFF) | (run[1] & 0xFF) << 8 | (run[2] & 0xFF) << 16 | run[3] << 24;
-  __builtin_memcpy(to, &bytes, sizeof bytes);
+inline I32 repeat16(const std::uint8_t* from) {
+  I32 vector;
+  __builtin_memcpy(&vector, from, sizeof vector);
+  return vector;
 }
+
+// From f16, for a processor that has no such instruction. Each lane holds its 16 bits sign-extended.
+// They move into a float's places, and a multiplication corrects the exponent's bias.
+inline F32 halves_to_floats(I32 halves) {
+  constexpr int kExponent = 0x0F800000;
+  const I32 bits = halves << 13 & static_cast<int>(0x8FFFE000);
+  const I32 is_special = (bits & kExponent) == kExponent;  // infinite, or NaN
+  return reinterpret_cast<F32>(bits | (is_special & 0x70000000)) * 0x1p112F;
+}
+
+// The SignSums of lookup-inl.h, for a processor that cannot multiply bytes and add up the pairs.
+// Adding whole 16 bits sums the first bytes plus 256 times the second, which are also summed alone.
+struct UnweightedSums {
+  U16 both;
+  U16 second;
+
+  static UnweightedSums start(std::uint16_t excess, I32 /*ab*/) {
+    const U16 each = U16{} - excess;
+    return {each + (each << 8), each};
+  }
+  void add(I32 found, I32 /*ab*/) {
+    both += reinterpret_cast<U16>(found);
+    second += reinterpret_cast<U16>(found) >> 8;
+  }
+  I32 total(I32 ab) const {
+    const U16 a = reinterpret_cast<U16>(ab) & 0xFF;
+    const U16 b = reinterpret_cast<U16>(ab) >> 8;
+    return reinterpret_cast<I32>(both * a + second * (b - (a << 8)));
+  }
+};
 
 }  // namespace
 }  // namespace needle::kernels

@@ -10,91 +10,76 @@
 namespace needle::kernels {
 namespace {
 
-constexpr std::size_t kPanelVectors = 2;
-constexpr std::size_t kPanelTokens = 4;
-constexpr bool kHasNarrowSums = false;
+constexpr std::size_t kDotTokens = 4;
+constexpr std::size_t kDotTiles = 1;
+constexpr std::size_t kDotChains = 1;
+constexpr std::size_t kLookupTokens = 4;
+constexpr std::size_t kLookupTiles = 1;
+constexpr std::size_t kLookupUnroll = 1;
+constexpr std::size_t kLoneTiles = 2;
+constexpr std::size_t kLoneUnroll = 1;
 constexpr std::size_t kSweepSums = 8;
 constexpr std::size_t kSweepUnroll = 1;
 
 F32 fused(F32 a, F32 b, F32 c) { return a * b + c; }
 
-// The bits move into a float's places, and a multiplication corrects the exponent's bias.
-F32 load_halves(const std::uint16_t* from) {
-  constexpr int kExponent = 0x0F800000;
-  const I32 bits = wasm_i32x4_load16x4(from) << 13 & static_cast<int>(0x8FFFE000);
-  const I32 is_special = (bits & kExponent) == kExponent;  // infinite, or NaN
-  return reinterpret_cast<F32>(bits | (is_special & 0x70000000)) * 0x1p112F;
-}
+I32 in_place(I32 vector) { return vector; }
 
-// unpack-inl.h describes these for vectors of several 128-bit parts. Here there is one.
-I32 repeat16(const std::uint8_t* from) { return wasm_v128_load(from); }
-
-struct Halves {
-  I32 first;
-  I32 second;
-};
-
-Halves load_rows(const std::uint8_t* from, std::size_t /*stride*/) {
-  return {repeat16(from), repeat16(from + 16)};
-}
+F32 load_halves(const std::uint16_t* from) { return halves_to_floats(wasm_i32x4_load16x4(from)); }
 
 I32 lookup(I32 table, I32 indices) { return wasm_i8x16_swizzle(table, indices); }
 
-using Pairs = I32;
-using PairSums = I32;
+I32 add_halves(I32 halves) { return wasm_i32x4_extadd_pairwise_i16x8(halves); }
 
-Pairs load_pairs(const std::uint8_t* from) { return wasm_i16x8_load8x8(from); }
+using SignSums = UnweightedSums;
 
-PairSums dot2(PairSums sums, Pairs pairs, const std::int16_t* factors) {
-  return wasm_i32x4_add(sums, wasm_i32x4_dot_i16x8(pairs, wasm_v128_load32_splat(factors)));
+constexpr std::size_t kRun = 2;
+using Runs = I32;
+using RunSums = I32;
+
+Runs load_runs(const std::uint8_t* from) { return wasm_i16x8_load8x8(from); }
+
+RunSums dot_run(RunSums sums, Runs runs, const std::int16_t* factors) {
+  return wasm_i32x4_add(sums, wasm_i32x4_dot_i16x8(runs, wasm_v128_load32_splat(factors)));
 }
 
-I32 finish(PairSums sums) { return sums; }
+I32 finish(RunSums sums) { return sums; }
 
-void store_int16(std::int16_t* to, I32 vector) {
+void store_factors(std::int16_t* to, I32 vector) {
   wasm_v128_store64_lane(to, wasm_i16x8_narrow_i32x4(vector, vector), 0);
+}
+
+// Levels are not widened. Two bytes a and b read as the 16-bit value a + 256 b, and shifted as b.
+// So with inputs x and y, a x + b y = (a + 256 b) x + b (y - 256 x). Four inputs are kept as their
+// two x, and then their two y - 256 x, which just fit in 16 bits.
+using Input = std::int16_t;
+
+// Offset to be unsigned, b must leave a + 256 b positive.
+constexpr int kLevelLimit = 63;
+constexpr bool kUnsignedLevels = true;
+
+void store_inputs(Input* to, const I32 (&run)[4]) {
+  for (const I32 four : run) {
+    const I32 x = __builtin_shufflevector(four, I32{}, 4, 4, 0, 2);
+    store_factors(to, __builtin_shufflevector(four, four, 0, 2, 1, 3) - (x << 8));
+    to += 4;
+  }
+}
+
+[[gnu::always_inline]] inline I32 dot16(I32 sums, const I32 (&levels)[4], const Input* inputs) {
+  for (std::size_t k = 0; k < 4; ++k, inputs += 4)
+    sums = dot_run(dot_run(sums, levels[k], inputs), wasm_u16x8_shr(levels[k], 8), inputs + 2);
+  return sums;
 }
 
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/attention-inl.h"
-#include "sets/bit_planes-inl.h"
-#include "sets/byte_pairs-inl.h"
+#include "sets/lookup-inl.h"
 #include "sets/table-inl.h"
 
 namespace needle::kernels {
-namespace {
 
-bool has_subset_sums(const QuantizedRows& rows) {
-  return rows.for_narrow_levels && rows.block == 4 * BitPlanes::kFours;
-}
-
-void quantize_for_both_products(const float* x, const QuantizedRows& rows, size_t row,
-                                float* scratch) {
-  quantize<Sums::of_32_bits>(x, rows, row, scratch);
-  pair_up(rows, row);
-  if (has_subset_sums(rows)) tabulate(rows, row);
-}
-
-void multiply_either_way(const PackedMatrix& matrix, size_t first, size_t count,
-                         const QuantizedRows& input, float* out, size_t out_stride,
-                         Lookahead& lookahead) {
-  if (matrix.planes == nullptr || !has_subset_sums(input))
-    return multiply(matrix, first, count, input, out, out_stride, lookahead);
-  for (size_t token = 0; token < input.count; ++token)
-    multiply_planes(matrix, first, count, input, token, out + token * out_stride);
-}
-
-}  // namespace
-
-constinit const KernelSet kSimd128 = with_float_kernels({.name = "simd128",
-                                                         .level_limit = kLevelLimit,
-                                                         .unsigned_levels = true,
-                                                         .sweep_queries = kSweepQueries,
-                                                         .reads_bit_planes = true,
-                                                         .quantize = quantize_for_both_products,
-                                                         .multiply = multiply_either_way,
-                                                         .attend = attend});
+constinit const KernelSet kSimd128 = kernel_set<LookupProduct>("simd128");
 
 }  // namespace needle::kernels

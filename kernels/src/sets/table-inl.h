@@ -1,20 +1,30 @@
 #pragma once
 
 #include "needle/kernels/kernel_set.h"
+#include "sets/attention-inl.h"
 #include "sets/hadamard-inl.h"
 #include "sets/lanes-inl.h"
 #include "sets/mlp-inl.h"
-#include "sets/quantize-inl.h"
+#include "sets/product-inl.h"
 #include "sets/rows-inl.h"
 #include "sets/store-inl.h"
 
 namespace needle::kernels {
 namespace {
 
-// Fills in the kernels that all sets share. The caller sets the name, the limits of the levels,
-// `multiply` and `attend`.
-constexpr KernelSet with_float_kernels(KernelSet set) {
-  if (set.quantize == nullptr) set.quantize = quantize<Sums::of_32_bits>;
+// The set's table. TwoBits is how it multiplies 2-bit codes: LookupProduct, or DotProduct<2>.
+template <typename TwoBits>
+constexpr KernelSet kernel_set(const char* name) {
+  KernelSet set{.name = name,
+                .lanes = kWidth,
+                .level_limit = kLevelLimit,
+                .unsigned_levels = kUnsignedLevels,
+                .looks_up = TwoBits::kLooksUp,
+                .sweep_queries = kSweepQueries,
+                .has_avx2 = kWidth >= 8};
+  set.quantize = quantize<TwoBits>;
+  set.multiply = multiply<TwoBits>;
+  set.attend = attend;
   set.store = store_slot;
   set.widen = widen<std::uint16_t>;
   set.dot = dot;

@@ -5,7 +5,7 @@
 //   fused(a, b, c)           a * b + c
 //   load_part, store_part    the first lanes of a vector; the rest load as 0
 //   load_halves(p)           a vector from f16
-//   store_transposed         the low bytes of 16 lanes, in the order of QuantizedRows
+//   in_place(v)              v, computed where it is written and in a register of its own
 //   kFloatRows               the rows of a small float product that fit in registers
 // Nothing here may call an inline function from outside, the standard library's included: the
 // linker could keep the copy compiled for this set, and use it on a CPU that lacks the

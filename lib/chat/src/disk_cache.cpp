@@ -140,18 +140,13 @@ bool ModelDiskCache::is_worth_using(std::size_t tokens) const {
                                      model_.archive().bytes().size() >= kLeastArchiveBytes));
 }
 
-Digest ModelDiskCache::key_of(std::string_view kind, const Digest& subject) {
-  if (!archive_digest_) {
-    const Digest digest = digest_of(model_.archive().bytes());
-    model_.archive().expect_unchanged();
-    archive_digest_ = digest;
-  }
+Digest ModelDiskCache::key_of(std::string_view kind, const Digest& subject) const {
   // Raise this when a kernel's rounding changes, so that a hit gives the same bits as a miss.
-  constexpr int kArithmeticRevision = 2;
+  constexpr int kArithmeticRevision = 3;
   const std::string how =
       fmt::format("needle {}.{} on {}, {}: {}\n", NEEDLE_VERSION, kArithmeticRevision,
                   model_.kernels().name, model_.arithmetic().exact ? "exact" : "tuned", kind);
-  const ByteSpan pieces[] = {bytes_of(how), bytes_of(std::span(*archive_digest_)),
+  const ByteSpan pieces[] = {bytes_of(how), bytes_of(std::span(model_.archive().digest())),
                              bytes_of(std::span(subject))};
   return digest_of(pieces);
 }

@@ -62,12 +62,11 @@ class ModelDiskCache {
   std::vector<std::string> take_warnings();
 
  private:
-  Digest key_of(std::string_view kind, const Digest& subject);
+  Digest key_of(std::string_view kind, const Digest& subject) const;
 
   const Model& model_;
   bool is_implicit_;
   std::optional<DiskCache> disk_;
-  std::optional<Digest> archive_digest_;
   std::vector<std::string> warnings_;
 };
 

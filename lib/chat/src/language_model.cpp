@@ -10,9 +10,9 @@ Tokenizer tokenizer_of(const Archive& archive) {
   return Tokenizer(*blob);
 }
 
-LanguageModel::LanguageModel(const Archive& archive, Arithmetic arithmetic)
+LanguageModel::LanguageModel(const Archive& archive, Arithmetic arithmetic, FileUse file_use)
     : tokenizer_(tokenizer_of(archive)),
-      model_(archive, arithmetic),
+      model_(archive, arithmetic, file_use),
       turn_end_(tokenizer_.find_marker("<|im_end|>")) {
   const std::size_t count = geometry().logit_count();
   text_tokens_.clear(count);

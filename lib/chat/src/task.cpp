@@ -81,7 +81,7 @@ void Pass::run(std::span<Task* const> tasks, Priority priority) {
   pass_.run(segments_);
   const std::span<float> logits = pass_.logits(logit_rows_);
   try {
-    pass_.model().archive().expect_unchanged();
+    pass_.model().expect_unchanged();
   } catch (const Error& error) {
     throw Error(error.what(), Error::Kind::bad_model);
   }

@@ -38,7 +38,7 @@ void Attention::prepare(const Tile& tile) {
   for (Scratch& scratch : scratch_) {
     scratch.scores.resize(kMostQueries * max_pages * kPageSlots);
     scratch.integers.resize(kMostQueries *
-                            std::max(max_pages * kPageSlots, 2 * model_.page_layout().key_pairs));
+                            std::max(max_pages * kPageSlots, model_.page_layout().key_width));
   }
   pages_.clear();
   masks_.clear();
@@ -124,33 +124,17 @@ void Attention::run_by_stage(const LayerCall& call) {
       });
 }
 
-// What a lone token reads after the slice's projections. The layer before has prefetched the first
-// head's part of the cache, and the thread that has head 0 does the rest of the layer.
-void Attention::list_upcoming(const HeadSlice& slice, LookaheadList& list) const {
-  if (slice.kv_heads.first == 0)
-    for (const ByteSpan bytes : model_.weights().layers[slice.layer].read_later) list.add(bytes);
-  const IndexRange pages =
-      (g_.is_global(slice.layer) ? global_visibility_ : local_visibility_).front().pages;
-  for (std::size_t kv_head = slice.kv_heads.first + 1; kv_head < slice.kv_heads.end; ++kv_head)
-    for (std::size_t page = pages.first; page < pages.end; ++page)
-      list.add({pages_[page].bytes + model_.page_offset(slice.layer, kv_head),
-                model_.page_layout().bytes});
-}
-
 // Computes the slice's q, k, v and gate, or one of `parts` near-equal parts of each.
 void Attention::project(const HeadSlice& slice, const ProductInput& input, std::size_t part,
                         std::size_t parts) const {
   const LayerWeights& w = model_.weights().layers[slice.layer];
-  LookaheadList upcoming;
-  if (kernels_.looks_ahead && tile_.rows.size() == 1 && parts == 1) list_upcoming(slice, upcoming);
-  kernels::Lookahead lookahead = upcoming.runs();
   const auto multiply = [&](const Matrix& matrix, std::size_t out_offset,
                             std::size_t rows_per_head) {
     const IndexRange rows =
         IndexRange{slice.kv_heads.first * rows_per_head, slice.kv_heads.end * rows_per_head}.part(
             part, parts);
     matrix.multiply(input, rows.first, rows.size(), slice.projections[0] + out_offset + rows.first,
-                    slice.projections.stride(), &lookahead);
+                    slice.projections.stride());
   };
   multiply(w.q_proj, 0, group_ * g_.qk_dim);
   multiply(w.k_proj, at_.k, g_.qk_dim);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,7 +7,6 @@
 #include <vector>
 
 #include "matrix.h"
-#include "needle/formats/bytes.h"
 #include "needle/kernels/buffer.h"
 #include "needle/kernels/operands.h"
 #include "needle/model/architecture.h"
@@ -17,26 +15,6 @@
 #include "weights.h"
 
 namespace needle::model {
-
-// Collects the runs of a kernels::Lookahead. It holds about as many as a layer's projections have
-// time to prefetch, and leaves out the rest.
-class LookaheadList {
- public:
-  LookaheadList() {}  // NOLINT(*-equals-default,*-member-init): only what is added is read
-
-  void add(ByteSpan bytes) {
-    for (std::size_t i = 0; i < bytes.size() && count_ < runs_.size(); i += kRunBytes)
-      runs_[count_++] = &bytes[i];
-  }
-
-  kernels::Lookahead runs() const { return {runs_.data(), runs_.data() + count_}; }
-
- private:
-  static constexpr std::size_t kRunBytes = kernels::Lookahead::kRunBytes;
-
-  std::array<const std::uint8_t*, 320> runs_;
-  std::size_t count_ = 0;
-};
 
 // Attention up to out_proj: q, k, v and the gate, their taps, norms and rotation, the KV cache, and
 // the softmax.
@@ -95,7 +73,6 @@ class Attention {
 
   void add_visibility(IndexRange rows, std::size_t sliding_window, std::vector<Visibility>& blocks);
   std::span<const Visibility> visibility_for(const LayerCall& call) const;
-  void list_upcoming(const HeadSlice& slice, LookaheadList& list) const;
   void project(const HeadSlice& slice, const ProductInput& input, std::size_t part,
                std::size_t parts) const;
   void apply_taps(const HeadSlice& slice, std::size_t row) const;

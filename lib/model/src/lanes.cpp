@@ -12,8 +12,7 @@ Lanes::Lanes(const Model& model)
       state_(Tile::kMostRows, n_ * d_),
       blend_(Tile::kMostRows, d_),
       coefficients_(Tile::kMostRows, n_ + n_ * n_),
-      input_(model.arithmetic(), Tile::kMostRows, n_ * d_, weights_.group,
-             weights_.phi_res.is_narrow()) {}
+      input_(model.arithmetic(), Tile::kMostRows, n_ * d_, weights_.group) {}
 
 void Lanes::fill(std::size_t row, const float* x) {
   for (std::size_t lane = 0; lane < n_; ++lane) std::copy_n(x, d_, state_[row] + lane * d_);
@@ -23,7 +22,7 @@ void Lanes::read(std::size_t layer, RowBuffer& x) {
   const LayerWeights& w = weights_.layers[layer];
   layer_ = layer;
   is_write_prepared_ = false;
-  input_.reshape(rows_, n_ * d_);
+  input_.reshape(rows_, {&weights_.phi_pre, &weights_.phi_post, &weights_.phi_res});
   for (std::size_t i = 0; i < rows_; ++i) {
     unit_scales_[i] = kernels_.unit_scale(state_[i], n_ * d_);
     input_.set_row(i, state_[i]);

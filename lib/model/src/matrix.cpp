@@ -7,18 +7,23 @@
 namespace needle::model {
 
 ProductInput::ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t max_cols,
-                           std::size_t group, bool for_narrow_levels)
-    : kernels_(*arithmetic.kernels), for_narrow_levels_(for_narrow_levels) {
+                           std::size_t group)
+    : kernels_(*arithmetic.kernels) {
   if (!arithmetic.exact) buffer_.emplace(capacity, max_cols, group);
   floats_.resize(buffer_ ? buffer_->max_padded_cols() : capacity * max_cols);
 }
 
-void ProductInput::reshape(std::size_t rows, std::size_t cols) {
+void ProductInput::reshape(std::size_t rows, std::initializer_list<const Matrix*> matrices) {
+  const std::size_t cols = (*matrices.begin())->source_.cols();
+  kernels::InputForms forms;
+  for (const Matrix* matrix : matrices)
+    if (matrix->packed_) forms.add(matrix->packed_->matrix());
   // Even a write of the same values would evict this object from the other threads' CPU caches.
-  if (rows == rows_ && cols == cols_) return;
+  if (rows == rows_ && cols == cols_ && forms == forms_) return;
   rows_ = rows;
   cols_ = cols;
-  if (buffer_) quantized_ = buffer_->rows(rows, cols, for_narrow_levels_);
+  forms_ = forms;
+  if (buffer_) quantized_ = buffer_->rows(rows, cols, forms);
 }
 
 void ProductInput::set_row(std::size_t row, const float* values) {
@@ -28,25 +33,34 @@ void ProductInput::set_row(std::size_t row, const float* values) {
     std::copy_n(values, cols_, &floats_[row * cols_]);
 }
 
-Matrix::Matrix(const TensorReader& source) {
+Matrix::Matrix(const TensorReader& source) : source_(source) {
   if (source.tensor().dtype != Dtype::f32) rebuilt_ = source.read_all();
   dense_ = rebuilt_.empty() ? source.tensor().values<float>().data() : rebuilt_.data();
 }
 
 Matrix::Matrix(const TensorReader& source, const kernels::IntegerLevels& levels,
                const kernels::KernelSet& set)
-    : packed_(std::in_place, source.packed(), levels, set) {}
+    : source_(source), packed_(std::in_place, source.packed(), levels, set) {}
 
 void Matrix::multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
-                      std::size_t out_stride, kernels::Lookahead* lookahead) const {
-  kernels::Lookahead nothing;
+                      std::size_t out_stride) const {
   if (packed_)
-    input.kernels_.multiply(packed_->matrix(), first, count, input.quantized_, out, out_stride,
-                            lookahead != nullptr ? *lookahead : nothing);
+    input.kernels_.multiply(packed_->matrix(), first, count, input.quantized_, out, out_stride);
   else
     exact::kernels_for(input.kernels_)
         .multiply(dense_ + first * input.cols_, count, input.cols_, input.floats_.data(),
                   input.rows_, out, out_stride);
+}
+
+void Matrix::read(std::size_t row, float* out, const kernels::KernelSet& set) const {
+  const std::size_t cols = source_.cols();
+  if (!packed_) {
+    std::copy_n(dense_ + row * cols, cols, out);
+    return;
+  }
+  const std::size_t group = source_.packed().group;
+  packed_->expand_row(row, {out, source_.padded_cols()});
+  for (std::size_t i = 0; i < cols; i += group) set.hadamard(out + i, group);
 }
 
 }  // namespace needle::model

@@ -1,8 +1,9 @@
 // Weight matrices and their inputs. The exact path multiplies floats; the tuned path multiplies
-// packed weights by int8 inputs. Only this and the cache's layout differ between the two.
+// packed weights by rounded inputs. Only this and the cache's layout differ between the two.
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
 #include <vector>
 
@@ -14,16 +15,18 @@
 
 namespace needle::model {
 
+class Matrix;
+
 // The input rows of a product. The tuned path quantises them once, for any number of matrices.
 class alignas(kernels::kCacheLine) ProductInput {
  public:
-  // `group` is that of the matrices, if they are packed. An input for no matrix that is_narrow()
-  // takes less time to round if it is told so.
+  // `group` is that of the matrices, if they are packed.
   ProductInput(const Arithmetic& arithmetic, std::size_t capacity, std::size_t max_cols,
-               std::size_t group, bool for_narrow_levels = true);
+               std::size_t group);
 
-  // Call set_row() for every row afterwards.
-  void reshape(std::size_t rows, std::size_t cols);
+  // Makes it an input of these matrices, which are equally wide. Call set_row() for every row
+  // afterwards.
+  void reshape(std::size_t rows, std::initializer_list<const Matrix*> matrices);
   void set_row(std::size_t row, const float* values);
 
   std::size_t rows() const { return rows_; }
@@ -33,8 +36,8 @@ class alignas(kernels::kCacheLine) ProductInput {
   friend class Matrix;
 
   const kernels::KernelSet& kernels_;
-  bool for_narrow_levels_;
   std::optional<kernels::QuantizedBuffer> buffer_;
+  kernels::InputForms forms_;
   kernels::QuantizedRows quantized_{};
   kernels::Buffer<float> floats_;  // the exact path's rows, or scratch for rotating one
   std::size_t cols_ = 0;
@@ -48,17 +51,25 @@ class Matrix {
   // For the exact path: a float32 tensor is used where it lies, and any other is dequantised.
   explicit Matrix(const TensorReader& source);
 
-  // For the tuned path.
+  // For the tuned path. It is ready once packed() has been given its memory.
   Matrix(const TensorReader& source, const kernels::IntegerLevels& levels,
          const kernels::KernelSet& set);
 
+  // Null on the exact path.
+  kernels::PackedWeights* packed() { return packed_ ? &*packed_ : nullptr; }
+  const TensorReader& source() const { return source_; }
+
   // out[t * out_stride + i] = (row first + i) . (input row t), for i < count.
   void multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
-                std::size_t out_stride, kernels::Lookahead* lookahead = nullptr) const;
+                std::size_t out_stride) const;
 
-  bool is_narrow() const { return packed_ && packed_->matrix().narrow; }
+  // What source().read() gives, without touching the archive.
+  void read(std::size_t row, float* out, const kernels::KernelSet& set) const;
 
  private:
+  friend class ProductInput;
+
+  TensorReader source_;
   std::optional<kernels::PackedWeights> packed_;
   std::vector<float> rebuilt_;
   const float* dense_ = nullptr;

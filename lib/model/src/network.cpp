@@ -44,7 +44,7 @@ Network::Network(const Model& model, std::size_t threads)
       lanes_(model),
       x_(Tile::kMostRows, g_.d),
       branch_(Tile::kMostRows, (g_.sites.empty() ? 1 : 2) * g_.d),
-      row_(std::max(engram_.look_up_size(), weights_.embedding.padded_cols())),
+      row_(std::max(engram_.look_up_size(), weights_.embedding.source().padded_cols())),
       mlp_scratch_(5 * g_.hada_n),
       attention_input_(model.arithmetic(), Tile::kMostRows, g_.d, weights_.group),
       input_(model.arithmetic(), Tile::kMostRows, std::max(g_.heads * g_.v_dim, row_.size()),
@@ -84,7 +84,7 @@ void Network::embed() {
   float* x = row_.data();
   for (std::size_t i = 0; i < rows(); ++i) {
     const Row& row = tile_.rows[i];
-    weights_.embedding.read(row.sequence->tokens()[row.position], x);
+    weights_.embedding.read(row.sequence->tokens()[row.position], x, kernels_);
     kernels_.scale_add(x, std::sqrt(static_cast<float>(g_.d)), x, 0, g_.d);
     lanes_.fill(i, x);
   }
@@ -97,7 +97,7 @@ void Network::add_engram(std::size_t layer) {
   const auto site = static_cast<std::size_t>(found - g_.sites.begin());
   const EngramWeights& w = weights_.engrams[site];
 
-  input_.reshape(rows(), g_.engram_tables * g_.engram_sub_dim);
+  input_.reshape(rows(), {&w.key_proj, &w.value_proj});
   for (std::size_t i = 0; i < rows(); ++i) {
     engram_.look_up(site, i, row_.data());
     input_.set_row(i, row_.data());
@@ -113,7 +113,7 @@ void Network::add_attention(std::size_t layer) {
   const LayerWeights& w = weights_.layers[layer];
   attention_.run(layer, attention_input(layer));
 
-  input_.reshape(rows(), g_.heads * g_.v_dim);
+  input_.reshape(rows(), {&w.out_proj});
   for (std::size_t i = 0; i < rows(); ++i) input_.set_row(i, attention_.output(i));
   parallel_multiply(tile_, {&w.out_proj}, g_.d, input_, branch_[0], branch_.stride());
   for (std::size_t i = 0; i < rows(); ++i) {
@@ -124,9 +124,10 @@ void Network::add_attention(std::size_t layer) {
 
 // norm(x, norm_in)
 const ProductInput& Network::attention_input(std::size_t layer) {
-  attention_input_.reshape(rows(), g_.d);
+  const LayerWeights& w = weights_.layers[layer];
+  attention_input_.reshape(rows(), {&w.q_proj, &w.k_proj, &w.v_proj, &w.gate_proj});
   for (std::size_t i = 0; i < rows(); ++i) {
-    kernels_.norm(x_[i], weights_.layers[layer].norm_in, row_.data(), g_.d);
+    kernels_.norm(x_[i], w.norm_in, row_.data(), g_.d);
     attention_input_.set_row(i, row_.data());
   }
   return attention_input_;
@@ -166,9 +167,9 @@ void Network::apply_final_norm() {
 
 // logits = embedding . output
 void Network::unembed(const Tile& tile, float* logits) {
-  input_.reshape(tile.rows.size(), g_.d);
+  input_.reshape(tile.rows.size(), {&weights_.embedding});
   for (std::size_t i = 0; i < tile.rows.size(); ++i) input_.set_row(i, tile.rows[i].output);
-  parallel_multiply(tile, {&weights_.unembedding}, g_.logit_count(), input_, logits,
+  parallel_multiply(tile, {&weights_.embedding}, g_.logit_count(), input_, logits,
                     g_.logit_count());
 }
 

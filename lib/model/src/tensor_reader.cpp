@@ -7,6 +7,7 @@ namespace needle::model {
 TensorReader::TensorReader(const Archive& archive, const Tensor& tensor,
                            const kernels::KernelSet& kernels)
     : tensor_(&tensor),
+      bytes_(tensor.bytes.data()),
       kernels_(&kernels),
       rows_(element_count(tensor.shape) / tensor.shape.back()),
       cols_(tensor.shape.back()) {
@@ -15,11 +16,16 @@ TensorReader::TensorReader(const Archive& archive, const Tensor& tensor,
                                       archive.codebooks());
 }
 
+void TensorReader::read_from(const std::uint8_t* copy) {
+  bytes_ = packed_.codes = copy;
+  if (tensor_->dtype == Dtype::cq) packed_.norms = copy + rows_ * packed_.row_bytes();
+}
+
 void TensorReader::read(std::size_t row, float* out) const {
   if (tensor_->dtype == Dtype::f32) {
-    std::copy_n(&tensor_->values<float>()[row * cols_], cols_, out);
+    std::copy_n(reinterpret_cast<const float*>(bytes_) + row * cols_, cols_, out);
   } else if (tensor_->dtype == Dtype::f16) {
-    kernels_->widen(&tensor_->values<std::uint16_t>()[row * cols_], out, cols_);
+    kernels_->widen(reinterpret_cast<const std::uint16_t*>(bytes_) + row * cols_, out, cols_);
   } else {
     kernels::expand_row(packed_, row, {out, padded_cols()});
     for (std::size_t i = 0; i < cols_; i += packed_.group)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <optional>
 
 #include "needle/kernels/processors.h"
@@ -13,31 +14,40 @@ namespace {
 
 class Loader {
  public:
-  Loader(const Archive& archive, const Arithmetic& arithmetic, Weights& weights)
-      : archive_(archive), g_(archive.geometry()), arithmetic_(arithmetic), weights_(weights) {}
+  Loader(const Archive& archive, const Arithmetic& arithmetic, FileUse file_use, Weights& weights)
+      : archive_(archive), g_(archive.geometry()), arithmetic_(arithmetic), file_use_(file_use), weights_(weights) {}
 
   void load() {
-    weights_.embedding = reader(Role::embedding);
-    weights_.unembedding = matrix(Role::embedding);
+    weights_.embedding = matrix(Role::embedding);
     weights_.phi_pre = matrix(Role::mhc_phi_pre);
     weights_.phi_post = matrix(Role::mhc_phi_post);
     weights_.phi_res = matrix(Role::mhc_phi_res);
     if (g_.generation == 3) load_permutations();
     for (std::size_t l = 0; l < g_.layers; ++l) weights_.layers.push_back(layer(l));
     load_mixing();
-    for (std::size_t l = 0; arithmetic_.kernels->looks_ahead && l < g_.layers; ++l)
-      list_read_later(l);
     for (std::size_t s = 0; s < g_.sites.size(); ++s)
-      weights_.engrams.push_back({reader(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
+      weights_.engrams.push_back({lasting_reader(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
                                   matrix(Role::engram_value_proj, s),
                                   floats(Role::engram_taps, s)});
     weights_.final_norm = gain(Role::final_norm);
     for (const Head& each : archive_.heads()) weights_.heads.push_back(head(each));
+    if (!arithmetic_.exact) repack();
+    archive_.release_pages(archive_.bytes());
   }
 
  private:
   TensorReader reader(Role role, std::size_t index = 0) const {
     return {archive_, archive_.tensor(role, index), *arithmetic_.kernels};
+  }
+
+  // One that is kept, and read while the model runs.
+  TensorReader lasting_reader(Role role, std::size_t index) {
+    TensorReader source = reader(role, index);
+    if (file_use_ == FileUse::while_loading) {
+      source.read_from(copy(role, index));
+      archive_.release_pages(source.tensor().bytes);
+    }
+    return source;
   }
 
   Matrix matrix(Role role, std::size_t index = 0) {
@@ -54,6 +64,26 @@ class Loader {
     return {source, *levels, *arithmetic_.kernels};
   }
 
+  // Lays the matrices end to end in the order of their use, so that a step reads one stream.
+  void repack() {
+    std::vector matrices{&weights_.phi_pre, &weights_.phi_post, &weights_.phi_res};
+    for (EngramWeights& w : weights_.engrams) matrices.insert(matrices.end(), {&w.key_proj, &w.value_proj});
+    for (LayerWeights& w : weights_.layers)
+      matrices.insert(matrices.end(), {&w.q_proj, &w.k_proj, &w.v_proj, &w.gate_proj, &w.out_proj});
+    matrices.push_back(&weights_.embedding);
+
+    std::size_t bytes = 0;
+    for (Matrix* each : matrices) bytes += each->packed()->bytes();
+    weights_.tiles = kernels::allocate_in_huge_pages(bytes);
+    std::uint8_t* next = weights_.tiles.get();
+    for (Matrix* each : matrices) {
+      kernels::prefault(next, each->packed()->bytes());
+      each->packed()->repack(next);
+      next += each->packed()->bytes();
+      archive_.release_pages(each->source().tensor().bytes);
+    }
+  }
+
   // Hundreds of short vectors are cut from a few large buffers, each on a cache line.
   float* allocate(std::size_t count) {
     constexpr std::size_t kBufferFloats = std::size_t{1} << 15;
@@ -65,6 +95,12 @@ class Loader {
     float* taken = free_.data();
     free_ = free_.subspan(count);
     return taken;
+  }
+
+  const std::uint8_t* copy(Role role, std::size_t index) {
+    const ByteSpan bytes = archive_.tensor(role, index).bytes;
+    void* place = allocate(kernels::divide_up(bytes.size(), sizeof(float)));
+    return static_cast<const std::uint8_t*>(std::memcpy(place, bytes.data(), bytes.size()));
   }
 
   float* floats(Role role, std::size_t index = 0) {
@@ -100,8 +136,8 @@ class Loader {
             .mlp = mlp(l)};
   }
 
-  kernels::MlpWeights mlp(std::size_t l) const {
-    const auto stored = [&](Role role) { return archive_.tensor(role, l).bytes.data(); };
+  kernels::MlpWeights mlp(std::size_t l) {
+    const auto stored = [&](Role role) { return copy(role, l); };
     static_assert(kConditionRank == kernels::MlpWeights::kConditionRank);
     kernels::MlpWeights mlp{.is_f16 = archive_.weights() == Archive::Weights::packed,
                             .d = g_.d,
@@ -124,25 +160,6 @@ class Loader {
     mlp.cond_u = stored(Role::cond_u);
     for (std::size_t i = 0; i < 2; ++i) mlp.permutations[i] = weights_.permutations[i].data();
     return mlp;
-  }
-
-  void list_read_later(std::size_t l) {
-    LayerWeights& w = weights_.layers[l];
-    const auto add = [&](const float* values, std::size_t count) {
-      w.read_later.push_back(bytes_of(std::span(values, count)));
-    };
-    if (g_.qkv_taps > 0) {
-      add(w.q_taps, g_.qkv_taps * g_.heads * g_.qk_dim);
-      add(w.k_taps, g_.qkv_taps * g_.kv_heads * g_.qk_dim);
-      add(w.v_taps, g_.qkv_taps * g_.kv_heads * g_.v_dim);
-    }
-    add(w.post_norm, g_.d);
-    add(w.pre_hada, g_.d);
-    add(weights_.layers[(l + 1) % g_.layers].norm_in, g_.d);
-    if (g_.generation == 2) return;
-    for (const Role role : {Role::w1a, Role::w1b, Role::cond_v, Role::cond_u, Role::w2a, Role::w2b,
-                            Role::w3a, Role::w3b, Role::d4})
-      w.read_later.push_back(archive_.tensor(role, l).bytes);
   }
 
   void load_permutations() {
@@ -188,13 +205,14 @@ class Loader {
             .gain = if_generation_3(Role::head_gain),
             .query = if_generation_3(Role::head_query),
             .row_bias = if_generation_3(Role::head_row_bias),
-            .proj = reader(Role::head_proj, head.code()),
+            .proj = lasting_reader(Role::head_proj, head.code()),
             .bias = floats(Role::head_bias, head.code())};
   }
 
   const Archive& archive_;
   const Geometry& g_;
   const Arithmetic& arithmetic_;
+  FileUse file_use_;
   Weights& weights_;
   std::span<float> free_;
   std::array<std::optional<kernels::IntegerLevels>, kernels::kTernary + 1> levels_by_width_;
@@ -202,8 +220,8 @@ class Loader {
 
 }  // namespace
 
-Weights::Weights(const Archive& archive, const Arithmetic& arithmetic) {
-  Loader(archive, arithmetic, *this).load();
+Weights::Weights(const Archive& archive, const Arithmetic& arithmetic, FileUse file_use) {
+  Loader(archive, arithmetic, file_use, *this).load();
 }
 
 }  // namespace needle::model

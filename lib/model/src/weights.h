@@ -1,8 +1,10 @@
-// An archive's tensors, arranged for the forward pass. Matrices, tables and MLPs stay in the
-// archive; the other small tensors are widened to float32, with constants folded in.
+// An archive's tensors, arranged for the forward pass. Matrices are repacked for the kernel set, and
+// MLPs are copied. The other small tensors are widened to float32, with constants folded in. So only
+// the engram tables and the heads' projections are left in the archive.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "matrix.h"
@@ -28,10 +30,6 @@ struct LayerWeights {
 
   const float* pre_hada;
   kernels::MlpWeights mlp;
-
-  // The small tensors that are read between this layer's projections and the next one's, to
-  // prefetch.
-  std::vector<ByteSpan> read_later;
 };
 
 struct EngramWeights {
@@ -42,12 +40,11 @@ struct EngramWeights {
 
 struct Weights {
   // The archive must outlive this.
-  Weights(const Archive& archive, const Arithmetic& arithmetic);
+  Weights(const Archive& archive, const Arithmetic& arithmetic, FileUse file_use);
   Weights(const Weights&) = delete;
   Weights& operator=(const Weights&) = delete;
 
-  TensorReader embedding;
-  Matrix unembedding;
+  Matrix embedding;
   Matrix phi_pre, phi_post, phi_res;  // each holds the rows of all layers
   std::vector<LayerWeights> layers;
   std::vector<EngramWeights> engrams;  // by site
@@ -57,6 +54,7 @@ struct Weights {
 
   // The storage behind the pointers above.
   std::vector<kernels::Buffer<float>> floats;
+  std::shared_ptr<std::uint8_t> tiles;
   std::vector<std::uint32_t> permutations[2];
 };
 

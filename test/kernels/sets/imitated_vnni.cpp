@@ -35,6 +35,6 @@ template <typename Left, typename Right>
 namespace needle::kernels::test {
 
 extern const KernelSet kImitatedVnni;
-constinit const KernelSet kImitatedVnni = avx_vnni_set();
+constinit const KernelSet kImitatedVnni = kernel_set<DotProduct<2>>("avx-vnni");
 
 }  // namespace needle::kernels::test

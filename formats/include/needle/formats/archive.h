@@ -10,6 +10,7 @@
 
 #include "needle/formats/bytes.h"
 #include "needle/formats/cact/trailer.h"
+#include "needle/formats/digest.h"
 #include "needle/formats/directory.h"
 #include "needle/formats/geometry.h"
 #include "needle/formats/layout.h"
@@ -61,6 +62,12 @@ class Archive {
   ToolStyle tool_style() const;  // in which those are to be shown
 
   ByteSpan bytes() const;
+
+  // Of all the bytes. It is computed once, and leaves none of a mapped file resident.
+  const Digest& digest() const;
+
+  // For bytes that will not be read again soon: if the file is mapped, they cease to be resident.
+  void release_pages(ByteSpan part) const;
 
  private:
   struct Content;

@@ -14,7 +14,7 @@ std::span<const KernelSet* const> usable_kernels();
 // Null unless the set is usable here.
 const KernelSet* find_kernels(std::string_view name);
 
-// "avx2, scalar"
+// "avx2, ssse3, scalar"
 std::string usable_kernel_names();
 
 }  // namespace needle::kernels

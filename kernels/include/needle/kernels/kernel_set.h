@@ -14,26 +14,29 @@ namespace needle::kernels {
 struct KernelSet {
   const char* name;
 
+  // The 32-bit lanes of a vector.
+  std::size_t lanes;
+
   // The largest magnitude of an integer level in `multiply`, and whether the levels must be offset
   // to be unsigned.
   int level_limit;
   bool unsigned_levels;
 
+  // Whether `multiply` takes Coding::signs. If not, it takes Coding::two_bits.
+  bool looks_up;
+
   // The queries that `attend` takes in one sweep over the pages.
   std::size_t sweep_queries;
 
-  bool looks_ahead;       // whether `multiply` uses its Lookahead
-  bool reads_bit_planes;  // whether `multiply` is quicker with PackedMatrix::planes
-  bool has_avx2;          // and FMA, so that other code may use them too
+  bool has_avx2;  // and FMA, so that other code may use them too
 
-  // Rotates x, of rows.cols values, and rounds it to int8 as the given row. `scratch` holds the row
-  // with its padding.
+  // Rotates x, of rows.cols values, and rounds it as the given row. `scratch` holds the row with its
+  // padding.
   void (*quantize)(const float* x, const QuantizedRows& rows, std::size_t row, float* scratch);
 
   // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count.
   void (*multiply)(const PackedMatrix& matrix, std::size_t first, std::size_t count,
-                   const QuantizedRows& input, float* out, std::size_t out_stride,
-                   Lookahead& lookahead);
+                   const QuantizedRows& input, float* out, std::size_t out_stride);
 
   // Rounds a key and a value into a slot. `head` is their KV head's part of a page.
   void (*store)(const PageLayout& layout, const float* key, const float* value, std::uint8_t* head,
@@ -97,7 +100,7 @@ struct KernelSet {
 };
 
 // Each is defined in sets/, if the build is for its architecture. Choose through dispatch.h.
-extern const KernelSet kScalar, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kAvx512Vbmi, kNeon,
+extern const KernelSet kScalar, kSsse3, kAvx2, kAvxVnni, kAvxVnniEvex, kAvx512, kAvx512Vbmi, kNeon,
     kNeonDot, kSimd128;
 
 }  // namespace needle::kernels

@@ -7,73 +7,61 @@
 
 namespace needle::kernels {
 
-// 2-bit codes of 16 rows and one block of the input, as sets/bit_planes-inl.h reads them.
-struct BitPlanes {
-  static constexpr std::size_t kRows = 16;
-  static constexpr std::size_t kFours = 32;  // of columns
-
-  // A byte has the low bits of four codes, then their high bits. The rows go 0, 8, 1, 9 and so on.
-  std::uint8_t bits[kFours][kRows];
-  float scales[kRows];  // the norm times the step
+// How a PackedMatrix holds its codes. "A vector" and "a lane" are those of the set that reads it.
+enum class Coding : std::uint8_t {
+  // For a dot product. Each 32-bit lane of a vector belongs to one row, and holds the codes of 16
+  // or 8 weights. Byte b of it has those of weights b, b + 4, and so on, lowest bits first.
+  two_bits,
+  four_bits,
+  // For table look-ups, with levels that are (+-a +-b) / 2, so that a code is two signs. Each 16
+  // bits belong to one row and hold 8 weights: a byte of the signs of a, and a byte of those of b.
+  // Each nibble is an index into a SignTable. A vector has twice as many rows as lanes, and its
+  // 128-bit part i has rows 4 i to 4 i + 3 of the first half and then the same of the second.
+  signs,
 };
 
-// The sums of the subsets of four inputs, as two digits each. See sets/bit_planes-inl.h.
-struct SubsetSums {
-  std::uint8_t low[16];
-  std::uint8_t high[16];
-};
-
-// A CQ matrix whose levels are rounded to small integers. See packed.h.
+// A CQ matrix whose levels are rounded to small integers, laid out for one set. See packed.h.
+//
+// A tile is the rows that share a vector. It starts with their norms, as f16 [blocks, rows], and
+// its codes follow a vector at a time. So a product reads memory in order and never transposes.
 struct PackedMatrix {
-  static constexpr std::size_t kLeastRows = 16;
-  // This much of a row is read at a time, and belongs to one block of the input.
-  static constexpr std::size_t kChunkBytes = 32;
-
-  const std::uint8_t* codes;  // [rows, row_bytes], lowest bits first
-  const std::uint8_t* norms;  // f16 [rows, groups], straight after the codes
-  std::size_t rows;           // kLeastRows or more
-  std::size_t row_bytes;
-  std::size_t groups;
-  std::size_t bits;         // 2 or 4
-  std::uint8_t levels[16];  // by code, as integers plus `offset`
+  const std::uint8_t* tiles;
+  std::size_t tile_bytes;
+  std::size_t norm_bytes;  // of a tile, with their padding
+  Coding coding;
+  std::uint8_t levels[16];  // by code, as integers plus `offset`; for signs, a and b
   std::int32_t offset;      // 0 for a set that multiplies signed bytes
   float step;               // a level is step times its integer
-  bool narrow;              // no level is beyond kNarrowLevel
-  const BitPlanes* planes;  // the matrix again, as [rows / 16 rounded up, blocks], or null
 };
 
-// Several products of such a level and an input can be summed in 16 bits.
-inline constexpr int kNarrowLevel = 10;
+// With Coding::signs, a + b is at most twice this.
+inline constexpr int kMostSignLevel = 10;
 
-// Rows of inputs to a packed product: rotated a group at a time, then rounded to int8 a block at a
-// time. Each run of 16 values is stored as its 4 x 4 transpose, the order in which codes unpack.
+// The 16 sums +-x0 +-x1 +-x2 +-x3 of four inputs, rounded to int8 and then raised by 128. Bits 0
+// to 3 of the index are set where x0, x2, x1 and x3 are added.
+struct SignTable {
+  std::uint8_t sums[16];
+};
+
+// Rows of inputs to a packed product. They are rotated a group at a time, and then rounded a block
+// at a time: as values for dot products, as tables for look-ups, or as both.
 struct QuantizedRows {
   static constexpr std::size_t kMostRows = 32;
   static constexpr std::size_t kLeastBlock = 64;
   static constexpr std::size_t kMostBlock = 128;
 
-  std::int8_t* values;  // [blocks, count, block]
-  float* scales;        // [blocks, count]
-  std::int32_t* sums;   // [blocks, count], of the values
   std::size_t count;
   std::size_t cols;
   std::size_t group;
   std::size_t block;  // the group, cut down to kMostBlock or padded with zeros to kLeastBlock
   std::size_t blocks;
-  bool for_narrow_levels;  // rounded so that a set may add their products up in 16 bits
 
-  // The values again, only in WebAssembly.
-  std::int16_t* paired;     // see sets/byte_pairs-inl.h
-  SubsetSums* subset_sums;  // [count, blocks, block / 4], if for_narrow_levels
-};
+  void* values;        // [blocks, count, block] of the set's Input, or null
+  float* scales;       // [blocks, count]
+  std::int32_t* sums;  // [blocks, count], of the values
 
-// Memory that will be read soon. A one-token product is bound by arithmetic, and what follows it by
-// memory, so the product may prefetch some of these runs as it goes, and take them off the list.
-struct Lookahead {
-  static constexpr std::size_t kRunBytes = 512;
-
-  const std::uint8_t* const* next = nullptr;
-  const std::uint8_t* const* end = nullptr;
+  SignTable* tables;    // [blocks, count, kMostBlock / 4], or null
+  float* table_scales;  // [blocks, count]
 };
 
 // The queries or keys of several tokens.
@@ -89,15 +77,15 @@ struct HeadRows {
 inline constexpr std::size_t kPageSlots = 32;
 
 // Where one KV head's int8 keys and values lie, in bytes from the start of its part of a page.
-// Pairs are interleaved for instructions that multiply two 16-bit values and add them.
+// A run is as many neighbours as the set multiplies and adds up in one lane: two or four.
 struct PageLayout {
   std::size_t qk_dim;
   std::size_t v_dim;
-  std::size_t key_pairs;     // half of qk_dim, padded with zeros to a multiple of 16
+  std::size_t key_width;     // qk_dim, padded with zeros to a multiple of 16
   std::size_t value_width;   // v_dim, padded to a multiple of 16
-  std::size_t key_scales;    // f32 [kPageSlots]; the keys come first: [key_pairs, kPageSlots, 2]
+  std::size_t key_scales;    // f32 [kPageSlots]; the keys come first: [runs, kPageSlots, run]
   std::size_t value_scales;  // f32 [kPageSlots]
-  std::size_t values;        // [kPageSlots / 2, value_width, 2]
+  std::size_t values;        // [kPageSlots / run, value_width, run]
   std::size_t bytes;
 };
 
@@ -123,7 +111,7 @@ struct AttentionTask {
   std::size_t head_offset;  // of the KV head's part, in each page
   std::size_t next_offset;  // of the part that will be read next, to prefetch
   float* scores;            // scratch: [kMostQueries, page_count * kPageSlots]
-  std::int16_t* integers;   // scratch: [kMostQueries, the larger of that and 2 * key_pairs]
+  std::int16_t* integers;   // scratch: [kMostQueries, the larger of that and key_width]
 };
 
 // The tensors are as an archive stores them. Generation 2 has only the diagonals d1 to d3.

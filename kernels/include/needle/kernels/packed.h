@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "needle/kernels/buffer.h"
 #include "needle/kernels/cq.h"
@@ -17,30 +18,53 @@ struct IntegerLevels {
   float step = 0;
 };
 
-// The integers within `limit` of 0 that fit best, or smaller ones (see kNarrowLevel) if they fit
+// The integers within `limit` of 0 that fit best, or smaller ones (see kMostSignLevel) if they fit
 // well enough. The published 2-bit levels are within 0.2% of (-10, -3, 3, 10), which is a third of
 // the error from rounding the inputs.
 IntegerLevels fit_levels(const Levels& levels, int limit);
 
-// A CQ matrix as `multiply` reads it. With 2 or 4 bits and groups of 32 bytes or more, that is the
-// file's own layout. Anything else is copied once, with wider codes or padded groups. A set that
-// reads bit planes gets those too, if the levels allow it.
+// A CQ matrix as one set's `multiply` reads it.
+//
+// Ternary, 1-bit and 2-bit codes in groups of 128 or more take two bits each. Any others take four,
+// as do those whose levels are not two signs, in a set that looks products up.
 class PackedWeights {
  public:
-  // `levels` are fitted to the set's limit.
+  // Only chooses the layout. `levels` are fitted to the set's limit.
   PackedWeights(const CqMatrix& source, const IntegerLevels& levels, const KernelSet& set);
-  PackedWeights(PackedWeights&&) = default;
-  PackedWeights& operator=(PackedWeights&&) = default;
+
+  // A multiple of a cache line.
+  std::size_t bytes() const;
+
+  // Copies the source to `memory`, which has bytes() and starts on a cache line. The source's bytes
+  // are not read again.
+  void repack(std::uint8_t* memory);
 
   const PackedMatrix& matrix() const { return matrix_; }
 
- private:
-  void copy_widened(const CqMatrix& source);
-  void copy_as_planes();
+  // What expand_row() gives for the source. `out` holds its padded_cols().
+  void expand_row(std::size_t row, std::span<float> out) const;
 
+ private:
+  std::size_t code_bits() const { return matrix_.coding == Coding::four_bits ? 4 : 2; }
+  void widen_rows(std::size_t first, std::size_t count, std::uint8_t* out) const;
+
+  CqMatrix source_;
+  std::size_t lanes_;
+  std::size_t blocks_;     // in a row
+  std::size_t row_bytes_;  // of codes
+  std::size_t tile_rows_;
+  // Signs number the levels from the lowest up. This is the source's code for each such number.
+  std::array<std::uint8_t, 4> source_codes_{0, 1, 2, 3};
   PackedMatrix matrix_{};
-  Buffer<std::uint8_t> copy_;
-  Buffer<BitPlanes> planes_;
+};
+
+// What the matrices that an input will meet read it as.
+struct InputForms {
+  bool values = false;
+  bool tables = false;
+
+  void add(const PackedMatrix& matrix) { (matrix.coding == Coding::signs ? tables : values) = true; }
+  bool operator==(const InputForms&) const = default;
 };
 
 // Memory for `capacity` quantised rows of up to `most_cols` values.
@@ -49,7 +73,7 @@ class QuantizedBuffer {
   QuantizedBuffer(std::size_t capacity, std::size_t most_cols, std::size_t group);
 
   // The memory, seen as `count` rows of `cols` values.
-  QuantizedRows rows(std::size_t count, std::size_t cols, bool for_narrow_levels = true);
+  QuantizedRows rows(std::size_t count, std::size_t cols, InputForms forms);
 
   // The longest row with its padding, which is the scratch that `quantize` needs.
   std::size_t max_padded_cols() const { return values_.size() / capacity_; }
@@ -57,11 +81,11 @@ class QuantizedBuffer {
  private:
   std::size_t capacity_;
   std::size_t group_;
-  Buffer<std::int8_t> values_;
+  Buffer<std::int16_t> values_;  // most sets use a byte for each, and never touch the rest
   Buffer<float> scales_;
   Buffer<std::int32_t> sums_;
-  Buffer<std::int16_t> paired_;
-  Buffer<SubsetSums> subset_sums_;
+  Buffer<SignTable> tables_;
+  Buffer<float> table_scales_;
 };
 
 // `qk_dim` is even.

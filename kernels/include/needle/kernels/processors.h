@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -22,6 +24,10 @@ std::string program_path();
 
 // Makes memory resident in one call, which costs less than a fault for each page.
 void prefault(void* memory, std::size_t bytes);
+
+// Memory on a cache line, for what is read whole again and again. Huge pages take less time to
+// clear and to read. Where the system has none, it gets ordinary ones.
+std::shared_ptr<std::uint8_t> allocate_in_huge_pages(std::size_t bytes);
 
 #ifdef __aarch64__
 bool has_arm_dot_product();

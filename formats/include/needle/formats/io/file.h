@@ -47,6 +47,10 @@ auto while_unchanged(const Blob& file, const Body& body) -> decltype(body()) {
   }
 }
 
+// Lets the system take back the resident pages that lie within this part of a mapped file. Reading
+// them again still works. Bytes in memory are left alone.
+void release_pages(const Blob& part);
+
 // The same bytes in memory, where no later change to the file reaches them.
 Blob copy_if_mapped(const Blob& file);
 

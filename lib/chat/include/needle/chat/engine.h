@@ -32,10 +32,12 @@ struct Window;
 
 // An archive made ready to run, with its tokenizer. It is constant, so any number of engines on any
 // threads may share it.
-std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic = {});
+std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic = {}, FileUse file_use = FileUse::while_running);
 
 struct EngineOptions {
-  Arithmetic arithmetic;  // for an engine that loads its own model
+  // These two are for an engine that loads its own model.
+  Arithmetic arithmetic;
+  FileUse file_use = FileUse::while_running;
   PassOptions pass;
   // 0 turns it off. Unless it is given, it is the header's, and stretches back to the start of the
   // request that is being answered.
@@ -108,7 +110,7 @@ class Engine {
 
   explicit Engine(std::shared_ptr<const LanguageModel> model, EngineOptions options = {});
   explicit Engine(const Archive& archive, const EngineOptions& options = {})
-      : Engine(load_model(archive, options.arithmetic), options) {}
+      : Engine(load_model(archive, options.arithmetic, options.file_use), options) {}
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();

@@ -28,7 +28,7 @@ void each_logits(ForwardPass& pass, Sequence& sequence, std::span<const TokenId>
       rows.resize(std::min(kRowsAtOnce, end - i));
       std::iota(rows.begin(), rows.end(), i - start);
       const std::span<const float> logits = pass.logits(rows);
-      pass.model().archive().expect_unchanged();
+      pass.model().expect_unchanged();
       for (std::size_t k = 0; k < rows.size(); ++k) visit(i + k, logits.subspan(k * width, width));
     }
   }

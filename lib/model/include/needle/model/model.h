@@ -20,7 +20,10 @@ struct Weights;
 class Model {
  public:
   // An unquantised archive always takes the exact path.
-  explicit Model(Archive archive, Arithmetic arithmetic = {});
+  explicit Model(Archive archive, Arithmetic arithmetic = {}, FileUse file_use = FileUse::while_running);
+
+  // An Error if it depends on a file that has been overwritten. See Archive::expect_unchanged().
+  void expect_unchanged() const;
 
   const Archive& archive() const { return archive_; }
   const Geometry& geometry() const { return geometry_; }
@@ -42,6 +45,7 @@ class Model {
   Archive archive_;
   const Geometry& geometry_;
   Arithmetic arithmetic_;
+  FileUse file_use_;
   std::shared_ptr<const model::Weights> weights_;
   std::shared_ptr<const kernels::PageLayout> page_layout_;
   std::size_t part_bytes_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace needle {
 
@@ -14,6 +15,15 @@ struct Arithmetic {
   // The exact path has float32 matrices and a float32 KV cache, and runs on Eigen. The default, the
   // tuned path, keeps the weights packed, and rounds their inputs and the KV cache to int8.
   bool exact = false;
+};
+
+// How long a model depends on its archive's file, if that is mapped. Either way it copies its
+// matrices as it loads.
+enum class FileUse : std::uint8_t {
+  // The engram tables stay in the file, so that only the rows in use are resident.
+  while_running,
+  // They are copied too, and the model goes on answering if the file is overwritten.
+  while_loading,
 };
 
 struct PassOptions {

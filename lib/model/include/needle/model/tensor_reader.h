@@ -30,11 +30,15 @@ class TensorReader {
   // Starts to bring a packed row in from memory.
   void prefetch(std::size_t row) const;
 
+  // From now on it reads this copy of the tensor's bytes.
+  void read_from(const std::uint8_t* copy);
+
   const Tensor& tensor() const { return *tensor_; }
   const kernels::CqMatrix& packed() const { return packed_; }  // if the tensor is CQ
 
  private:
   const Tensor* tensor_ = nullptr;
+  const std::uint8_t* bytes_ = nullptr;
   const kernels::KernelSet* kernels_ = nullptr;
   std::size_t rows_ = 0;
   std::size_t cols_ = 0;

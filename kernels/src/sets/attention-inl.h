@@ -208,7 +208,6 @@ class Sweep {
   template <size_t Vectors>
   [[gnu::noinline]] void gather(size_t dim) const {
     const size_t stride = kRun * layout_.value_width;
-    const size_t count = Vectors > 1 ? kWidth : lesser(kWidth, layout_.v_dim - dim);
     for (size_t page = 0; page < task_.page_count;) {
       const bool is_first = page == 0;
       const size_t end = (task_.pages[page].first / kPositionsPerSum + 1) * kPositionsPerSum;
@@ -223,11 +222,17 @@ class Sweep {
 
 #pragma GCC unroll 8
       for (size_t q = 0; q < Queries; ++q) {
+        float* const out = queries_[q].out;
+        const F32 scale = splat(scales_[q]);
+        const auto add = [&](auto at, RunSums sums) {
+          const F32 sum = to_floats(finish(sums)) * scale;
+          at.put(out, is_first ? sum : sum + at.get(out));
+        };
+        if constexpr (Vectors == 1) {
+          add(Part{dim, lesser(kWidth, layout_.v_dim - dim)}, products.sums[q][0]);
+        } else {
 #pragma GCC unroll 4
-        for (size_t v = 0; v < Vectors; ++v) {
-          const Part at{dim + v * kWidth, count};
-          const F32 sum = to_floats(finish(products.sums[q][v])) * scales_[q];
-          at.put(queries_[q].out, is_first ? sum : sum + at.get(queries_[q].out));
+          for (size_t v = 0; v < Vectors; ++v) add(Whole{dim + v * kWidth}, products.sums[q][v]);
         }
       }
     }

@@ -58,12 +58,5 @@ template <typename Element>
   interleave<std::int64_t>(pairs[1], pairs[3], words[2], words[3]);
 }
 
-// Call this for each cache line of weights that a product reads. Matrices lie in the order of their
-// use, so it runs on into the next one.
-[[gnu::always_inline]] inline void fetch_weights_after(const std::uint8_t* line) {
-  constexpr size_t kLead = 4096;
-  __builtin_prefetch(line + kLead);
-}
-
 }  // namespace
 }  // namespace needle::kernels

@@ -44,13 +44,16 @@ inline void round_values(const float* x, float scale, const QuantizedRows rows, 
   }
 }
 
+// A Method of product-inl.h, whose operands are levels.
 template <size_t Bits>
 class DotProduct {
  public:
   static constexpr bool kLooksUp = false;
-  static constexpr size_t kTileVectors = 1;  // of rows
-  static constexpr size_t kMostTokens = kDotTokens;
-  static constexpr size_t tiles_for(size_t tokens) { return tokens > 1 ? kDotTiles : 1; }
+  static constexpr size_t kTileVectors = 1;
+  static constexpr size_t kFields = 8 / Bits;
+  static constexpr size_t kTokens = kDotTokens;
+  static constexpr size_t kTiles = kDotTiles;
+  static constexpr size_t kLoneTiles = 1;
 
   DotProduct(const PackedMatrix& matrix, const QuantizedRows& input)
       : input_(input), offset_(matrix.offset), first_(repeat16(matrix.levels)) {
@@ -62,27 +65,36 @@ class DotProduct {
     }
   }
 
-  size_t block_bytes() const { return input_.block / 16 * kRunBytes; }
+  size_t code_vectors() const { return input_.block / 4 / kFields; }
   float scale(size_t index) const { return input_.scales[index]; }
 
-  // One block of Tiles tiles times Tokens tokens, the first of which is at `index` in the input.
-  template <size_t Tokens, size_t Tiles>
-  [[gnu::always_inline]] void sum_block(const std::uint8_t* codes, size_t tile_bytes, size_t index,
-                                        I32 (&sums)[Tokens][Tiles]) const {
+  [[gnu::always_inline]] I32 unpack(I32 codes, size_t field) const {
+    const size_t bit = field * Bits;
+    return lookup_nibbles(bit % 4 == 0 ? first_ : second_, codes, bit >= 4);
+  }
+
+  template <typename Reader, size_t Tokens, size_t Tiles>
+  [[gnu::always_inline]] void sum_block(const Reader& read, size_t index, I32 (&sums)[Tokens][Tiles]) const {
     constexpr size_t kChains = Tokens * Tiles < kDotChains ? kDotChains / (Tokens * Tiles) : 1;
+    constexpr size_t kRunVectors = 4 / kFields;  // for 16 inputs
     const size_t block = input_.block;
     const Input* x = static_cast<const Input*>(input_.values) + index * block;
     I32 chains[kChains][Tokens][Tiles] = {};
 #pragma GCC unroll 1
-    for (const Input* end = x + block; x != end;) {
+    for (size_t first = 0; first < block / 16; first += kChains) {
 #pragma GCC unroll 4
-      for (size_t chain = 0; chain < kChains; ++chain, x += 16, codes += kRunBytes) {
+      for (size_t chain = 0; chain < kChains; ++chain) {
+        const size_t run = first + chain;
         I32 levels[Tiles][4];
-        for (size_t v = 0; v < Tiles; ++v) unpack_run(codes + v * tile_bytes, levels[v]);
+        for (size_t k = 0; k < 4; ++k) {
+          const size_t vector = run * kRunVectors + k / kFields;
+          if ((4 * chain + k) * sizeof(I32) / kFields % 64 == 0) read.fetch_after(vector);
+          for (size_t v = 0; v < Tiles; ++v) levels[v][k] = read(v, vector, k % kFields);
+        }
 #pragma GCC unroll 16
         for (size_t t = 0; t < Tokens; ++t)
           for (size_t v = 0; v < Tiles; ++v)
-            chains[chain][t][v] = in_place(dot16(chains[chain][t][v], levels[v], x + t * block));
+            chains[chain][t][v] = in_place(dot16(chains[chain][t][v], levels[v], x + t * block + 16 * run));
       }
     }
 #pragma GCC unroll 16
@@ -98,17 +110,6 @@ class DotProduct {
   }
 
  private:
-  static constexpr size_t kRunBytes = sizeof(I32) * Bits / 2;  // 16 weights of each row
-
-  [[gnu::always_inline]] void unpack_run(const std::uint8_t* codes, I32 (&levels)[4]) const {
-    for (size_t line = 0; line < kRunBytes; line += 64) fetch_weights_after(codes + line);
-    for (size_t k = 0; k < 4; ++k) {
-      const size_t bit = k * Bits % 8;
-      const I32 bytes = load<I32>(codes + k * Bits / 8 * sizeof(I32));
-      levels[k] = lookup_nibbles(bit % 4 == 0 ? first_ : second_, bytes, bit >= 4);
-    }
-  }
-
   QuantizedRows input_;
   std::int32_t offset_;
   I32 first_;     // by nibble, the level of its first code

@@ -79,13 +79,16 @@ inline void tabulate(const float* x, float scale, const QuantizedRows rows, size
   }
 }
 
+// A Method of product-inl.h, whose operands are indices into the tables.
 class LookupProduct {
  public:
   static constexpr bool kLooksUp = true;
   static constexpr auto tabulate = kernels::tabulate;
-  static constexpr size_t kTileVectors = 2;  // of rows
-  static constexpr size_t kMostTokens = kLookupTokens;
-  static constexpr size_t tiles_for(size_t tokens) { return tokens > 1 ? kLookupTiles : kLoneTiles; }
+  static constexpr size_t kTileVectors = 2;
+  static constexpr size_t kFields = 2;
+  static constexpr size_t kTokens = kLookupTokens;
+  static constexpr size_t kTiles = kLookupTiles;
+  static constexpr size_t kLoneTiles = kernels::kLoneTiles;
 
   LookupProduct(const PackedMatrix& matrix, const QuantizedRows& input)
       : ab_(reinterpret_cast<I32>(U16{} + load<std::uint16_t>(matrix.levels))),
@@ -93,55 +96,46 @@ class LookupProduct {
         tables_(input.tables),
         scales_(input.table_scales) {}
 
-  static constexpr size_t block_bytes() { return kHalfTables * sizeof(I32); }
+  static constexpr size_t code_vectors() { return kBlockTables / kFields; }
   float scale(size_t index) const { return scales_[index]; }
+  static I32 unpack(I32 codes, size_t field) { return nibbles(codes, field != 0); }
 
-  // One block of Vectors / 2 tiles times Tokens tokens, the first of which is at `index` in the input.
-  template <size_t Tokens, size_t Vectors>
-  [[gnu::always_inline]] void sum_block(const std::uint8_t* codes, size_t tile_bytes, size_t index,
-                                        I32 (&sums)[Tokens][Vectors]) const {
-    constexpr size_t kTiles = Vectors / 2;
-    const SignTable* tables = tables_ + index * kBlockTables;
-    I32 first[Tokens][kTiles];
-    I32 second[Tokens][kTiles];
-    sum_half(codes, tile_bytes, tables, first);
-    sum_half(codes + block_bytes() / 2, tile_bytes, tables + kHalfTables, second);
+  template <typename Reader, size_t Tokens, size_t Vectors>
+  [[gnu::always_inline]] void sum_block(const Reader& read, size_t index, I32 (&sums)[Tokens][Vectors]) const {
+    I32 halves[2][Tokens][Vectors / 2];
+#pragma GCC unroll 1
+    for (size_t half = 0; half < 2; ++half)
+      sum_half(read, tables_ + index * kBlockTables, half * kHalfTables / kFields, halves[half]);
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t) {
-      for (size_t v = 0; v < kTiles; ++v) {
-        interleave<std::int16_t>(first[t][v], second[t][v], sums[t][2 * v], sums[t][2 * v + 1]);
-        for (size_t k = 2 * v; k < 2 * v + 2; ++k) sums[t][k] = add_halves(sums[t][k]);
+      for (size_t v = 0; v < Vectors; v += 2) {
+        interleave<std::int16_t>(halves[0][t][v / 2], halves[1][t][v / 2], sums[t][v], sums[t][v + 1]);
+        for (size_t k = v; k < v + 2; ++k) sums[t][k] = add_halves(sums[t][k]);
       }
     }
   }
 
  private:
-  template <size_t Tokens, size_t Tiles>
-  [[gnu::always_inline]] void sum_half(const std::uint8_t* codes, size_t tile_bytes,
-                                       const SignTable* tables, I32 (&totals)[Tokens][Tiles]) const {
-    constexpr size_t kSteps = Tokens > 1 ? kLookupUnroll : kLoneUnroll;
+  template <typename Reader, size_t Tokens, size_t Tiles>
+  [[gnu::always_inline]] void sum_half(const Reader& read, const SignTable* tables, size_t first,
+                                       I32 (&totals)[Tokens][Tiles]) const {
+    constexpr size_t kSteps = kLookupUnroll;
     SignSums sums[Tokens][Tiles];
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t)
       for (size_t v = 0; v < Tiles; ++v) sums[t][v] = empty_;
 #pragma GCC unroll 1
-    for (const SignTable* end = tables + kHalfTables; tables != end;) {
-#pragma GCC unroll 8
-      for (size_t step = 0; step < kSteps; ++step, tables += 2, codes += sizeof(I32)) {
-        I32 signs[Tiles];
-        for (size_t v = 0; v < Tiles; ++v) {
-          if (step * sizeof(I32) % 64 == 0) fetch_weights_after(codes + v * tile_bytes);
-          signs[v] = load<I32>(codes + v * tile_bytes);
-        }
-#pragma GCC unroll 2
-        for (size_t upper = 0; upper < 2; ++upper) {
-          I32 indices[Tiles];
-          for (size_t v = 0; v < Tiles; ++v) indices[v] = nibbles(signs[v], upper != 0);
+    for (size_t done = 0; done < kHalfTables / kFields; done += kSteps) {
 #pragma GCC unroll 16
-          for (size_t t = 0; t < Tokens; ++t) {
-            const I32 table = repeat16(tables[t * kBlockTables + upper].sums);
-            for (size_t v = 0; v < Tiles; ++v) sums[t][v].add(lookup(table, indices[v]), ab_);
-          }
+      for (size_t i = 0; i < kSteps * kFields; ++i) {
+        const size_t vector = first + done + i / kFields;
+        if (i * sizeof(I32) / kFields % 64 == 0) read.fetch_after(vector);
+        I32 indices[Tiles];
+        for (size_t v = 0; v < Tiles; ++v) indices[v] = read(v, vector, i % kFields);
+#pragma GCC unroll 16
+        for (size_t t = 0; t < Tokens; ++t) {
+          const I32 table = repeat16(tables[t * kBlockTables + vector * kFields + i % kFields].sums);
+          for (size_t v = 0; v < Tiles; ++v) sums[t][v].add(lookup(table, indices[v]), ab_);
         }
       }
     }

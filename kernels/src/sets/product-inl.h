@@ -1,8 +1,14 @@
 // Packed weights times rounded inputs. A block's sum is an exact integer, and a token gets the same
 // floating-point operations in the same order, whether it is alone or in a batch.
 //
-// A Method is DotProduct or LookupProduct. It sums a block, and says how many tokens and tiles it
-// can take at once.
+// A Method is DotProduct or LookupProduct. It has:
+//   kTileVectors                  the vectors of rows in a tile
+//   kFields, unpack(codes, field) a vector of codes holds so many operands, each for four inputs
+//   code_vectors()                in one block of a tile
+//   sum_block(read, index, sums)  one block of some tiles, times the tokens from `index` in the input.
+//                                 read(tile, vector, field) gives it the operands.
+//   scale(index)                  the factor that undoes the rounding of that block of the input
+//   kTokens, kTiles, kLoneTiles   how many fit in registers together, and the tiles for one token
 #pragma once
 
 #include "sets/dot-inl.h"
@@ -28,82 +34,185 @@ inline void rotate_groups(const float* x, const QuantizedRows& rows, float* out)
   }
 }
 
-// The operands of `multiply`.
+// Whole tiles of a matrix times an input.
 struct Product {
   const PackedMatrix& matrix;
   const QuantizedRows& input;
-  size_t first_row;
-  size_t end_row;
-  float* out;
+  size_t first_tile;
+  size_t end_tile;
+  float* out;  // for the first tile's first row
   size_t out_stride;
-
-  // Writes those of the vector's rows, from `row`, that are wanted.
-  void put(size_t token, size_t row, F32 vector) const {
-    float* const results = out + token * out_stride;
-    if (row >= first_row && row + kWidth <= end_row) return store(results + (row - first_row), vector);
-    float lanes[kWidth];
-    store(lanes, vector);
-    for (size_t i = row < first_row ? first_row : row; i < lesser(row + kWidth, end_row); ++i)
-      results[i - first_row] = lanes[i - row];
-  }
 };
 
-// Tokens tokens from `token`, times the tiles from `tile` on, Tiles at a time and then singly.
-template <typename Method, size_t Tokens, size_t Tiles>
-[[gnu::noinline]] void multiply_tiles(const Product& p, size_t token, size_t tile) {
-  constexpr size_t kRows = Method::kTileVectors * kWidth;
-  constexpr size_t kVectors = Tiles * Method::kTileVectors;
-  const Method method(p.matrix, p.input);
-  const size_t tile_bytes = p.matrix.tile_bytes;
-  const size_t tokens = p.input.count;
-  const size_t end_index = p.input.blocks * tokens;
-  for (; (tile + Tiles - 1) * kRows < p.end_row; tile += Tiles) {
-    const std::uint8_t* norms = p.matrix.tiles + tile * tile_bytes;
-    const std::uint8_t* codes = norms + p.matrix.norm_bytes;
-    F32 totals[Tokens][kVectors] = {};
-    for (size_t index = token; index < end_index; index += tokens) {
-      I32 sums[Tokens][kVectors];
-      method.sum_block(codes, tile_bytes, index, sums);
-#pragma GCC unroll 8
-      for (size_t v = 0; v < kVectors; ++v) {
-        const std::uint8_t* some = norms + v / Method::kTileVectors * tile_bytes;
-        if (v % Method::kTileVectors == 0) fetch_weights_after(some);
-        const F32 norm = load_halves(reinterpret_cast<const std::uint16_t*>(some) +
-                                     v % Method::kTileVectors * kWidth);
-#pragma GCC unroll 16
-        for (size_t t = 0; t < Tokens; ++t)
-          totals[t][v] = fused(to_floats(sums[t][v]) * norm, splat(method.scale(index + t)), totals[t][v]);
-      }
-      codes += method.block_bytes();
-      norms += kRows * sizeof(std::uint16_t);
-    }
-    const Product results = p;  // a copy, which no store can change
-    const float step = p.matrix.step;
-#pragma GCC unroll 1
-    for (size_t t = 0; t < Tokens; ++t)
-      for (size_t v = 0; v < kVectors; ++v)
-        results.put(token + t, tile * kRows + v * kWidth, totals[t][v] * step);
+// Walks through the blocks of Tiles neighbouring tiles, and reads their operands from the codes.
+template <typename Method, size_t Tiles>
+class TileReader {
+ public:
+  static constexpr size_t kVectors = Tiles * Method::kTileVectors;  // of rows
+
+  TileReader(const Method& method, const PackedMatrix& matrix, size_t tile)
+      : method_(method),
+        tile_bytes_(matrix.tile_bytes),
+        norms_(matrix.tiles + tile * tile_bytes_),
+        codes_(norms_ + matrix.norm_bytes) {}
+
+  [[gnu::always_inline]] I32 operator()(size_t tile, size_t vector, size_t field) const {
+    return method_.unpack(load<I32>(codes_ + tile * tile_bytes_ + vector * sizeof(I32)), field);
   }
-  if constexpr (Tiles > 1)
-    if (tile * kRows < p.end_row) multiply_tiles<Method, Tokens, 1>(p, token, tile);
+
+  // Call this for at least one vector in each cache line. Matrices lie in the order of their use, so
+  // it runs on into the next one.
+  [[gnu::always_inline]] void fetch_after(size_t vector) const {
+    for (size_t tile = 0; tile < Tiles; ++tile)
+      __builtin_prefetch(codes_ + tile * tile_bytes_ + vector * sizeof(I32) + kLead);
+  }
+
+  // Gives the block's norms, and moves on to the next block.
+  [[gnu::always_inline]] void end_block(F32 (&norms)[kVectors]) {
+    for (size_t tile = 0; tile < Tiles; ++tile) {
+      const auto* halves = reinterpret_cast<const std::uint16_t*>(norms_ + tile * tile_bytes_);
+      __builtin_prefetch(halves + kLead / sizeof *halves);
+      for (size_t v = 0; v < Method::kTileVectors; ++v)
+        norms[tile * Method::kTileVectors + v] = load_halves(halves + v * kWidth);
+    }
+    norms_ += Method::kTileVectors * kWidth * sizeof(std::uint16_t);
+    codes_ += method_.code_vectors() * sizeof(I32);
+  }
+
+ private:
+  static constexpr size_t kLead = 4096;
+
+  const Method& method_;
+  size_t tile_bytes_;
+  const std::uint8_t* norms_;
+  const std::uint8_t* codes_;
+};
+
+// One block of Tiles tiles, unpacked once for many tokens.
+template <typename Method, size_t Tiles>
+struct Panel {
+  I32 operands[QuantizedRows::kMostBlock / 4][Tiles];
+  F32 norms[Tiles * Method::kTileVectors];
+
+  I32 operator()(size_t tile, size_t vector, size_t field) const {
+    return operands[vector * Method::kFields + field][tile];
+  }
+  static void fetch_after(size_t /*vector*/) {}
+};
+
+template <typename Method, size_t Tokens, size_t Vectors>
+[[gnu::always_inline]] inline void add_block(const Method& method, size_t index,
+                                             const I32 (&sums)[Tokens][Vectors],
+                                             const F32 (&norms)[Vectors], F32 (*__restrict totals)[Vectors]) {
+#pragma GCC unroll 16
+  for (size_t t = 0; t < Tokens; ++t) {
+    const F32 scale = splat(method.scale(index + t));
+    for (size_t v = 0; v < Vectors; ++v)
+      totals[t][v] = fused(to_floats(sums[t][v]) * norms[v], scale, totals[t][v]);
+  }
 }
 
-// The tokens from `token` on, Tokens at a time and then fewer.
-template <typename Method, size_t Tokens = Method::kMostTokens>
-inline void multiply_tokens(const Product& p, size_t token = 0) {
-  for (; token + Tokens <= p.input.count; token += Tokens)
-    multiply_tiles<Method, Tokens, Method::tiles_for(Tokens)>(
-        p, token, p.first_row / (Method::kTileVectors * kWidth));
-  if constexpr (Tokens > 1) multiply_tokens<Method, Tokens / 2>(p, token);
+template <typename Method, size_t Vectors>
+[[gnu::always_inline]] inline void store_totals(const Product& p, size_t tile, size_t token,
+                                                const F32 (&totals)[Vectors]) {
+  float* out = p.out + token * p.out_stride + (tile - p.first_tile) * Method::kTileVectors * kWidth;
+  const float step = p.matrix.step;
+  for (size_t v = 0; v < Vectors; ++v) store(out + v * kWidth, totals[v] * step);
+}
+
+// Tokens tokens from `token`, times the tiles from `tile`: Tiles at a time, and then singly.
+template <typename Method, size_t Tokens, size_t Tiles>
+[[gnu::noinline]] void multiply_few(const Product& p, size_t token, size_t tile) {
+  constexpr size_t kVectors = Tiles * Method::kTileVectors;
+  const Method method(p.matrix, p.input);
+  const size_t stride = p.input.count;
+  const size_t end = p.input.blocks * stride;
+  for (; tile + Tiles <= p.end_tile; tile += Tiles) {
+    TileReader<Method, Tiles> reader(method, p.matrix, tile);
+    F32 totals[Tokens][kVectors] = {};
+    for (size_t index = token; index < end; index += stride) {
+      I32 sums[Tokens][kVectors];
+      F32 norms[kVectors];
+      method.sum_block(reader, index, sums);
+      reader.end_block(norms);
+      add_block(method, index, sums, norms, totals);
+    }
+#pragma GCC unroll 4
+    for (size_t t = 0; t < Tokens; ++t) store_totals<Method>(p, tile, token + t, totals[t]);
+  }
+  if constexpr (Tiles > 1)
+    if (tile < p.end_tile) multiply_few<Method, Tokens, 1>(p, token, tile);
+}
+
+// The same for the first `tokens` tokens, a multiple of Method::kTokens.
+template <typename Method, size_t Tiles>
+[[gnu::noinline]] void multiply_many(const Product& p, size_t tokens, size_t tile) {
+  constexpr size_t kVectors = Tiles * Method::kTileVectors;
+  const Method method(p.matrix, p.input);
+  Panel<Method, Tiles> panel;
+  F32 totals[QuantizedRows::kMostRows][kVectors];
+  for (; tile + Tiles <= p.end_tile; tile += Tiles) {
+    TileReader<Method, Tiles> reader(method, p.matrix, tile);
+    __builtin_memset(totals, 0, tokens * sizeof *totals);
+    for (size_t block = 0; block < p.input.blocks; ++block) {
+#pragma GCC unroll 1
+      for (size_t vector = 0, end = method.code_vectors(); vector < end; ++vector) {
+        reader.fetch_after(vector);
+        for (size_t field = 0; field < Method::kFields; ++field)
+          for (size_t v = 0; v < Tiles; ++v)
+            panel.operands[vector * Method::kFields + field][v] = reader(v, vector, field);
+      }
+      reader.end_block(panel.norms);
+      for (size_t token = 0; token < tokens; token += Method::kTokens) {
+        const size_t index = block * p.input.count + token;
+        I32 sums[Method::kTokens][kVectors];
+        method.sum_block(panel, index, sums);
+        add_block(method, index, sums, panel.norms, totals + token);
+      }
+    }
+    for (size_t token = 0; token < tokens; ++token) store_totals<Method>(p, tile, token, totals[token]);
+  }
+  if constexpr (Tiles > 1)
+    if (tile < p.end_tile) multiply_many<Method, 1>(p, tokens, tile);
+}
+
+template <typename Method>
+void multiply_tiles(const Product& p) {
+  constexpr size_t kLeastForPanels = 8;
+  const size_t tokens = p.input.count;
+  size_t done = tokens < kLeastForPanels ? 0 : tokens - tokens % Method::kTokens;
+  if (done > 0) multiply_many<Method, Method::kTiles>(p, done, p.first_tile);
+  for (; done + 4 <= tokens; done += 4) multiply_few<Method, 4, Method::kTiles>(p, done, p.first_tile);
+  for (; done + 2 <= tokens; done += 2) multiply_few<Method, 2, Method::kTiles>(p, done, p.first_tile);
+  if (done < tokens) multiply_few<Method, 1, Method::kLoneTiles>(p, done, p.first_tile);
+}
+
+// Rows [first, end). A tile that is wanted only in part is computed to one side.
+template <typename Method>
+void multiply_rows(const PackedMatrix& matrix, size_t first, size_t end, const QuantizedRows& input,
+                   float* out, size_t out_stride) {
+  constexpr size_t kRows = Method::kTileVectors * kWidth;
+  for (size_t count = 0; first < end; first += count, out += count) {
+    const size_t tile = first / kRows;
+    if (first % kRows == 0 && first + kRows <= end) {
+      count = end / kRows * kRows - first;
+      multiply_tiles<Method>({matrix, input, tile, end / kRows, out, out_stride});
+      continue;
+    }
+    count = lesser(end, (tile + 1) * kRows) - first;
+    float whole[QuantizedRows::kMostRows * kRows];
+    multiply_tiles<Method>({matrix, input, tile, tile + 1, whole, kRows});
+    for (size_t t = 0; t < input.count; ++t)
+      each_vector(count, [&](auto at) { at.put(out + t * out_stride, at.get(whole + t * kRows + first % kRows)); });
+  }
 }
 
 // TwoBits is the set's Method for 2-bit codes.
 template <typename TwoBits>
 inline void multiply(const PackedMatrix& matrix, size_t first, size_t count,
                      const QuantizedRows& input, float* out, size_t out_stride) {
-  const Product p{matrix, input, first, first + count, out, out_stride};
-  if (matrix.coding == Coding::four_bits) return multiply_tokens<DotProduct<4>>(p);
-  multiply_tokens<TwoBits>(p);
+  const auto method = matrix.coding == Coding::four_bits ? multiply_rows<DotProduct<4>> : multiply_rows<TwoBits>;
+  method(matrix, first, first + count, input, out, out_stride);
 }
 
 template <typename TwoBits>

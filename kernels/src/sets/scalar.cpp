@@ -11,7 +11,6 @@ constexpr std::size_t kLookupTokens = 1;
 constexpr std::size_t kLookupTiles = 1;
 constexpr std::size_t kLookupUnroll = 1;
 constexpr std::size_t kLoneTiles = 1;
-constexpr std::size_t kLoneUnroll = 1;
 constexpr std::size_t kSweepSums = 8;
 constexpr std::size_t kSweepUnroll = 1;
 

@@ -17,7 +17,6 @@ constexpr std::size_t kLookupTokens = 4;
 constexpr std::size_t kLookupTiles = 1;
 constexpr std::size_t kLookupUnroll = 1;
 constexpr std::size_t kLoneTiles = 2;
-constexpr std::size_t kLoneUnroll = 1;
 constexpr std::size_t kSweepSums = 8;
 constexpr std::size_t kSweepUnroll = 1;
 

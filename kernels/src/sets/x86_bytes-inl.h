@@ -25,7 +25,7 @@ struct SignSums {
     return {-(reinterpret_cast<U16>(multiply_pairs(I32{} + 0x01010101, ab)) * excess)};
   }
   void add(I32 found, I32 ab) { sums = in_place(sums + reinterpret_cast<U16>(multiply_pairs(found, ab))); }
-  I32 total(I32 /*ab*/) const { return reinterpret_cast<I32>(sums); }
+  I32 total(I32 /*ab*/) const { return reinterpret_cast<I32>(in_place(sums)); }
 };
 
 inline RunSums dot_run(RunSums sums, Runs runs, const std::int16_t* factors) {

@@ -108,10 +108,7 @@ PackedWeights::PackedWeights(const CqMatrix& source, const IntegerLevels& levels
   tile_rows_ = matrix_.coding == Coding::signs ? 2 * lanes_ : lanes_;
   matrix_.norm_bytes = round_up(blocks_ * tile_rows_ * sizeof(Half), lanes_ * sizeof(float));
   matrix_.tile_bytes = matrix_.norm_bytes + tile_rows_ * row_bytes_;
-}
-
-std::size_t PackedWeights::bytes() const {
-  return round_up(divide_up(source_.rows, tile_rows_) * matrix_.tile_bytes, kCacheLine);
+  bytes_ = round_up(divide_up(source.rows, tile_rows_) * matrix_.tile_bytes, kCacheLine);
 }
 
 void PackedWeights::repack(std::uint8_t* memory) {

@@ -69,9 +69,14 @@ void transpose(Quad (&quads)[Count]) {
 
 void pack_tile(const TileShape& shape, const std::uint8_t* rows, std::uint8_t* tile) {
   with_layout(shape.coding, [=, lanes = shape.lanes, stride = shape.row_bytes]<typename L>(L) {
+    constexpr std::size_t kLead = 8192;
+    const std::uint8_t* ahead = rows + kLead;
     const std::size_t parts = lanes / 4;
     for (std::size_t part = 0; part < parts; ++part) {
       for (std::size_t byte = 0; byte < stride; byte += sizeof(Quad)) {
+        // The processor's own prefetcher does not follow rows that are read side by side.
+        for (std::size_t line = 0; line < L::kPieces * sizeof(Quad); line += 64, ahead += 64)
+          __builtin_prefetch(ahead);
         Quad quads[L::kPieces];
         for (std::size_t i = 0; i < L::kPieces; ++i) {
           const std::size_t row = i / 4 * lanes + 4 * part + i % 4;

@@ -263,7 +263,7 @@ struct Cache {
     Floats scores(AttentionTask::kMostQueries * pages.size() * kPageSlots);
     std::vector<std::int16_t> integers(
         std::max(scores.size(), AttentionTask::kMostQueries * layout.key_width));
-    set.attend(layout, {list.data(), count, pages.data(), pages.size(), 0, 0, scores.data(),
+    set.attend(layout, {list.data(), count, pages.data(), pages.size(), 0, 0, pages[0].bytes, scores.data(),
                         integers.data()});
     return out;
   }

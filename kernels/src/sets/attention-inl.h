@@ -52,7 +52,8 @@ class Sweep {
       : layout_(layout),
         task_(task),
         queries_(queries),
-        ahead_(static_cast<std::ptrdiff_t>(task.next_offset - task.head_offset)) {}
+        ahead_(static_cast<std::ptrdiff_t>(task.next_offset - task.head_offset)),
+ upcoming_(task.upcoming) {}
 
   void run() {
     round_queries();
@@ -78,6 +79,12 @@ class Sweep {
   static constexpr size_t kStretch = 16;
   static size_t place(size_t page, size_t q, size_t slot) {
     return (page * Queries + q) * kPageSlots + slot;
+  }
+
+  // The loops that arithmetic bounds use their spare time to fetch weights, which memory bounds.
+  [[gnu::always_inline]] void fetch_upcoming(size_t lines) {
+    for (size_t i = 0; i < lines; ++i) fetch_for_later(upcoming_ + 64 * i);
+    upcoming_ += 64 * lines;
   }
 
   // A slot that is not visible may hold anything, NaN included.
@@ -124,6 +131,7 @@ class Sweep {
 #pragma GCC unroll kSweepUnroll
       for (size_t i = 0; i < kStretch; i += kRun)
         products.add(keys + i * kPageSlots, ahead_, factors + i, kStretch);
+      if constexpr (Queries > 2) fetch_upcoming(kKeyVectors * kWidth / 4);
       keys += kStretch * kPageSlots;
       factors += kStretch * Queries;
     } while (--stretches > 0);
@@ -138,7 +146,7 @@ class Sweep {
         const size_t slot = first + v * kWidth;
         F32 score =
             to_floats(finish(products.sums[q][v])) * load(key_scales + slot * sizeof(float));
-        if (visible != UINT32_MAX) score = where(visible, slot, score, kLowest);
+        if (visible != UINT32_MAX) [[unlikely]] score = where(visible, slot, score, kLowest);
         peaks_[q] = larger(peaks_[q], score);
         store(scores + place(0, q, slot), score);
       }
@@ -167,7 +175,7 @@ class Sweep {
   }
 
   [[gnu::always_inline]] void exponentiate(size_t q, float peak, F32& total_out,
-                                           F32& heaviest_out) const {
+                                           F32& heaviest_out) {
     const F32 scale = splat(scales_[q] * kLog2E);
     F32 total{};
     F32 heaviest{};
@@ -175,10 +183,11 @@ class Sweep {
       const std::uint32_t visible = queries_[q].visible[page];
       const std::uint8_t* value_scales = head(page) + layout_.value_scales;
       float* scores = task_.scores + place(page, q, 0);
+      fetch_upcoming(4);
       for (size_t slot = 0; slot < kPageSlots; slot += kWidth) {
         F32 share = rough_exp2((load(scores + slot) - peak) * scale);
         F32 weight = share * load(value_scales + slot * sizeof(float));
-        if (visible != UINT32_MAX) {
+        if (visible != UINT32_MAX) [[unlikely]] {
           share = where(visible, slot, share, 0);
           weight = where(visible, slot, weight, 0);
         }
@@ -194,7 +203,7 @@ class Sweep {
   // Within 5e-6 of 2^x, relatively, for x up to 0. The floor is far below the weights' rounding,
   // and keeps products clear of slow subnormals.
   static F32 rough_exp2(F32 x) {
-    x = larger(splat(-60), x);
+    x = larger(in_place(splat(-60)), x);
     const F32 exponent = x + (kRounder + 127);
     const F32 r = x - (exponent - (kRounder + 127));
     F32 series = splat(0.0095828558F);
@@ -244,6 +253,7 @@ class Sweep {
   const AttentionTask task_;
   const Query* const queries_;
   const std::ptrdiff_t ahead_;
+  const std::uint8_t* upcoming_;
 };
 
 template <size_t Queries = kSweepQueries>

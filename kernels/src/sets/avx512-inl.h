@@ -40,8 +40,9 @@ inline __mmask16 first_lanes(std::size_t count) {
   return static_cast<__mmask16>((1U << count) - 1);
 }
 
-inline I32 in_place(I32 vector) {
-  asm volatile("" : "+v"(vector));
+template <typename Vector>
+[[gnu::always_inline]] inline Vector in_place(Vector vector) {
+  asm("" : "+v"(vector));
   return vector;
 }
 

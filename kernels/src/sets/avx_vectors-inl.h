@@ -27,7 +27,7 @@ inline I32 repeat4(const void* from) { return lanes(_mm256_broadcastd_epi32(_mm_
 
 template <typename Vector>
 [[gnu::always_inline]] inline Vector in_place(Vector vector) {
-  asm volatile("" : "+v"(vector));
+  asm("" : "+v"(vector));
   return vector;
 }
 

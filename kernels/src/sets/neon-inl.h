@@ -26,7 +26,7 @@ inline I32 lookup(I32 table, I32 indices) {
 // GCC would put off a block's sums until all its levels are unpacked, and spill those.
 template <typename Vector>
 [[gnu::always_inline]] inline Vector in_place(Vector vector) {
-  asm volatile("" : "+w"(vector));
+  asm("" : "+w"(vector));
   return vector;
 }
 

@@ -80,7 +80,7 @@ class TileReader {
   }
 
  private:
-  static constexpr size_t kLead = 4096;
+  static constexpr size_t kLead = 12288;
 
   const Method& method_;
   size_t tile_bytes_;

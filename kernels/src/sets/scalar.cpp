@@ -20,7 +20,8 @@ constexpr bool kUnsignedLevels = false;
 
 using I16 = std::int16_t __attribute__((vector_size(16)));
 
-I32 in_place(I32 vector) { return vector; }
+template <typename Vector>
+Vector in_place(Vector vector) { return vector; }
 
 F32 fused(F32 a, F32 b, F32 c) { return a * b + c; }
 

@@ -22,7 +22,7 @@ I32 repeat4(const void* from) { return lanes(_mm_shuffle_epi32(_mm_loadu_si32(fr
 
 template <typename Vector>
 [[gnu::always_inline]] inline Vector in_place(Vector vector) {
-  asm volatile("" : "+x"(vector));
+  asm("" : "+x"(vector));
   return vector;
 }
 

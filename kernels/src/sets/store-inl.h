@@ -12,6 +12,7 @@ namespace {
 using Run = std::conditional_t<kRun == 2, std::uint16_t, std::uint32_t>;
 using LaneRuns = Run __attribute__((vector_size(kRun * kWidth)));
 using VectorRuns = Run __attribute__((vector_size(kWidth)));
+using LaneShorts = std::uint16_t __attribute__((vector_size(2 * kWidth)));
 using LaneBytes = std::uint8_t __attribute__((vector_size(kWidth)));
 
 // Keys and values are padded to whole vectors, and the padding gets zeros.
@@ -26,7 +27,8 @@ inline void store_slot(const PageLayout& given, const float* key, const float* v
   std::uint8_t* keys = head + kRun * slot;
   const F32 key_factor = rounding_factor(largest_key, 127);
   each_vector(layout.qk_dim, [&](auto at) {
-    const I32 rounded = round_product(at.get(key), key_factor);
+    // GCC narrows in vector registers only by halves.
+    const auto rounded = __builtin_convertvector(round_product(at.get(key), key_factor), LaneShorts);
     const auto runs = reinterpret_cast<VectorRuns>(__builtin_convertvector(rounded, LaneBytes));
 #pragma GCC unroll 8
     for (size_t i = 0; i < kWidth / kRun; ++i) store(keys + (at.index + kRun * i) * kPageSlots, runs[i]);

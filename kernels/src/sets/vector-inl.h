@@ -5,7 +5,8 @@
 //   fused(a, b, c)           a * b + c
 //   load_part, store_part    the first lanes of a vector; the rest load as 0
 //   load_halves(p)           a vector from f16
-//   in_place(v)              v, computed where it is written and in a register of its own
+//   in_place(v)              v, in a register. GCC then neither reorders sums through it nor sees
+//                            that it is a constant, with which `larger` would take two instructions.
 //   kFloatRows               the rows of a small float product that fit in registers
 // Nothing here may call an inline function from outside, the standard library's included: the
 // linker could keep the copy compiled for this set, and use it on a CPU that lacks the
@@ -126,7 +127,7 @@ inline I32 round_product(F32 a, F32 b) {
 
 // Within 3e-7 of exp(x), relatively, for x in [-87, 88]. Other values are moved into that range.
 inline F32 exp(F32 x) {
-  x = smaller(splat(88), larger(splat(-87), x));
+  x = smaller(in_place(splat(88)), larger(in_place(splat(-87)), x));
   const F32 exponent = fused(x, splat(kLog2E), splat(kRounder + 127));  // n, with its bias
   const F32 n = exponent - (kRounder + 127);
   const F32 r = fused(n, splat(2.12194440e-4F), fused(n, splat(-0.693359375F), x));  // x - n ln 2

@@ -207,6 +207,7 @@ void Attention::attend(const HeadSlice& slice, std::size_t kv_head, const Visibi
       .next_offset = kv_head + 1 < slice.kv_heads.end
                          ? model_.page_offset(slice.layer, kv_head + 1)
                          : model_.page_offset((slice.layer + 1) % g_.layers, slice.kv_heads.first),
+      .upcoming = model_.weights().layers[slice.layer].out_proj.part(kv_head, g_.kv_heads),
       .scores = scratch.scores.data(),
       .integers = scratch.integers.data()};
   const auto kernel =

@@ -58,8 +58,12 @@ void KvCache::reserve(std::size_t end) {
   wanted += std::min(evictable, kernels::divide_up(widest, kPageSlots) + 1);
 
   pages_.reserve(pages_.size() + wanted);
-  while (spare_.size() + memory_.size() - touched_ < wanted) memory_.emplace_back(page_bytes_);
+  while (spare_.size() + memory_.size() - touched_ < wanted) allocate_page();
   spare_.reserve(memory_.size());
+}
+
+void KvCache::allocate_page() {
+  memory_.push_back(std::unique_ptr<Line[]>(new Line[kernels::divide_up(page_bytes_, sizeof(Line))]));
 }
 
 std::uint8_t* KvCache::take_page() {
@@ -68,8 +72,8 @@ std::uint8_t* KvCache::take_page() {
     spare_.pop_back();
     return page;
   }
-  if (touched_ == memory_.size()) memory_.emplace_back(page_bytes_);
-  std::uint8_t* page = memory_[touched_++].data();
+  if (touched_ == memory_.size()) allocate_page();
+  auto* page = reinterpret_cast<std::uint8_t*>(memory_[touched_++].get());
   kernels::prefault(page, page_bytes_);
   std::memset(page, 0, page_bytes_);
   return page;

@@ -63,6 +63,11 @@ class Matrix {
   void multiply(const ProductInput& input, std::size_t first, std::size_t count, float* out,
                 std::size_t out_stride) const;
 
+  // Where the index-th of `parts` equal parts of its packed bytes starts. Null on the exact path.
+  const std::uint8_t* part(std::size_t index, std::size_t parts) const {
+    return packed_ ? packed_->matrix().tiles + packed_->bytes() / parts * index : nullptr;
+  }
+
   // What source().read() gives, without touching the archive.
   void read(std::size_t row, float* out, const kernels::KernelSet& set) const;
 

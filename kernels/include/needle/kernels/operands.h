@@ -110,6 +110,7 @@ struct AttentionTask {
   std::size_t page_count;
   std::size_t head_offset;  // of the KV head's part, in each page
   std::size_t next_offset;  // of the part that will be read next, to prefetch
+  const std::uint8_t* upcoming;  // weights that will be read soon, to prefetch
   float* scores;            // scratch: [kMostQueries, page_count * kPageSlots]
   std::int16_t* integers;   // scratch: [kMostQueries, the larger of that and key_width]
 };

@@ -33,7 +33,7 @@ class PackedWeights {
   PackedWeights(const CqMatrix& source, const IntegerLevels& levels, const KernelSet& set);
 
   // A multiple of a cache line.
-  std::size_t bytes() const;
+  std::size_t bytes() const { return bytes_; }
 
   // Copies the source to `memory`, which has bytes() and starts on a cache line. The source's bytes
   // are not read again.
@@ -53,6 +53,7 @@ class PackedWeights {
   std::size_t blocks_;     // in a row
   std::size_t row_bytes_;  // of codes
   std::size_t tile_rows_;
+  std::size_t bytes_;
   // Signs number the levels from the lowest up. This is the source's code for each such number.
   std::array<std::uint8_t, 4> source_codes_{0, 1, 2, 3};
   PackedMatrix matrix_{};

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -71,6 +72,12 @@ class KvCache {
   std::size_t bytes() const;
 
  private:
+  // Pages are not Buffers: in code that it optimises for size, GCC destroys those a byte at a time.
+  struct alignas(kernels::kCacheLine) Line {
+    std::uint8_t bytes[kernels::kCacheLine];
+  };
+
+  void allocate_page();
   std::size_t index_of(std::size_t position) const;
   std::uint32_t sinks_from(std::size_t first) const;
   std::uint8_t* take_page();
@@ -78,7 +85,7 @@ class KvCache {
   std::size_t page_bytes_;
   Window window_;
   std::vector<Page> pages_;  // in position order
-  std::vector<kernels::Buffer<std::uint8_t>> memory_;
+  std::vector<std::unique_ptr<Line[]>> memory_;
   std::size_t touched_ = 0;           // how many of memory_ have ever been used
   std::vector<std::uint8_t*> spare_;  // pages that were used, and are free again
 };

@@ -1,7 +1,5 @@
 #include "needle/formats/digest.h"
 
-#include <algorithm>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 #include <zlib.h>
@@ -35,13 +33,8 @@ Digest digest_of(std::span<const ByteSpan> pieces) {
 }
 
 Digest digest_of(const Blob& file) {
-  constexpr std::size_t kPieceBytes = std::size_t{2} << 20;
   Hasher hasher;
-  for (std::size_t done = 0; done < file.bytes.size(); done += kPieceBytes) {
-    const ByteSpan piece = file.bytes.subspan(done, std::min(kPieceBytes, file.bytes.size() - done));
-    hasher.add(piece);
-    release_pages(file.share(file.bytes.first(done + piece.size())));
-  }
+  read_in_pieces(file, [&](ByteSpan piece) { hasher.add(piece); });
   return hasher.digest();
 }
 

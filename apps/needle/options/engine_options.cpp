@@ -1,5 +1,6 @@
 #include "options/engine_options.h"
 
+#include <future>
 #include <spdlog/spdlog.h>
 
 #include "needle/chat/language_model.h"
@@ -62,6 +63,10 @@ void add_prefix_cache_option(Command& command, EngineFlags& flags) {
 
 std::unique_ptr<Engine> start_engine(const OpenedModel& model, EngineOptions options) {
   options.tuned_with_date = model.is_demo;
+  // The prefix cache will ask for the digest, which takes about as long as loading.
+  std::future<void> hashing;
+  if (options.prefix_cache && options.pass.threads != 1)
+    hashing = std::async([&] { model.archive.digest(); });
   auto engine =
       within(model.name, [&] { return std::make_unique<Engine>(model.archive, options); });
   const Arithmetic& arithmetic = engine->model().model().arithmetic();

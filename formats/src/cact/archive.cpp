@@ -198,8 +198,8 @@ struct Archive::Content {
   std::vector<std::array<std::uint16_t, kRoleCount>> positions;  // [index][role], in `tensors`
   std::optional<Trailer> trailer;
   Copies copies;
-  mutable std::once_flag is_hashed;
-  mutable Digest digest;
+  mutable std::mutex hashing;
+  mutable std::optional<Digest> digest;
 };
 
 Archive Archive::parse(Blob blob, Weights weights) {
@@ -276,10 +276,9 @@ ToolStyle Archive::tool_style() const { return content_->trailer.value_or(Traile
 ByteSpan Archive::bytes() const { return content_->blob.bytes; }
 
 const Digest& Archive::digest() const {
-  std::call_once(content_->is_hashed, [this] {
-    content_->digest = while_unchanged(content_->blob, [&] { return digest_of(content_->blob); });
-  });
-  return content_->digest;
+  const std::lock_guard lock(content_->hashing);
+  if (!content_->digest) content_->digest = digest_of(content_->blob);
+  return *content_->digest;
 }
 
 void Archive::release_pages(ByteSpan part) const {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <new>
@@ -63,7 +64,6 @@ class Mapping {
       if (count == 0) fail_as_changed();
       done += count;
     }
-    expect_unchanged();
   }
 
  private:
@@ -134,6 +134,18 @@ void expect_unchanged(const Blob& file) {
   if (const io::Mapping* mapping = io::mapping_of(file)) mapping->expect_unchanged();
 }
 
+void read_in_pieces(const Blob& file, const std::function<void(ByteSpan)>& visit) {
+  const io::Mapping* mapping = io::mapping_of(file);
+  if (mapping == nullptr) return visit(file.bytes);
+  Bytes buffer(std::size_t{96} << 10);
+  for (std::size_t done = 0; done < file.bytes.size(); done += buffer.size()) {
+    buffer.resize(std::min(buffer.size(), file.bytes.size() - done));
+    mapping->copy(file.bytes.subspan(done, buffer.size()), buffer.data());
+    visit(buffer);
+  }
+  mapping->expect_unchanged();
+}
+
 void release_pages(const Blob& part) {
   const io::Mapping* mapping = io::mapping_of(part);
   if (mapping == nullptr) return;
@@ -155,6 +167,7 @@ Blob copy_if_mapped(const Blob& file) {
                                      [](void* held) { ::operator delete(held, kAlignment); });
   auto* bytes = static_cast<std::uint8_t*>(memory.get());
   mapping->copy(file.bytes, bytes);
+  mapping->expect_unchanged();
   return {{bytes, file.bytes.size()}, memory};
 }
 

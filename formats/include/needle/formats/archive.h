@@ -63,7 +63,7 @@ class Archive {
 
   ByteSpan bytes() const;
 
-  // Of all the bytes. It is computed once, and leaves none of a mapped file resident.
+  // Of all the bytes. It is computed once, by whichever thread asks first.
   const Digest& digest() const;
 
   // For bytes that will not be read again soon: if the file is mapped, they cease to be resident.

@@ -14,7 +14,7 @@ using Digest = std::array<std::uint64_t, 2>;
 Digest digest_of(std::span<const ByteSpan> pieces);
 inline Digest digest_of(ByteSpan bytes) { return digest_of(std::span(&bytes, 1)); }
 
-// The same for a file. If it is mapped, only a little of it is resident at a time.
+// The same for a file. If it is mapped, none of it becomes resident.
 Digest digest_of(const Blob& file);
 
 // The CRC-32 of zip, gzip and PNG.

@@ -92,6 +92,7 @@ PackedWeights::PackedWeights(const CqMatrix& source, const IntegerLevels& levels
 
   if (fits_two_bits && set.looks_up && is_two_signs) {
     source_codes_ = by_level;
+    lanes_ *= kSignVectors;
     matrix_ = {.coding = Coding::signs,
                .levels = {static_cast<std::uint8_t>(level(1) - level(0)),
                           static_cast<std::uint8_t>(level(2) - level(0))},

@@ -8,9 +8,7 @@ constexpr std::size_t kDotTokens = 4;
 constexpr std::size_t kDotTiles = 2;
 constexpr std::size_t kDotChains = 4;
 constexpr std::size_t kLookupTokens = 4;
-constexpr std::size_t kLookupTiles = 2;
 constexpr std::size_t kLookupUnroll = 2;
-constexpr std::size_t kLoneTiles = 4;
 
 I32 multiply_pairs(I32 u, I32 s) { return lanes(_mm256_maddubs_epi16(raw(u), raw(s))); }
 I32 multiply_halves(I32 a, I32 b) { return lanes(_mm256_madd_epi16(raw(a), raw(b))); }

@@ -51,9 +51,9 @@ class DotProduct {
   static constexpr bool kLooksUp = false;
   static constexpr size_t kTileVectors = 1;
   static constexpr size_t kFields = 8 / Bits;
+  static constexpr size_t kMostOperands = QuantizedRows::kMostBlock / 4;
   static constexpr size_t kTokens = kDotTokens;
   static constexpr size_t kTiles = kDotTiles;
-  static constexpr size_t kLoneTiles = 1;
 
   DotProduct(const PackedMatrix& matrix, const QuantizedRows& input)
       : input_(input), offset_(matrix.offset), first_(repeat16(matrix.levels)) {

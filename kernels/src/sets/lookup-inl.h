@@ -9,7 +9,8 @@
 //     start(excess, ab)           with `excess` taken off each of the two signed sums
 //     add(found, ab), total(ab)   `ab` has a and b in the bytes of each 16 bits
 //   add_halves(v)                 the sum of the two int16 in each lane
-//   kLookupTokens, kLoneTiles     the tokens whose sums fit in registers, and the tiles for one token
+//   kLookupTokens                 the tokens whose sums fit in registers
+//   kLookupUnroll                 how many steps of eight inputs may be unrolled without spilling
 #pragma once
 
 #include "sets/bytes-inl.h"
@@ -84,11 +85,11 @@ class LookupProduct {
  public:
   static constexpr bool kLooksUp = true;
   static constexpr auto tabulate = kernels::tabulate;
-  static constexpr size_t kTileVectors = 2;
+  static constexpr size_t kTileVectors = 2 * kSignVectors;
   static constexpr size_t kFields = 2;
+  static constexpr size_t kMostOperands = kBlockTables * kSignVectors;
   static constexpr size_t kTokens = kLookupTokens;
-  static constexpr size_t kTiles = kLookupTiles;
-  static constexpr size_t kLoneTiles = kernels::kLoneTiles;
+  static constexpr size_t kTiles = 1;
 
   LookupProduct(const PackedMatrix& matrix, const QuantizedRows& input)
       : ab_(reinterpret_cast<I32>(U16{} + load<std::uint16_t>(matrix.levels))),
@@ -96,52 +97,52 @@ class LookupProduct {
         tables_(input.tables),
         scales_(input.table_scales) {}
 
-  static constexpr size_t code_vectors() { return kBlockTables / kFields; }
+  static constexpr size_t code_vectors() { return kMostOperands / kFields; }
   float scale(size_t index) const { return scales_[index]; }
   static I32 unpack(I32 codes, size_t field) { return nibbles(codes, field != 0); }
 
-  template <typename Reader, size_t Tokens, size_t Vectors>
-  [[gnu::always_inline]] void sum_block(const Reader& read, size_t index, I32 (&sums)[Tokens][Vectors]) const {
-    I32 halves[2][Tokens][Vectors / 2];
+  template <typename Reader, size_t Tokens>
+  [[gnu::always_inline]] void sum_block(const Reader& read, size_t index, I32 (&sums)[Tokens][kTileVectors]) const {
+    I32 halves[2][Tokens][kSignVectors];
 #pragma GCC unroll 1
     for (size_t half = 0; half < 2; ++half)
-      sum_half(read, tables_ + index * kBlockTables, half * kHalfTables / kFields, halves[half]);
+      sum_half(read, tables_ + index * kBlockTables, half * kHalfSteps, halves[half]);
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t) {
-      for (size_t v = 0; v < Vectors; v += 2) {
-        interleave<std::int16_t>(halves[0][t][v / 2], halves[1][t][v / 2], sums[t][v], sums[t][v + 1]);
-        for (size_t k = v; k < v + 2; ++k) sums[t][k] = add_halves(sums[t][k]);
-      }
+      for (size_t v = 0; v < kSignVectors; ++v)
+        interleave<std::int16_t>(halves[0][t][v], halves[1][t][v], sums[t][v], sums[t][kSignVectors + v]);
+      for (I32& sum : sums[t]) sum = add_halves(sum);
     }
   }
 
  private:
-  template <typename Reader, size_t Tokens, size_t Tiles>
-  [[gnu::always_inline]] void sum_half(const Reader& read, const SignTable* tables, size_t first,
-                                       I32 (&totals)[Tokens][Tiles]) const {
-    constexpr size_t kSteps = kLookupUnroll;
-    SignSums sums[Tokens][Tiles];
+  static constexpr size_t kHalfSteps = kHalfTables / kFields;
+
+  template <typename Reader, size_t Tokens>
+  [[gnu::always_inline]] void sum_half(const Reader& read, const SignTable* tables, size_t first_step,
+                                       I32 (&totals)[Tokens][kSignVectors]) const {
+    SignSums sums[Tokens][kSignVectors];
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t)
-      for (size_t v = 0; v < Tiles; ++v) sums[t][v] = empty_;
+      for (SignSums& sum : sums[t]) sum = empty_;
 #pragma GCC unroll 1
-    for (size_t done = 0; done < kHalfTables / kFields; done += kSteps) {
+    for (size_t done = 0; done < kHalfSteps; done += kLookupUnroll) {
 #pragma GCC unroll 16
-      for (size_t i = 0; i < kSteps * kFields; ++i) {
-        const size_t vector = first + done + i / kFields;
-        if (i * sizeof(I32) / kFields % 64 == 0) read.fetch_after(vector);
-        I32 indices[Tiles];
-        for (size_t v = 0; v < Tiles; ++v) indices[v] = read(v, vector, i % kFields);
+      for (size_t i = 0; i < kLookupUnroll * kFields; ++i) {
+        const size_t step = first_step + done + i / kFields;
+        if (i * kSignVectors * sizeof(I32) / kFields % 64 == 0) read.fetch_after(step * kSignVectors);
+        I32 indices[kSignVectors];
+        for (size_t v = 0; v < kSignVectors; ++v) indices[v] = read(0, step * kSignVectors + v, i % kFields);
 #pragma GCC unroll 16
         for (size_t t = 0; t < Tokens; ++t) {
-          const I32 table = repeat16(tables[t * kBlockTables + vector * kFields + i % kFields].sums);
-          for (size_t v = 0; v < Tiles; ++v) sums[t][v].add(lookup(table, indices[v]), ab_);
+          const I32 table = repeat16(tables[t * kBlockTables + step * kFields + i % kFields].sums);
+          for (size_t v = 0; v < kSignVectors; ++v) sums[t][v].add(lookup(table, indices[v]), ab_);
         }
       }
     }
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t)
-      for (size_t v = 0; v < Tiles; ++v) totals[t][v] = sums[t][v].total(ab_);
+      for (size_t v = 0; v < kSignVectors; ++v) totals[t][v] = sums[t][v].total(ab_);
   }
 
   I32 ab_;

@@ -7,9 +7,7 @@ namespace {
 constexpr std::size_t kDotTokens = 4;
 constexpr std::size_t kDotTiles = 2;
 constexpr std::size_t kLookupTokens = 4;
-constexpr std::size_t kLookupTiles = 2;
 constexpr std::size_t kLookupUnroll = 1;
-constexpr std::size_t kLoneTiles = 4;
 constexpr std::size_t kSweepSums = 16;
 
 // Four such levels times 127 fit in 16 bits.

@@ -4,11 +4,11 @@
 // A Method is DotProduct or LookupProduct. It has:
 //   kTileVectors                  the vectors of rows in a tile
 //   kFields, unpack(codes, field) a vector of codes holds so many operands, each for four inputs
-//   code_vectors()                in one block of a tile
+//   code_vectors(), kMostOperands in one block of a tile
 //   sum_block(read, index, sums)  one block of some tiles, times the tokens from `index` in the input.
 //                                 read(tile, vector, field) gives it the operands.
 //   scale(index)                  the factor that undoes the rounding of that block of the input
-//   kTokens, kTiles, kLoneTiles   how many fit in registers together, and the tiles for one token
+//   kTokens, kTiles               how many fit in registers together
 #pragma once
 
 #include "sets/dot-inl.h"
@@ -91,7 +91,7 @@ class TileReader {
 // One block of Tiles tiles, unpacked once for many tokens.
 template <typename Method, size_t Tiles>
 struct Panel {
-  I32 operands[QuantizedRows::kMostBlock / 4][Tiles];
+  I32 operands[Method::kMostOperands][Tiles];
   F32 norms[Tiles * Method::kTileVectors];
 
   I32 operator()(size_t tile, size_t vector, size_t field) const {
@@ -120,15 +120,15 @@ template <typename Method, size_t Vectors>
   for (size_t v = 0; v < Vectors; ++v) store(out + v * kWidth, totals[v] * step);
 }
 
-// Tokens tokens from `token`, times the tiles from `tile`: Tiles at a time, and then singly.
-template <typename Method, size_t Tokens, size_t Tiles>
-[[gnu::noinline]] void multiply_few(const Product& p, size_t token, size_t tile) {
-  constexpr size_t kVectors = Tiles * Method::kTileVectors;
+// Tokens tokens from `token`, straight from the codes. A tile at a time reads memory in order.
+template <typename Method, size_t Tokens>
+[[gnu::noinline]] void multiply_few(const Product& p, size_t token) {
+  constexpr size_t kVectors = Method::kTileVectors;
   const Method method(p.matrix, p.input);
   const size_t stride = p.input.count;
   const size_t end = p.input.blocks * stride;
-  for (; tile + Tiles <= p.end_tile; tile += Tiles) {
-    TileReader<Method, Tiles> reader(method, p.matrix, tile);
+  for (size_t tile = p.first_tile; tile < p.end_tile; ++tile) {
+    TileReader<Method, 1> reader(method, p.matrix, tile);
     F32 totals[Tokens][kVectors] = {};
     for (size_t index = token; index < end; index += stride) {
       I32 sums[Tokens][kVectors];
@@ -140,11 +140,9 @@ template <typename Method, size_t Tokens, size_t Tiles>
 #pragma GCC unroll 4
     for (size_t t = 0; t < Tokens; ++t) store_totals<Method>(p, tile, token + t, totals[t]);
   }
-  if constexpr (Tiles > 1)
-    if (tile < p.end_tile) multiply_few<Method, Tokens, 1>(p, token, tile);
 }
 
-// The same for the first `tokens` tokens, a multiple of Method::kTokens.
+// The first `tokens` tokens, a multiple of Method::kTokens, times the tiles from `tile`: Tiles at a time, and then singly.
 template <typename Method, size_t Tiles>
 [[gnu::noinline]] void multiply_many(const Product& p, size_t tokens, size_t tile) {
   constexpr size_t kVectors = Tiles * Method::kTileVectors;
@@ -182,9 +180,9 @@ void multiply_tiles(const Product& p) {
   const size_t tokens = p.input.count;
   size_t done = tokens < kLeastForPanels ? 0 : tokens - tokens % Method::kTokens;
   if (done > 0) multiply_many<Method, Method::kTiles>(p, done, p.first_tile);
-  for (; done + 4 <= tokens; done += 4) multiply_few<Method, 4, Method::kTiles>(p, done, p.first_tile);
-  for (; done + 2 <= tokens; done += 2) multiply_few<Method, 2, Method::kTiles>(p, done, p.first_tile);
-  if (done < tokens) multiply_few<Method, 1, Method::kLoneTiles>(p, done, p.first_tile);
+  for (; done + 4 <= tokens; done += 4) multiply_few<Method, 4>(p, done);
+  for (; done + 2 <= tokens; done += 2) multiply_few<Method, 2>(p, done);
+  if (done < tokens) multiply_few<Method, 1>(p, done);
 }
 
 // Rows [first, end). A tile that is wanted only in part is computed to one side.

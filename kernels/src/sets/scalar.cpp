@@ -7,10 +7,6 @@ namespace {
 constexpr std::size_t kDotTokens = 4;
 constexpr std::size_t kDotTiles = 1;
 constexpr std::size_t kDotChains = 1;
-constexpr std::size_t kLookupTokens = 1;
-constexpr std::size_t kLookupTiles = 1;
-constexpr std::size_t kLookupUnroll = 1;
-constexpr std::size_t kLoneTiles = 1;
 constexpr std::size_t kSweepSums = 8;
 constexpr std::size_t kSweepUnroll = 1;
 
@@ -18,6 +14,7 @@ constexpr std::size_t kSweepUnroll = 1;
 constexpr int kLevelLimit = 127;
 constexpr bool kUnsignedLevels = false;
 
+using U64 = std::uint64_t __attribute__((vector_size(16)));
 using I16 = std::int16_t __attribute__((vector_size(16)));
 
 template <typename Vector>
@@ -33,18 +30,18 @@ F32 load_halves(const std::uint16_t* from) {
 
 I32 lookup(I32 table, I32 indices) {
   std::uint8_t entries[16];
-  std::uint8_t places[16];
   __builtin_memcpy(entries, &table, sizeof entries);
-  __builtin_memcpy(places, &indices, sizeof places);
-  U16 found{};
-  for (std::size_t i = 0; i < 8; ++i)
-    found[i] = static_cast<std::uint16_t>(entries[places[2 * i]] | entries[places[2 * i + 1]] << 8);
-  return reinterpret_cast<I32>(found);
+  const auto eight = [&](std::uint64_t places) {
+    std::uint64_t found = 0;
+    for (unsigned bit = 0; bit < 64; bit += 8) found |= std::uint64_t{entries[places >> bit & 0xFF]} << bit;
+    return found;
+  };
+  const auto halves = reinterpret_cast<U64>(indices);
+  return reinterpret_cast<I32>(U64{eight(halves[0]), eight(halves[1])});
 }
 
 I32 add_halves(I32 halves) { return (halves << 16 >> 16) + (halves >> 16); }
 
-using SignSums = UnweightedSums;
 using Input = std::int8_t;
 
 void store_inputs(Input* to, const I32 (&run)[4]) {
@@ -72,8 +69,9 @@ struct Runs {
 };
 
 Runs load_runs(const std::uint8_t* from) {
-  U16 pairs{};
-  __builtin_memcpy(&pairs, from, kRun * kWidth);
+  std::uint64_t bytes = 0;
+  __builtin_memcpy(&bytes, from, sizeof bytes);
+  const auto pairs = reinterpret_cast<U16>(U64{bytes, 0});
   const auto twice = reinterpret_cast<I32>(__builtin_shufflevector(pairs, pairs, 0, 0, 1, 1, 2, 2, 3, 3));
   return {__builtin_convertvector(twice << 24 >> 24, F32), __builtin_convertvector(twice >> 24, F32)};
 }
@@ -91,11 +89,31 @@ void store_factors(std::int16_t* to, I32 vector) {
 }  // namespace
 }  // namespace needle::kernels
 
-#include "sets/lookup-inl.h"
 #include "sets/table-inl.h"
 
 namespace needle::kernels {
+namespace {
 
-constinit const KernelSet kScalar = kernel_set<LookupProduct>("scalar");
+// With no byte shuffle, choosing among four levels is quicker than looking them up.
+class ChosenLevels : public DotProduct<2> {
+ public:
+  ChosenLevels(const PackedMatrix& matrix, const QuantizedRows& input) : DotProduct(matrix, input) {
+    for (size_t code = 0; code < 4; ++code) levels_[code] = U8{} + matrix.levels[code];
+  }
+
+  I32 unpack(I32 codes, size_t field) const {
+    const auto bits = reinterpret_cast<U8>(codes >> 2 * field);
+    const auto is_even = (bits & 1) == 0;
+    return reinterpret_cast<I32>((bits & 2) == 0 ? (is_even ? levels_[0] : levels_[1])
+                                                 : (is_even ? levels_[2] : levels_[3]));
+  }
+
+ private:
+  U8 levels_[4];
+};
+
+}  // namespace
+
+constinit const KernelSet kScalar = kernel_set<ChosenLevels>("scalar");
 
 }  // namespace needle::kernels

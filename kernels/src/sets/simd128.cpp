@@ -10,13 +10,11 @@
 namespace needle::kernels {
 namespace {
 
-constexpr std::size_t kDotTokens = 4;
+constexpr std::size_t kDotTokens = 8;
 constexpr std::size_t kDotTiles = 1;
 constexpr std::size_t kDotChains = 1;
-constexpr std::size_t kLookupTokens = 4;
-constexpr std::size_t kLookupTiles = 1;
+constexpr std::size_t kLookupTokens = 2;
 constexpr std::size_t kLookupUnroll = 1;
-constexpr std::size_t kLoneTiles = 2;
 constexpr std::size_t kSweepSums = 8;
 constexpr std::size_t kSweepUnroll = 1;
 

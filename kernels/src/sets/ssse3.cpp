@@ -7,14 +7,12 @@ namespace needle::kernels {
 namespace {
 
 constexpr std::size_t kDotTokens = 4;
-constexpr std::size_t kDotTiles = 1;
+constexpr std::size_t kDotTiles = 2;
 constexpr std::size_t kDotChains = 2;
-constexpr std::size_t kLookupTokens = 8;
-constexpr std::size_t kLookupTiles = 1;
-constexpr std::size_t kLookupUnroll = 1;
-constexpr std::size_t kLoneTiles = 2;
-constexpr std::size_t kSweepSums = 8;
-constexpr std::size_t kSweepUnroll = 8;
+constexpr std::size_t kLookupTokens = 4;
+constexpr std::size_t kLookupUnroll = 2;
+constexpr std::size_t kSweepSums = 12;
+constexpr std::size_t kSweepUnroll = 2;
 
 __m128i raw(I32 vector) { return reinterpret_cast<__m128i>(vector); }
 I32 lanes(__m128i vector) { return reinterpret_cast<I32>(vector); }

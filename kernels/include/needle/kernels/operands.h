@@ -15,14 +15,14 @@ enum class Coding : std::uint8_t {
   four_bits,
   // For table look-ups, with levels that are (+-a +-b) / 2, so that a code is two signs. Each 16
   // bits belong to one row and hold 8 weights: a byte of the signs of a, and a byte of those of b.
-  // Each nibble is an index into a SignTable. A vector has twice as many rows as lanes, and its
-  // 128-bit part i has rows 4 i to 4 i + 3 of the first half and then the same of the second.
+  // Each nibble is an index into a SignTable. A tile is kSignVectors vectors wide, and its 128-bit
+  // part i has rows 4 i to 4 i + 3 of the tile's first half, and then the same of its second.
   signs,
 };
 
 // A CQ matrix whose levels are rounded to small integers, laid out for one set. See packed.h.
 //
-// A tile is the rows that share a vector. It starts with their norms, as f16 [blocks, rows], and
+// A tile is the rows that are read side by side. It starts with their norms, as f16 [blocks, rows], and
 // its codes follow a vector at a time. So a product reads memory in order and never transposes.
 struct PackedMatrix {
   const std::uint8_t* tiles;
@@ -34,8 +34,8 @@ struct PackedMatrix {
   float step;               // a level is step times its integer
 };
 
-// With Coding::signs, a + b is at most twice this.
-inline constexpr int kMostSignLevel = 10;
+inline constexpr std::size_t kSignVectors = 2;  // which share each load of a table
+inline constexpr int kMostSignLevel = 10;  // (a + b) / 2
 
 // The 16 sums +-x0 +-x1 +-x2 +-x3 of four inputs, rounded to int8 and then raised by 128. Bits 0
 // to 3 of the index are set where x0, x2, x1 and x3 are added.

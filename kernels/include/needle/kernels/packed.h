@@ -49,7 +49,7 @@ class PackedWeights {
   void widen_rows(std::size_t first, std::size_t count, std::uint8_t* out) const;
 
   CqMatrix source_;
-  std::size_t lanes_;
+  std::size_t lanes_;  // across a tile
   std::size_t blocks_;     // in a row
   std::size_t row_bytes_;  // of codes
   std::size_t tile_rows_;

@@ -74,27 +74,28 @@ class DotProduct {
   }
 
   template <typename Reader, size_t Tokens, size_t Tiles>
-  [[gnu::always_inline]] void sum_block(const Reader& read, size_t index, I32 (&sums)[Tokens][Tiles]) const {
+  [[gnu::always_inline]] void sum_block(Reader& read, size_t index, I32 (&sums)[Tokens][Tiles]) const {
     constexpr size_t kChains = Tokens * Tiles < kDotChains ? kDotChains / (Tokens * Tiles) : 1;
     constexpr size_t kRunVectors = 4 / kFields;  // for 16 inputs
     const size_t block = input_.block;
     const Input* x = static_cast<const Input*>(input_.values) + index * block;
     I32 chains[kChains][Tokens][Tiles] = {};
 #pragma GCC unroll 1
-    for (size_t first = 0; first < block / 16; first += kChains) {
+    for (size_t done = 0; done < block; done += 16 * kChains) {
 #pragma GCC unroll 4
       for (size_t chain = 0; chain < kChains; ++chain) {
-        const size_t run = first + chain;
         I32 levels[Tiles][4];
         for (size_t k = 0; k < 4; ++k) {
-          const size_t vector = run * kRunVectors + k / kFields;
+          const size_t vector = k / kFields;
           if ((4 * chain + k) * sizeof(I32) / kFields % 64 == 0) read.fetch_after(vector);
           for (size_t v = 0; v < Tiles; ++v) levels[v][k] = read(v, vector, k % kFields);
         }
 #pragma GCC unroll 16
         for (size_t t = 0; t < Tokens; ++t)
           for (size_t v = 0; v < Tiles; ++v)
-            chains[chain][t][v] = in_place(dot16(chains[chain][t][v], levels[v], x + t * block + 16 * run));
+            chains[chain][t][v] = in_place(dot16(chains[chain][t][v], levels[v], x + t * block));
+        read.skip(kRunVectors);
+        x += 16;
       }
     }
 #pragma GCC unroll 16

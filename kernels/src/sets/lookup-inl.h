@@ -102,11 +102,11 @@ class LookupProduct {
   static I32 unpack(I32 codes, size_t field) { return nibbles(codes, field != 0); }
 
   template <typename Reader, size_t Tokens>
-  [[gnu::always_inline]] void sum_block(const Reader& read, size_t index, I32 (&sums)[Tokens][kTileVectors]) const {
+  [[gnu::always_inline]] void sum_block(Reader& read, size_t index, I32 (&sums)[Tokens][kTileVectors]) const {
     I32 halves[2][Tokens][kSignVectors];
 #pragma GCC unroll 1
     for (size_t half = 0; half < 2; ++half)
-      sum_half(read, tables_ + index * kBlockTables, half * kHalfSteps, halves[half]);
+      sum_half(read, tables_ + index * kBlockTables + half * kHalfTables, halves[half]);
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t) {
       for (size_t v = 0; v < kSignVectors; ++v)
@@ -119,7 +119,7 @@ class LookupProduct {
   static constexpr size_t kHalfSteps = kHalfTables / kFields;
 
   template <typename Reader, size_t Tokens>
-  [[gnu::always_inline]] void sum_half(const Reader& read, const SignTable* tables, size_t first_step,
+  [[gnu::always_inline]] void sum_half(Reader& read, const SignTable* tables,
                                        I32 (&totals)[Tokens][kSignVectors]) const {
     SignSums sums[Tokens][kSignVectors];
 #pragma GCC unroll 16
@@ -129,16 +129,18 @@ class LookupProduct {
     for (size_t done = 0; done < kHalfSteps; done += kLookupUnroll) {
 #pragma GCC unroll 16
       for (size_t i = 0; i < kLookupUnroll * kFields; ++i) {
-        const size_t step = first_step + done + i / kFields;
+        const size_t step = i / kFields;
         if (i * kSignVectors * sizeof(I32) / kFields % 64 == 0) read.fetch_after(step * kSignVectors);
         I32 indices[kSignVectors];
         for (size_t v = 0; v < kSignVectors; ++v) indices[v] = read(0, step * kSignVectors + v, i % kFields);
 #pragma GCC unroll 16
         for (size_t t = 0; t < Tokens; ++t) {
-          const I32 table = repeat16(tables[t * kBlockTables + step * kFields + i % kFields].sums);
+          const I32 table = repeat16(tables[t * kBlockTables + i].sums);
           for (size_t v = 0; v < kSignVectors; ++v) sums[t][v].add(lookup(table, indices[v]), ab_);
         }
       }
+      read.skip(kLookupUnroll * kSignVectors);
+      tables += kLookupUnroll * kFields;
     }
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t)

@@ -6,7 +6,8 @@
 //   kFields, unpack(codes, field) a vector of codes holds so many operands, each for four inputs
 //   code_vectors(), kMostOperands in one block of a tile
 //   sum_block(read, index, sums)  one block of some tiles, times the tokens from `index` in the input.
-//                                 read(tile, vector, field) gives it the operands.
+//                                 read(tile, vector, field) gives it the next operands, and
+//                                 read.skip(vectors) moves past them.
 //   scale(index)                  the factor that undoes the rounding of that block of the input
 //   kTokens, kTiles               how many fit in registers together
 #pragma once
@@ -67,8 +68,10 @@ class TileReader {
       __builtin_prefetch(codes_ + tile * tile_bytes_ + vector * sizeof(I32) + kLead);
   }
 
-  // Gives the block's norms, and moves on to the next block.
-  [[gnu::always_inline]] void end_block(F32 (&norms)[kVectors]) {
+  void skip(size_t vectors) { codes_ += vectors * sizeof(I32); }
+
+  // Those of each block in turn.
+  [[gnu::always_inline]] void read_norms(F32 (&norms)[kVectors]) {
     for (size_t tile = 0; tile < Tiles; ++tile) {
       const auto* halves = reinterpret_cast<const std::uint16_t*>(norms_ + tile * tile_bytes_);
       __builtin_prefetch(halves + kLead / sizeof *halves);
@@ -76,7 +79,6 @@ class TileReader {
         norms[tile * Method::kTileVectors + v] = load_halves(halves + v * kWidth);
     }
     norms_ += Method::kTileVectors * kWidth * sizeof(std::uint16_t);
-    codes_ += method_.code_vectors() * sizeof(I32);
   }
 
  private:
@@ -88,16 +90,16 @@ class TileReader {
   const std::uint8_t* codes_;
 };
 
-// One block of Tiles tiles, unpacked once for many tokens.
+// Reads a panel: the operands of one block of Tiles tiles, unpacked once for many tokens.
 template <typename Method, size_t Tiles>
-struct Panel {
-  I32 operands[Method::kMostOperands][Tiles];
-  F32 norms[Tiles * Method::kTileVectors];
+struct PanelReader {
+  const I32 (*operands)[Tiles];
 
   I32 operator()(size_t tile, size_t vector, size_t field) const {
     return operands[vector * Method::kFields + field][tile];
   }
   static void fetch_after(size_t /*vector*/) {}
+  void skip(size_t vectors) { operands += vectors * Method::kFields; }
 };
 
 template <typename Method, size_t Tokens, size_t Vectors>
@@ -134,7 +136,7 @@ template <typename Method, size_t Tokens>
       I32 sums[Tokens][kVectors];
       F32 norms[kVectors];
       method.sum_block(reader, index, sums);
-      reader.end_block(norms);
+      reader.read_norms(norms);
       add_block(method, index, sums, norms, totals);
     }
 #pragma GCC unroll 4
@@ -147,7 +149,7 @@ template <typename Method, size_t Tiles>
 [[gnu::noinline]] void multiply_many(const Product& p, size_t tokens, size_t tile) {
   constexpr size_t kVectors = Tiles * Method::kTileVectors;
   const Method method(p.matrix, p.input);
-  Panel<Method, Tiles> panel;
+  I32 panel[Method::kMostOperands][Tiles];
   F32 totals[QuantizedRows::kMostRows][kVectors];
   for (; tile + Tiles <= p.end_tile; tile += Tiles) {
     TileReader<Method, Tiles> reader(method, p.matrix, tile);
@@ -155,17 +157,20 @@ template <typename Method, size_t Tiles>
     for (size_t block = 0; block < p.input.blocks; ++block) {
 #pragma GCC unroll 1
       for (size_t vector = 0, end = method.code_vectors(); vector < end; ++vector) {
-        reader.fetch_after(vector);
+        reader.fetch_after(0);
         for (size_t field = 0; field < Method::kFields; ++field)
           for (size_t v = 0; v < Tiles; ++v)
-            panel.operands[vector * Method::kFields + field][v] = reader(v, vector, field);
+            panel[vector * Method::kFields + field][v] = reader(v, 0, field);
+        reader.skip(1);
       }
-      reader.end_block(panel.norms);
+      F32 norms[kVectors];
+      reader.read_norms(norms);
       for (size_t token = 0; token < tokens; token += Method::kTokens) {
         const size_t index = block * p.input.count + token;
         I32 sums[Method::kTokens][kVectors];
-        method.sum_block(panel, index, sums);
-        add_block(method, index, sums, panel.norms, totals + token);
+        PanelReader<Method, Tiles> unpacked{panel};
+        method.sum_block(unpacked, index, sums);
+        add_block(method, index, sums, norms, totals + token);
       }
     }
     for (size_t token = 0; token < tokens; ++token) store_totals<Method>(p, tile, token, totals[token]);

@@ -39,26 +39,5 @@ inline F32 halves_to_floats(I32 halves) {
   return reinterpret_cast<F32>(bits | (is_special & 0x70000000)) * 0x1p112F;
 }
 
-// The SignSums of lookup-inl.h, for a processor that cannot multiply bytes and add up the pairs.
-// Adding whole 16 bits sums the first bytes plus 256 times the second, which are also summed alone.
-struct UnweightedSums {
-  U16 both;
-  U16 second;
-
-  static UnweightedSums start(std::uint16_t excess, I32 /*ab*/) {
-    const U16 each = U16{} - excess;
-    return {each + (each << 8), each};
-  }
-  void add(I32 found, I32 /*ab*/) {
-    both += reinterpret_cast<U16>(found);
-    second += reinterpret_cast<U16>(found) >> 8;
-  }
-  I32 total(I32 ab) const {
-    const U16 a = reinterpret_cast<U16>(ab) & 0xFF;
-    const U16 b = reinterpret_cast<U16>(ab) >> 8;
-    return reinterpret_cast<I32>(both * a + second * (b - (a << 8)));
-  }
-};
-
 }  // namespace
 }  // namespace needle::kernels

@@ -7,7 +7,7 @@ namespace {
 constexpr std::size_t kDotTokens = 4;
 constexpr std::size_t kDotTiles = 2;
 constexpr std::size_t kLookupTokens = 4;
-constexpr std::size_t kLookupUnroll = 1;
+constexpr std::size_t kLookupUnroll = 2;
 constexpr std::size_t kSweepSums = 16;
 
 // Four such levels times 127 fit in 16 bits.
@@ -29,7 +29,21 @@ constexpr int kLevelLimit = 64;
 
 I32 add_halves(I32 halves) { return vpaddlq_s16(vreinterpretq_s16_s32(halves)); }
 
-using SignSums = UnweightedSums;
+// Each byte is widened as it is added, and weighted at the end.
+struct SignSums {
+  uint16x8_t low;
+  uint16x8_t high;
+
+  static SignSums start(std::uint16_t excess, I32 /*ab*/) { return {U16{} - excess, U16{} - excess}; }
+  void add(I32 found, I32 /*ab*/) {
+    low = in_place(vaddw_u8(low, vget_low_u8(vreinterpretq_u8_s32(found))));
+    high = in_place(vaddw_high_u8(high, vreinterpretq_u8_s32(found)));
+  }
+  I32 total(I32 ab) const {
+    const uint16x8_t weights = vmovl_u8(vget_low_u8(vreinterpretq_u8_s32(ab)));
+    return vreinterpretq_s32_u16(vpaddq_u16(low * weights, high * weights));
+  }
+};
 
 constexpr std::size_t kRun = 2;
 using Runs = int16x8_t;  // the first of each run, and then the second

@@ -6,7 +6,7 @@ namespace {
 
 constexpr std::size_t kDotTokens = 16;
 constexpr std::size_t kDotTiles = 1;
-constexpr std::size_t kSweepSums = 8;
+constexpr std::size_t kSweepSums = 12;
 constexpr int kLevelLimit = 127;
 
 [[gnu::always_inline]] inline I32 dot16(I32 sums, const I32 (&levels)[4], const Input* inputs) {

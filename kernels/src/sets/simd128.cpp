@@ -29,7 +29,25 @@ I32 lookup(I32 table, I32 indices) { return wasm_i8x16_swizzle(table, indices); 
 
 I32 add_halves(I32 halves) { return wasm_i32x4_extadd_pairwise_i16x8(halves); }
 
-using SignSums = UnweightedSums;
+// Adding whole 16 bits sums the first bytes plus 256 times the second, which are also summed alone.
+struct SignSums {
+  U16 both;
+  U16 second;
+
+  static SignSums start(std::uint16_t excess, I32 /*ab*/) {
+    const U16 each = U16{} - excess;
+    return {each + (each << 8), each};
+  }
+  void add(I32 found, I32 /*ab*/) {
+    both += reinterpret_cast<U16>(found);
+    second += reinterpret_cast<U16>(found) >> 8;
+  }
+  I32 total(I32 ab) const {
+    const U16 a = reinterpret_cast<U16>(ab) & 0xFF;
+    const U16 b = reinterpret_cast<U16>(ab) >> 8;
+    return reinterpret_cast<I32>(both * a + second * (b - (a << 8)));
+  }
+};
 
 constexpr std::size_t kRun = 2;
 using Runs = I32;

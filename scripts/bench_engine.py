@@ -26,6 +26,7 @@ from full_size import PROJECT, build_flags, measure, options_parser
 
 NEW_TOKENS = 64
 REQUEST = "turn on the kitchen light"
+SLOWER_KERNELS = ["avx-vnni", "avx2", "ssse3", "neon", "scalar"]
 LLAMA_PACKAGES = ["llama-cpp-python==0.3.38", "gguf==0.19.0"]
 
 Figures = dict[str, float]
@@ -79,6 +80,11 @@ class Subject:
         found = self.json("bench", "--threads", threads, "--repeats", 1, *arguments)
         keys = {"prefill": "prefill_tps", "decode": "decode_tps", "memory": "peak_ram_mb"}
         return {name: found[key] for name, key in keys.items()}
+
+    def slower_kernels(self) -> list[str]:
+        """The other sets that run here, unless one was chosen."""
+        usable = output_of(self.needle, "--version").decode().split("kernels: ")[1].strip()
+        return [] if self.engine_flags else usable.split(", ")[1:]
 
     def generate(self, *arguments: object) -> Figures:
         """A whole process. Random weights run out of tokens, which is exit 3."""
@@ -140,6 +146,9 @@ def measure_rounds(
     for number in range(count):
         record("two threads", subject.bench(threads=2))
         compare("tuned")
+        for name in subject.slower_kernels():
+            if name != "scalar" or number % 3 == 0:
+                record(name, subject.bench("--kernels", name))
         for batch in (2, 4, 16):
             record(f"batch {batch}", subject.bench("--batch", batch))
         compare("exact", "--exact", "--new-tokens", 16)
@@ -159,11 +168,13 @@ def measure_rounds(
 
 FIGURES = {
     "Prefill, tokens/s": "tuned prefill",
+    **{f"Prefill, `{name}`": f"{name} prefill" for name in SLOWER_KERNELS},
     "Prefill, llama.cpp": "llama.cpp prefill",
     "Prefill, needle-rs": "needle-rs prefill",
     "Prefill, two threads": "two threads prefill",
     "Prefill, `--exact`": "exact prefill",
     "Decode, tokens/s": "tuned decode",
+    **{f"Decode, `{name}`": f"{name} decode" for name in SLOWER_KERNELS},
     "Decode, llama.cpp": "llama.cpp decode",
     "Decode, needle-rs": "needle-rs decode",
     "Decode, two threads": "two threads decode",

@@ -3,7 +3,8 @@
     python scripts/bench_llama.py GENERATION FOLDER
 
 scripts/bench_engine.py --llama runs this, in an environment with llama-cpp-python and gguf. It
-prints tokens a second as JSON, each the better of 4-bit and ternary weights.
+prints tokens a second as JSON, each at its best setting: 4-bit or ternary weights, with flash
+attention on or off.
 """
 
 import json
@@ -20,6 +21,8 @@ VOCABULARY = 8192
 HEAD_WIDTH = 64
 PROMPT_TOKENS = 400
 NEW_TOKENS = 64
+# It makes prefill quicker, and decoding slower.
+FLASH_ATTENTION = llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED, llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
 
 
 @dataclass
@@ -74,7 +77,7 @@ def write_model(path: Path, shape: Shape, kind: str) -> None:
     writer.close()
 
 
-def speeds(path: Path) -> tuple[float, float]:
+def speeds(path: Path, flash_attention: int) -> tuple[float, float]:
     """Prefill and decode, after a first run to warm up."""
     model = llama_cpp.llama_model_load_from_file(
         bytes(path), llama_cpp.llama_model_default_params()
@@ -82,6 +85,7 @@ def speeds(path: Path) -> tuple[float, float]:
     options = llama_cpp.llama_context_default_params()
     options.n_threads = options.n_threads_batch = 1
     options.n_ctx = 512
+    options.flash_attn_type = flash_attention
     context = llama_cpp.llama_init_from_model(model, options)
 
     def seconds_for(count: int) -> float:
@@ -104,7 +108,7 @@ def main() -> None:
         path = folder / f"dense{generation}-{kind}.gguf"
         if not path.exists():
             write_model(path, SHAPES[generation], kind)
-        results.append(speeds(path))
+        results += [speeds(path, setting) for setting in FLASH_ATTENTION]
     prefill, decode = map(max, zip(*results, strict=True))
     print(json.dumps({"prefill": prefill, "decode": decode}))
 

@@ -86,6 +86,14 @@ find_path(LIBEDIT_INCLUDE_DIR histedit.h REQUIRED)
 target_include_directories(needle SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
 target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
 
+# The shared C++ library would add over 1 MiB of resident memory, and a millisecond to each start.
+include(CheckLinkerFlag)
+set(static_runtime -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+check_linker_flag(CXX "${static_runtime}" NEEDLE_HAS_STATIC_RUNTIME)
+if(NEEDLE_HAS_STATIC_RUNTIME AND NOT NEEDLE_SANITIZE)
+  target_link_options(needle PRIVATE ${static_runtime})
+endif()
+
 add_subdirectory(completion)
 install(TARGETS needle)
 install(FILES needle.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

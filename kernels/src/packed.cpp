@@ -117,13 +117,15 @@ void PackedWeights::repack(std::uint8_t* memory) {
   const CqMatrix source = source_;
   const std::size_t groups = source.groups();
   const std::size_t blocks_in_group = blocks_ / groups;
-  const bool keeps_codes = row_bytes_ == source.row_bytes() && std::ranges::is_sorted(source_codes_);
+  const bool keeps_codes =
+      row_bytes_ == source.row_bytes() && std::ranges::is_sorted(source_codes_);
   Buffer<std::uint8_t> widened(tile_rows_ * row_bytes_);
   for (std::size_t first = 0; first < source.rows; first += tile_rows_) {
     const std::size_t count = std::min(tile_rows_, source.rows - first);
     std::memset(memory, 0, matrix_.norm_bytes);
     for (std::size_t block = 0; block < blocks_; ++block) {
-      const std::uint8_t* from = source.norms + (first * groups + block / blocks_in_group) * sizeof(Half);
+      const std::uint8_t* from =
+          source.norms + (first * groups + block / blocks_in_group) * sizeof(Half);
       std::uint8_t* to = memory + block * tile_rows_ * sizeof(Half);
       for (std::size_t row = 0; row < count; ++row)
         std::memcpy(to + row * sizeof(Half), from + row * groups * sizeof(Half), sizeof(Half));
@@ -171,7 +173,8 @@ void PackedWeights::expand_row(std::size_t row, std::span<float> out) const {
     part.levels[code] = source_.levels[source_codes_[code]];
   for (std::size_t block = 0; block < blocks_; ++block) {
     unpack_row({matrix_.coding, lanes_, block_bytes},
-               tile + matrix_.norm_bytes + block * tile_rows_ * block_bytes, row % tile_rows_, codes);
+               tile + matrix_.norm_bytes + block * tile_rows_ * block_bytes, row % tile_rows_,
+               codes);
     part.norms = tile + (block * tile_rows_ + row % tile_rows_) * sizeof(Half);
     kernels::expand_row(part, 0, out.subspan(block * weights, weights));
   }

@@ -16,7 +16,8 @@ Word exchange_digits(Word word) {
   constexpr unsigned kDistance = (1U << High) - (1U << Low);
   constexpr std::uint32_t kMovingUp = [] {
     std::uint32_t mask = 0;
-    for (unsigned place = 0; place < 32; ++place) mask |= (place >> Low & ~place >> High & 1) << place;
+    for (unsigned place = 0; place < 32; ++place)
+      mask |= (place >> Low & ~place >> High & 1) << place;
     return mask;
   }();
   const Word difference = (word >> kDistance ^ word) & kMovingUp;
@@ -58,8 +59,10 @@ void transpose(Quad (&quads)[Count]) {
   for (std::size_t round = 1; round < Count; round *= 2) {
     Quad zipped[Count];
     for (std::size_t i = 0; i < Count / 2; ++i) {
-      zipped[2 * i] = zip<Piece, 0>(quads[i], quads[i + Count / 2], std::make_index_sequence<Count>());
-      zipped[2 * i + 1] = zip<Piece, 1>(quads[i], quads[i + Count / 2], std::make_index_sequence<Count>());
+      zipped[2 * i] =
+          zip<Piece, 0>(quads[i], quads[i + Count / 2], std::make_index_sequence<Count>());
+      zipped[2 * i + 1] =
+          zip<Piece, 1>(quads[i], quads[i + Count / 2], std::make_index_sequence<Count>());
     }
     for (std::size_t i = 0; i < Count; ++i) quads[i] = zipped[i];
   }
@@ -98,8 +101,10 @@ void unpack_row(const TileShape& shape, const std::uint8_t* tile, std::size_t ro
   with_layout(shape.coding, [&]<typename L>(L) {
     typename L::Piece piece = 0;
     const std::size_t part = row % shape.lanes / 4;
-    const std::uint8_t* from = tile + part * sizeof(Quad) + (row / shape.lanes * 4 + row % 4) * sizeof piece;
-    for (std::size_t byte = 0; byte < shape.row_bytes; byte += sizeof piece, from += 4 * shape.lanes) {
+    const std::uint8_t* from =
+        tile + part * sizeof(Quad) + (row / shape.lanes * 4 + row % 4) * sizeof piece;
+    for (std::size_t byte = 0; byte < shape.row_bytes;
+         byte += sizeof piece, from += 4 * shape.lanes) {
       std::memcpy(&piece, from, sizeof piece);
       piece = L::restore(piece);
       std::memcpy(out + byte, &piece, sizeof piece);

@@ -184,9 +184,8 @@ TEST_CASE("a token that holds NaN gets NaN, and leaves the others' products as t
   inputs[128] = std::nanf("0x12345");
   for (const KernelSet* set : tested_kernels()) {
     const Floats both = multiply(*set, weights.matrix, 0, 32, inputs);
-    CHECK(std::ranges::equal(
-        multiply(*set, weights.matrix, 0, 32, std::span(inputs).first(128)),
-        std::span(both).first(32)));
+    CHECK(std::ranges::equal(multiply(*set, weights.matrix, 0, 32, std::span(inputs).first(128)),
+                             std::span(both).first(32)));
     CHECK(std::isnan(both.back()));
   }
 }
@@ -263,8 +262,8 @@ struct Cache {
     Floats scores(AttentionTask::kMostQueries * pages.size() * kPageSlots);
     std::vector<std::int16_t> integers(
         std::max(scores.size(), AttentionTask::kMostQueries * layout.key_width));
-    set.attend(layout, {list.data(), count, pages.data(), pages.size(), 0, 0, pages[0].bytes, scores.data(),
-                        integers.data()});
+    set.attend(layout, {list.data(), count, pages.data(), pages.size(), 0, 0, pages[0].bytes,
+                        scores.data(), integers.data()});
     return out;
   }
 
@@ -293,7 +292,8 @@ Doubles plain_attention(std::span<const float> query, const Floats& keys, const 
   for (std::size_t p = 0; p < length; ++p) {
     if ((visible[p / kPageSlots] >> p % kPageSlots & 1) == 0) continue;
     double score = 0;
-    for (std::size_t i = 0; i < query.size(); ++i) score += double{query[i]} * keys[p * query.size() + i];
+    for (std::size_t i = 0; i < query.size(); ++i)
+      score += double{query[i]} * keys[p * query.size() + i];
     const double weight = std::exp(score / std::sqrt(query.size()));
     total += weight;
     for (std::size_t i = 0; i < out.size(); ++i) out[i] += weight * values[p * out.size() + i];
@@ -329,7 +329,8 @@ TEST_CASE("attention agrees with the float softmax, and with itself a query at a
       if (q == 0 || p + 1 == length || (p / kPageSlots != q % 3 && random() % 4 != 0))
         visible[q * pages + p / kPageSlots] |= 1U << p % kPageSlots;
     const std::span query(&queries[q * qk_dim], qk_dim);
-    std::ranges::copy(plain_attention(query, keys, values, &visible[q * pages]), std::back_inserter(expected));
+    std::ranges::copy(plain_attention(query, keys, values, &visible[q * pages]),
+                      std::back_inserter(expected));
     std::ranges::copy(plain_attention(query, rounded_keys, rounded_values, &visible[q * pages]),
                       std::back_inserter(expected_from_cache));
   }
@@ -338,7 +339,7 @@ TEST_CASE("attention agrees with the float softmax, and with itself a query at a
     CAPTURE(set->name, qk_dim, v_dim, length);
     const Cache cache(*set, qk_dim, v_dim, keys, values);
     const Floats together = cache.attend(*set, queries, visible);
-    CHECK(relative_error(together, expected) < 0.03);  // the cache's 8 bits
+    CHECK(relative_error(together, expected) < 0.03);              // the cache's 8 bits
     CHECK(relative_error(together, expected_from_cache) < 0.001);  // the queries' and weights' 16
     for (std::size_t q = 0; q < count; ++q)
       REQUIRE(std::ranges::equal(cache.attend(*set, std::span(queries).subspan(q * qk_dim, qk_dim),

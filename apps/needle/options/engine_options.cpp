@@ -1,6 +1,7 @@
 #include "options/engine_options.h"
 
 #include <future>
+
 #include <spdlog/spdlog.h>
 
 #include "needle/chat/language_model.h"

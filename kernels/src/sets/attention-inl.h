@@ -53,7 +53,7 @@ class Sweep {
         task_(task),
         queries_(queries),
         ahead_(static_cast<std::ptrdiff_t>(task.next_offset - task.head_offset)),
- upcoming_(task.upcoming) {}
+        upcoming_(task.upcoming) {}
 
   void run() {
     round_queries();
@@ -105,7 +105,8 @@ class Sweep {
         const F32 some =
             i + kWidth <= n ? load(values + i) : load_part(values + lesser(i, n), n - lesser(i, n));
         const size_t stretch = i / kStretch * Queries + q;
-        store_factors(task_.integers + stretch * kStretch + i % kStretch, round_product(some, factor));
+        store_factors(task_.integers + stretch * kStretch + i % kStretch,
+                      round_product(some, factor));
       }
       scales_[q] = largest[q] * step;
       peaks_[q] = splat(kLowest);
@@ -146,7 +147,8 @@ class Sweep {
         const size_t slot = first + v * kWidth;
         F32 score =
             to_floats(finish(products.sums[q][v])) * load(key_scales + slot * sizeof(float));
-        if (visible != UINT32_MAX) [[unlikely]] score = where(visible, slot, score, kLowest);
+        if (visible != UINT32_MAX) [[unlikely]]
+          score = where(visible, slot, score, kLowest);
         peaks_[q] = larger(peaks_[q], score);
         store(scores + place(0, q, slot), score);
       }

@@ -82,7 +82,9 @@ constexpr std::size_t kRun = 2;
 using Runs = I32;
 using RunSums = I32;
 
-inline Runs load_runs(const std::uint8_t* from) { return lanes(_mm512_cvtepi8_epi16(load32(from))); }
+inline Runs load_runs(const std::uint8_t* from) {
+  return lanes(_mm512_cvtepi8_epi16(load32(from)));
+}
 
 inline RunSums dot_run(RunSums sums, Runs runs, const std::int16_t* factors) {
   return lanes(_mm512_dpwssd_epi32(raw(sums), raw(runs), raw(repeat4(factors))));

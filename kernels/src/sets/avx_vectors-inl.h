@@ -23,7 +23,9 @@ inline I32 lanes(__m256i vector) { return reinterpret_cast<I32>(vector); }
 inline __m128i load16(const void* from) {
   return _mm_loadu_si128(static_cast<const __m128i*>(from));
 }
-inline I32 repeat4(const void* from) { return lanes(_mm256_broadcastd_epi32(_mm_loadu_si32(from))); }
+inline I32 repeat4(const void* from) {
+  return lanes(_mm256_broadcastd_epi32(_mm_loadu_si32(from)));
+}
 
 template <typename Vector>
 [[gnu::always_inline]] inline Vector in_place(Vector vector) {
@@ -78,7 +80,9 @@ constexpr std::size_t kRun = 2;
 using Runs = I32;
 using RunSums = I32;
 
-inline Runs load_runs(const std::uint8_t* from) { return lanes(_mm256_cvtepi8_epi16(load16(from))); }
+inline Runs load_runs(const std::uint8_t* from) {
+  return lanes(_mm256_cvtepi8_epi16(load16(from)));
+}
 
 inline I32 finish(RunSums sums) { return sums; }
 

@@ -74,7 +74,8 @@ class DotProduct {
   }
 
   template <typename Reader, size_t Tokens, size_t Tiles>
-  [[gnu::always_inline]] void sum_block(Reader& read, size_t index, I32 (&sums)[Tokens][Tiles]) const {
+  [[gnu::always_inline]] void sum_block(Reader& read, size_t index,
+                                        I32 (&sums)[Tokens][Tiles]) const {
     constexpr size_t kChains = Tokens * Tiles < kDotChains ? kDotChains / (Tokens * Tiles) : 1;
     constexpr size_t kRunVectors = 4 / kFields;  // for 16 inputs
     const size_t block = input_.block;

@@ -30,8 +30,9 @@ inline I32 repeat16(const std::uint8_t* from) {
   return vector;
 }
 
-// From f16, for a processor that has no such instruction. Each lane holds its 16 bits sign-extended.
-// They move into a float's places, and a multiplication corrects the exponent's bias.
+// From f16, for a processor that has no such instruction. Each lane holds its 16 bits
+// sign-extended. They move into a float's places, and a multiplication corrects the exponent's
+// bias.
 inline F32 halves_to_floats(I32 halves) {
   constexpr int kExponent = 0x0F800000;
   const I32 bits = halves << 13 & static_cast<int>(0x8FFFE000);

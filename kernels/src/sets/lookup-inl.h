@@ -21,9 +21,10 @@ namespace {
 constexpr size_t kBlockTables = QuantizedRows::kMostBlock / 4;
 constexpr size_t kHalfTables = kBlockTables / 2;
 
-// Half a block is added up in 16 bits. A table's largest entry is the sum of its inputs' magnitudes,
-// which rounding raises by less than 1, and it counts at most a + b times. So no total overflows if
-// the magnitudes of a half add up to no more than this. Only unusually even inputs are held back.
+// Half a block is added up in 16 bits. A table's largest entry is the sum of its inputs'
+// magnitudes, which rounding raises by less than 1, and it counts at most a + b times. So no total
+// overflows if the magnitudes of a half add up to no more than this. Only unusually even inputs are
+// held back.
 constexpr int kMostHalfMagnitude = INT16_MAX / (2 * kMostSignLevel) - int{kHalfTables};
 
 // Writes the tables of kWidth fours. Lane i of inputs[k] is input k of a four.
@@ -31,7 +32,8 @@ constexpr int kMostHalfMagnitude = INT16_MAX / (2 * kMostSignLevel) - int{kHalfT
   // The first eight entries subtract x3. The rest mirror them.
   const F32 firsts[4] = {-x[0] - x[2], x[0] - x[2], x[2] - x[0], x[0] + x[2]};
   const F32 seconds[2] = {-x[1] - x[3], x[1] - x[3]};
-  static constexpr std::uint8_t kReversed[16] = {3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12};
+  static constexpr std::uint8_t kReversed[16] = {3,  2,  1, 0, 7,  6,  5,  4,
+                                                 11, 10, 9, 8, 15, 14, 13, 12};
   I32 words[4];
   for (size_t w = 0; w < 2; ++w) {
     U32 word{};
@@ -102,7 +104,8 @@ class LookupProduct {
   static I32 unpack(I32 codes, size_t field) { return nibbles(codes, field != 0); }
 
   template <typename Reader, size_t Tokens>
-  [[gnu::always_inline]] void sum_block(Reader& read, size_t index, I32 (&sums)[Tokens][kTileVectors]) const {
+  [[gnu::always_inline]] void sum_block(Reader& read, size_t index,
+                                        I32 (&sums)[Tokens][kTileVectors]) const {
     I32 halves[2][Tokens][kSignVectors];
 #pragma GCC unroll 1
     for (size_t half = 0; half < 2; ++half)
@@ -110,7 +113,8 @@ class LookupProduct {
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t) {
       for (size_t v = 0; v < kSignVectors; ++v)
-        interleave<std::int16_t>(halves[0][t][v], halves[1][t][v], sums[t][v], sums[t][kSignVectors + v]);
+        interleave<std::int16_t>(halves[0][t][v], halves[1][t][v], sums[t][v],
+                                 sums[t][kSignVectors + v]);
       for (I32& sum : sums[t]) sum = add_halves(sum);
     }
   }
@@ -130,9 +134,11 @@ class LookupProduct {
 #pragma GCC unroll 16
       for (size_t i = 0; i < kLookupUnroll * kFields; ++i) {
         const size_t step = i / kFields;
-        if (i * kSignVectors * sizeof(I32) / kFields % 64 == 0) read.fetch_after(step * kSignVectors);
+        if (i * kSignVectors * sizeof(I32) / kFields % 64 == 0)
+          read.fetch_after(step * kSignVectors);
         I32 indices[kSignVectors];
-        for (size_t v = 0; v < kSignVectors; ++v) indices[v] = read(0, step * kSignVectors + v, i % kFields);
+        for (size_t v = 0; v < kSignVectors; ++v)
+          indices[v] = read(0, step * kSignVectors + v, i % kFields);
 #pragma GCC unroll 16
         for (size_t t = 0; t < Tokens; ++t) {
           const I32 table = repeat16(tables[t * kBlockTables + i].sums);

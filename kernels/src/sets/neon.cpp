@@ -34,7 +34,9 @@ struct SignSums {
   uint16x8_t low;
   uint16x8_t high;
 
-  static SignSums start(std::uint16_t excess, I32 /*ab*/) { return {U16{} - excess, U16{} - excess}; }
+  static SignSums start(std::uint16_t excess, I32 /*ab*/) {
+    return {U16{} - excess, U16{} - excess};
+  }
   void add(I32 found, I32 /*ab*/) {
     low = in_place(vaddw_u8(low, vget_low_u8(vreinterpretq_u8_s32(found))));
     high = in_place(vaddw_high_u8(high, vreinterpretq_u8_s32(found)));

@@ -5,7 +5,8 @@
 //   kTileVectors                  the vectors of rows in a tile
 //   kFields, unpack(codes, field) a vector of codes holds so many operands, each for four inputs
 //   code_vectors(), kMostOperands in one block of a tile
-//   sum_block(read, index, sums)  one block of some tiles, times the tokens from `index` in the input.
+//   sum_block(read, index, sums)  one block of some tiles, times the tokens from `index` in the
+//   input.
 //                                 read(tile, vector, field) gives it the next operands, and
 //                                 read.skip(vectors) moves past them.
 //   scale(index)                  the factor that undoes the rounding of that block of the input
@@ -61,8 +62,8 @@ class TileReader {
     return method_.unpack(load<I32>(codes_ + tile * tile_bytes_ + vector * sizeof(I32)), field);
   }
 
-  // Call this for at least one vector in each cache line. Matrices lie in the order of their use, so
-  // it runs on into the next one.
+  // Call this for at least one vector in each cache line. Matrices lie in the order of their use,
+  // so it runs on into the next one.
   [[gnu::always_inline]] void fetch_after(size_t vector) const {
     for (size_t tile = 0; tile < Tiles; ++tile)
       __builtin_prefetch(codes_ + tile * tile_bytes_ + vector * sizeof(I32) + kLead);
@@ -105,7 +106,8 @@ struct PanelReader {
 template <typename Method, size_t Tokens, size_t Vectors>
 [[gnu::always_inline]] inline void add_block(const Method& method, size_t index,
                                              const I32 (&sums)[Tokens][Vectors],
-                                             const F32 (&norms)[Vectors], F32 (*__restrict totals)[Vectors]) {
+                                             const F32 (&norms)[Vectors],
+                                             F32 (*__restrict totals)[Vectors]) {
 #pragma GCC unroll 16
   for (size_t t = 0; t < Tokens; ++t) {
     const F32 scale = splat(method.scale(index + t));
@@ -144,7 +146,8 @@ template <typename Method, size_t Tokens>
   }
 }
 
-// The first `tokens` tokens, a multiple of Method::kTokens, times the tiles from `tile`: Tiles at a time, and then singly.
+// The first `tokens` tokens, a multiple of Method::kTokens, times the tiles from `tile`: Tiles at a
+// time, and then singly.
 template <typename Method, size_t Tiles>
 [[gnu::noinline]] void multiply_many(const Product& p, size_t tokens, size_t tile) {
   constexpr size_t kVectors = Tiles * Method::kTileVectors;
@@ -173,7 +176,8 @@ template <typename Method, size_t Tiles>
         add_block(method, index, sums, norms, totals + token);
       }
     }
-    for (size_t token = 0; token < tokens; ++token) store_totals<Method>(p, tile, token, totals[token]);
+    for (size_t token = 0; token < tokens; ++token)
+      store_totals<Method>(p, tile, token, totals[token]);
   }
   if constexpr (Tiles > 1)
     if (tile < p.end_tile) multiply_many<Method, 1>(p, tokens, tile);
@@ -206,7 +210,9 @@ void multiply_rows(const PackedMatrix& matrix, size_t first, size_t end, const Q
     float whole[QuantizedRows::kMostRows * kRows];
     multiply_tiles<Method>({matrix, input, tile, tile + 1, whole, kRows});
     for (size_t t = 0; t < input.count; ++t)
-      each_vector(count, [&](auto at) { at.put(out + t * out_stride, at.get(whole + t * kRows + first % kRows)); });
+      each_vector(count, [&](auto at) {
+        at.put(out + t * out_stride, at.get(whole + t * kRows + first % kRows));
+      });
   }
 }
 
@@ -214,7 +220,8 @@ void multiply_rows(const PackedMatrix& matrix, size_t first, size_t end, const Q
 template <typename TwoBits>
 inline void multiply(const PackedMatrix& matrix, size_t first, size_t count,
                      const QuantizedRows& input, float* out, size_t out_stride) {
-  const auto method = matrix.coding == Coding::four_bits ? multiply_rows<DotProduct<4>> : multiply_rows<TwoBits>;
+  const auto method =
+      matrix.coding == Coding::four_bits ? multiply_rows<DotProduct<4>> : multiply_rows<TwoBits>;
   method(matrix, first, first + count, input, out, out_stride);
 }
 

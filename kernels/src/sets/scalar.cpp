@@ -18,7 +18,9 @@ using U64 = std::uint64_t __attribute__((vector_size(16)));
 using I16 = std::int16_t __attribute__((vector_size(16)));
 
 template <typename Vector>
-Vector in_place(Vector vector) { return vector; }
+Vector in_place(Vector vector) {
+  return vector;
+}
 
 F32 fused(F32 a, F32 b, F32 c) { return a * b + c; }
 
@@ -33,7 +35,8 @@ I32 lookup(I32 table, I32 indices) {
   __builtin_memcpy(entries, &table, sizeof entries);
   const auto eight = [&](std::uint64_t places) {
     std::uint64_t found = 0;
-    for (unsigned bit = 0; bit < 64; bit += 8) found |= std::uint64_t{entries[places >> bit & 0xFF]} << bit;
+    for (unsigned bit = 0; bit < 64; bit += 8)
+      found |= std::uint64_t{entries[places >> bit & 0xFF]} << bit;
     return found;
   };
   const auto halves = reinterpret_cast<U64>(indices);
@@ -72,12 +75,15 @@ Runs load_runs(const std::uint8_t* from) {
   std::uint64_t bytes = 0;
   __builtin_memcpy(&bytes, from, sizeof bytes);
   const auto pairs = reinterpret_cast<U16>(U64{bytes, 0});
-  const auto twice = reinterpret_cast<I32>(__builtin_shufflevector(pairs, pairs, 0, 0, 1, 1, 2, 2, 3, 3));
-  return {__builtin_convertvector(twice << 24 >> 24, F32), __builtin_convertvector(twice >> 24, F32)};
+  const auto twice =
+      reinterpret_cast<I32>(__builtin_shufflevector(pairs, pairs, 0, 0, 1, 1, 2, 2, 3, 3));
+  return {__builtin_convertvector(twice << 24 >> 24, F32),
+          __builtin_convertvector(twice >> 24, F32)};
 }
 
 RunSums dot_run(RunSums sums, Runs runs, const std::int16_t* factors) {
-  return sums + (runs.first * static_cast<float>(factors[0]) + runs.second * static_cast<float>(factors[1]));
+  return sums + (runs.first * static_cast<float>(factors[0]) +
+                 runs.second * static_cast<float>(factors[1]));
 }
 
 I32 finish(RunSums sums) { return __builtin_convertvector(sums, I32); }

@@ -21,7 +21,9 @@ constexpr std::size_t kSweepUnroll = 1;
 F32 fused(F32 a, F32 b, F32 c) { return a * b + c; }
 
 template <typename Vector>
-Vector in_place(Vector vector) { return vector; }
+Vector in_place(Vector vector) {
+  return vector;
+}
 
 F32 load_halves(const std::uint16_t* from) { return halves_to_floats(wasm_i32x4_load16x4(from)); }
 

@@ -28,10 +28,12 @@ inline void store_slot(const PageLayout& given, const float* key, const float* v
   const F32 key_factor = rounding_factor(largest_key, 127);
   each_vector(layout.qk_dim, [&](auto at) {
     // GCC narrows in vector registers only by halves.
-    const auto rounded = __builtin_convertvector(round_product(at.get(key), key_factor), LaneShorts);
+    const auto rounded =
+        __builtin_convertvector(round_product(at.get(key), key_factor), LaneShorts);
     const auto runs = reinterpret_cast<VectorRuns>(__builtin_convertvector(rounded, LaneBytes));
 #pragma GCC unroll 8
-    for (size_t i = 0; i < kWidth / kRun; ++i) store(keys + (at.index + kRun * i) * kPageSlots, runs[i]);
+    for (size_t i = 0; i < kWidth / kRun; ++i)
+      store(keys + (at.index + kRun * i) * kPageSlots, runs[i]);
   });
 
   // The slots of a run are written in order, so each keeps the bytes before its own.
@@ -40,7 +42,8 @@ inline void store_slot(const PageLayout& given, const float* key, const float* v
   const auto shift = static_cast<Run>(slot % kRun * 8);
   const auto earlier = static_cast<Run>((1U << shift) - 1);
   each_vector(layout.v_dim, [&](auto at) {
-    const auto rounded = __builtin_convertvector(round_product(at.get(value), value_factor), LaneRuns);
+    const auto rounded =
+        __builtin_convertvector(round_product(at.get(value), value_factor), LaneRuns);
     std::uint8_t* place = values + kRun * at.index;
     store(place, (load<LaneRuns>(place) & earlier) | rounded << shift);
   });

@@ -6,7 +6,8 @@
 //   load_part, store_part    the first lanes of a vector; the rest load as 0
 //   load_halves(p)           a vector from f16
 //   in_place(v)              v, in a register. GCC then neither reorders sums through it nor sees
-//                            that it is a constant, with which `larger` would take two instructions.
+//                            that it is a constant, with which `larger` would take two
+//                            instructions.
 //   kFloatRows               the rows of a small float product that fit in registers
 // Nothing here may call an inline function from outside, the standard library's included: the
 // linker could keep the copy compiled for this set, and use it on a CPU that lacks the

@@ -1,4 +1,5 @@
-// The integer products of `ssse3` and `avx2`, whose one instruction for bytes adds them up in pairs.
+// The integer products of `ssse3` and `avx2`, whose one instruction for bytes adds them up in
+// pairs.
 //
 // The set defines multiply_pairs(u, s): unsigned bytes times signed ones, with each two neighbours
 // added up in 16 bits.
@@ -24,7 +25,9 @@ struct SignSums {
   static SignSums start(std::uint16_t excess, I32 ab) {
     return {-(reinterpret_cast<U16>(multiply_pairs(I32{} + 0x01010101, ab)) * excess)};
   }
-  void add(I32 found, I32 ab) { sums = in_place(sums + reinterpret_cast<U16>(multiply_pairs(found, ab))); }
+  void add(I32 found, I32 ab) {
+    sums = in_place(sums + reinterpret_cast<U16>(multiply_pairs(found, ab)));
+  }
   I32 total(I32 /*ab*/) const { return reinterpret_cast<I32>(in_place(sums)); }
 };
 

@@ -79,7 +79,8 @@ class ScoringJob final : public Job, Task {
 
 }  // namespace
 
-std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic, FileUse file_use) {
+std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic,
+                                                FileUse file_use) {
   return std::make_shared<const LanguageModel>(archive, arithmetic, file_use);
 }
 

@@ -63,7 +63,8 @@ void KvCache::reserve(std::size_t end) {
 }
 
 void KvCache::allocate_page() {
-  memory_.push_back(std::unique_ptr<Line[]>(new Line[kernels::divide_up(page_bytes_, sizeof(Line))]));
+  memory_.push_back(
+      std::unique_ptr<Line[]>(new Line[kernels::divide_up(page_bytes_, sizeof(Line))]));
 }
 
 std::uint8_t* KvCache::take_page() {

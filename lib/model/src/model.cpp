@@ -13,7 +13,8 @@ Model::Model(Archive archive, Arithmetic arithmetic, FileUse file_use)
       arithmetic_{
           arithmetic.kernels != nullptr ? arithmetic.kernels : kernels::usable_kernels().front(),
           arithmetic.exact || archive_.weights() == Archive::Weights::float32},
-      file_use_(file_use), weights_(std::make_shared<model::Weights>(archive_, arithmetic_, file_use)),
+      file_use_(file_use),
+      weights_(std::make_shared<model::Weights>(archive_, arithmetic_, file_use)),
       page_layout_(std::make_shared<kernels::PageLayout>(
           arithmetic_.exact ? model::exact::page_layout(geometry_.qk_dim, geometry_.v_dim)
                             : kernels::page_layout(geometry_.qk_dim, geometry_.v_dim))),

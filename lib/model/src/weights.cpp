@@ -15,7 +15,11 @@ namespace {
 class Loader {
  public:
   Loader(const Archive& archive, const Arithmetic& arithmetic, FileUse file_use, Weights& weights)
-      : archive_(archive), g_(archive.geometry()), arithmetic_(arithmetic), file_use_(file_use), weights_(weights) {}
+      : archive_(archive),
+        g_(archive.geometry()),
+        arithmetic_(arithmetic),
+        file_use_(file_use),
+        weights_(weights) {}
 
   void load() {
     weights_.embedding = matrix(Role::embedding);
@@ -26,9 +30,9 @@ class Loader {
     for (std::size_t l = 0; l < g_.layers; ++l) weights_.layers.push_back(layer(l));
     load_mixing();
     for (std::size_t s = 0; s < g_.sites.size(); ++s)
-      weights_.engrams.push_back({lasting_reader(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
-                                  matrix(Role::engram_value_proj, s),
-                                  floats(Role::engram_taps, s)});
+      weights_.engrams.push_back(
+          {lasting_reader(Role::engram_tables, s), matrix(Role::engram_key_proj, s),
+           matrix(Role::engram_value_proj, s), floats(Role::engram_taps, s)});
     weights_.final_norm = gain(Role::final_norm);
     for (const Head& each : archive_.heads()) weights_.heads.push_back(head(each));
     if (!arithmetic_.exact) repack();
@@ -67,7 +71,8 @@ class Loader {
   // Lays the matrices end to end in the order of their use, so that a step reads one stream.
   void repack() {
     std::vector matrices{&weights_.phi_pre, &weights_.phi_post, &weights_.phi_res};
-    for (EngramWeights& w : weights_.engrams) matrices.insert(matrices.end(), {&w.key_proj, &w.value_proj});
+    for (EngramWeights& w : weights_.engrams)
+      matrices.insert(matrices.end(), {&w.key_proj, &w.value_proj});
     for (LayerWeights& w : weights_.layers)
       matrices.insert(matrices.end(), {&w.q_proj, &w.k_proj, &w.v_proj, &w.gate_proj, &w.out_proj});
     matrices.push_back(&weights_.embedding);

@@ -1,6 +1,6 @@
-// An archive's tensors, arranged for the forward pass. Matrices are repacked for the kernel set, and
-// MLPs are copied. The other small tensors are widened to float32, with constants folded in. So only
-// the engram tables and the heads' projections are left in the archive.
+// An archive's tensors, arranged for the forward pass. Matrices are repacked for the kernel set,
+// and MLPs are copied. The other small tensors are widened to float32, with constants folded in. So
+// only the engram tables and the heads' projections are left in the archive.
 #pragma once
 
 #include <cstdint>

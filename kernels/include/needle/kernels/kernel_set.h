@@ -30,8 +30,8 @@ struct KernelSet {
 
   bool has_avx2;  // and FMA, so that other code may use them too
 
-  // Rotates x, of rows.cols values, and rounds it as the given row. `scratch` holds the row with its
-  // padding.
+  // Rotates x, of rows.cols values, and rounds it as the given row. `scratch` holds the row with
+  // its padding.
   void (*quantize)(const float* x, const QuantizedRows& rows, std::size_t row, float* scratch);
 
   // out[t * out_stride + i] = (matrix row first + i) . (input row t), for i < count.

@@ -22,8 +22,8 @@ enum class Coding : std::uint8_t {
 
 // A CQ matrix whose levels are rounded to small integers, laid out for one set. See packed.h.
 //
-// A tile is the rows that are read side by side. It starts with their norms, as f16 [blocks, rows], and
-// its codes follow a vector at a time. So a product reads memory in order and never transposes.
+// A tile is the rows that are read side by side. It starts with their norms, as f16 [blocks, rows],
+// and its codes follow a vector at a time. So a product reads memory in order and never transposes.
 struct PackedMatrix {
   const std::uint8_t* tiles;
   std::size_t tile_bytes;
@@ -35,7 +35,7 @@ struct PackedMatrix {
 };
 
 inline constexpr std::size_t kSignVectors = 2;  // which share each load of a table
-inline constexpr int kMostSignLevel = 10;  // (a + b) / 2
+inline constexpr int kMostSignLevel = 10;       // (a + b) / 2
 
 // The 16 sums +-x0 +-x1 +-x2 +-x3 of four inputs, rounded to int8 and then raised by 128. Bits 0
 // to 3 of the index are set where x0, x2, x1 and x3 are added.
@@ -108,11 +108,11 @@ struct AttentionTask {
   std::size_t query_count;
   const CachePage* pages;  // in position order
   std::size_t page_count;
-  std::size_t head_offset;  // of the KV head's part, in each page
-  std::size_t next_offset;  // of the part that will be read next, to prefetch
+  std::size_t head_offset;       // of the KV head's part, in each page
+  std::size_t next_offset;       // of the part that will be read next, to prefetch
   const std::uint8_t* upcoming;  // weights that will be read soon, to prefetch
-  float* scores;            // scratch: [kMostQueries, page_count * kPageSlots]
-  std::int16_t* integers;   // scratch: [kMostQueries, the larger of that and key_width]
+  float* scores;                 // scratch: [kMostQueries, page_count * kPageSlots]
+  std::int16_t* integers;        // scratch: [kMostQueries, the larger of that and key_width]
 };
 
 // The tensors are as an archive stores them. Generation 2 has only the diagonals d1 to d3.

@@ -49,7 +49,7 @@ class PackedWeights {
   void widen_rows(std::size_t first, std::size_t count, std::uint8_t* out) const;
 
   CqMatrix source_;
-  std::size_t lanes_;  // across a tile
+  std::size_t lanes_;      // across a tile
   std::size_t blocks_;     // in a row
   std::size_t row_bytes_;  // of codes
   std::size_t tile_rows_;
@@ -64,7 +64,9 @@ struct InputForms {
   bool values = false;
   bool tables = false;
 
-  void add(const PackedMatrix& matrix) { (matrix.coding == Coding::signs ? tables : values) = true; }
+  void add(const PackedMatrix& matrix) {
+    (matrix.coding == Coding::signs ? tables : values) = true;
+  }
   bool operator==(const InputForms&) const = default;
 };
 

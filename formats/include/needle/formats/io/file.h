@@ -48,8 +48,8 @@ auto while_unchanged(const Blob& file, const Body& body) -> decltype(body()) {
   }
 }
 
-// Visits all the bytes in order. A mapped file is read through a small buffer, which is quicker than
-// making its pages resident.
+// Visits all the bytes in order. A mapped file is read through a small buffer, which is quicker
+// than making its pages resident.
 void read_in_pieces(const Blob& file, const std::function<void(ByteSpan)>& visit);
 
 // Lets the system take back the resident pages that lie within this part of a mapped file. Reading

@@ -32,7 +32,8 @@ struct Window;
 
 // An archive made ready to run, with its tokenizer. It is constant, so any number of engines on any
 // threads may share it.
-std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic = {}, FileUse file_use = FileUse::while_running);
+std::shared_ptr<const LanguageModel> load_model(const Archive& archive, Arithmetic arithmetic = {},
+                                                FileUse file_use = FileUse::while_running);
 
 struct EngineOptions {
   // These two are for an engine that loads its own model.

@@ -26,7 +26,8 @@ struct Markers {
 // A network with its tokenizer. It is constant, so threads may share it.
 class LanguageModel {
  public:
-  explicit LanguageModel(const Archive& archive, Arithmetic arithmetic = {}, FileUse file_use = FileUse::while_running);
+  explicit LanguageModel(const Archive& archive, Arithmetic arithmetic = {},
+                         FileUse file_use = FileUse::while_running);
 
   const Model& model() const { return model_; }
   const Geometry& geometry() const { return model_.geometry(); }

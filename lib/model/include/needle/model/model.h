@@ -20,7 +20,8 @@ struct Weights;
 class Model {
  public:
   // An unquantised archive always takes the exact path.
-  explicit Model(Archive archive, Arithmetic arithmetic = {}, FileUse file_use = FileUse::while_running);
+  explicit Model(Archive archive, Arithmetic arithmetic = {},
+                 FileUse file_use = FileUse::while_running);
 
   // An Error if it depends on a file that has been overwritten. See Archive::expect_unchanged().
   void expect_unchanged() const;

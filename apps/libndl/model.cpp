@@ -88,7 +88,8 @@ ndl_status ndl_model_describe(ndl_model* model, char** json, char** error) {
                                           {"max_seq_len", geometry.max_seq_len},
                                           {"kernels", network.kernels().name},
                                           {"threads", engine.threads()},
-                                          {"tools", network.archive().tools()}})
+                                          {"tools", network.archive().tools()},
+                                          {"settings", network.archive().trailer().settings}})
                             .dump());
   });
 }

@@ -70,12 +70,13 @@ EngineOptions read_model_options(api::Fields& options) {
 ConversationOptions read_conversation_options(api::Fields& options, const Archive& archive) {
   if (options.flag("raw").value_or(false))
     return {.decoding = api::read_turn_settings(options, {})};
-  const api::Settings settings = api::read_settings(options);
+  const api::Settings settings = api::read_settings(
+      options, blaming(NDL_BAD_MODEL, [&] { return api::Settings::stored_in(archive.trailer()); }));
   const Json* tools = options.find("tools");
   const Json* schema = tools == nullptr ? options.find("schema") : nullptr;
   return {
       blaming(NDL_BAD_TOOLS, [&] { return settings.tools_for(archive, tools_in(tools, schema)); }),
-      options.optional_text("system").value_or(""), settings.decoding};
+      settings.system, settings.decoding};
 }
 
 }  // namespace needle::ndl

@@ -75,10 +75,11 @@ void expect_switch(std::string_view text) {
 }
 
 std::string conversation_options(std::string_view system, std::optional<std::string_view> tools) {
-  Json options = Json::Object{{"system", utf8("system", system)},
-                              {"guard", setting("NEEDLE_GUARD", guard_named)},
-                              {"now", setting("NEEDLE_NOW", WallClock::parse)},
-                              {"local_times", setting("NEEDLE_LOCAL_TIMES", expect_switch) == "1"}};
+  Json options = Json::Object{{"guard", setting("NEEDLE_GUARD", guard_named)},
+                              {"now", setting("NEEDLE_NOW", WallClock::parse)}};
+  if (!system.empty()) options.set("system", utf8("system", system));
+  if (const auto local = setting("NEEDLE_LOCAL_TIMES", expect_switch))
+    options.set("local_times", *local == "1");
   if (tools) {
     options.set("tools", utf8("tools_json", *tools));
     options.set("tool_style", "vendor");

@@ -24,6 +24,7 @@ needle_program_group(
   options/text_arguments.cpp
   output/console.cpp
   output/guard_report.cpp
+  output/plot.cpp
   output/tables.cpp)
 needle_program_group(
   building
@@ -34,6 +35,7 @@ needle_program_group(
   commands/inspect.cpp
   commands/pull.cpp
   output/build_report.cpp
+  output/compare_archives.cpp
   output/eval_report.cpp
   output/inspect_archive.cpp
   output/inspect_checkpoint.cpp)

@@ -16,8 +16,9 @@ class Hasher {
   void add(ByteSpan bytes) { XXH3_128bits_update(&state_, bytes.data(), bytes.size()); }
 
   Digest digest() const {
-    const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
-    return {hash.high64, hash.low64};
+    XXH128_canonical_t canonical;
+    XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(&state_));
+    return std::to_array(canonical.digest);
   }
 
  private:
@@ -25,6 +26,12 @@ class Hasher {
 };
 
 }  // namespace
+
+std::string to_hex(const Digest& digest) {
+  std::string text;
+  for (const std::uint8_t byte : digest) text += fmt::format("{:02x}", byte);
+  return text;
+}
 
 Digest digest_of(std::span<const ByteSpan> pieces) {
   Hasher hasher;

@@ -3,6 +3,7 @@ needle_library(
   SOURCES
     src/adapted_model.cpp
     src/adapter.cpp
+    src/archive_values.cpp
     src/bits_map.cpp
     src/breakdown.cpp
     src/build.cpp

@@ -95,6 +95,8 @@ class Model:
 
 
 class Cact:
+    """`data` is the file up to its last tensor, and `trailer` the rest."""
+
     def __init__(self, path):
         self.data = Path(path).read_bytes()
         tag, count, _, self.kv_window = struct.unpack_from("<4I", self.data)
@@ -109,6 +111,8 @@ class Cact:
                 self.front[start:]
             )
         ]
+        end = self.records[-1]["offset"] + self.records[-1]["nbytes"]
+        self.data, self.trailer = self.data[:end], self.data[end:]
 
     def blob(self, index):
         record = self.records[index]

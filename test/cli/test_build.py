@@ -4,7 +4,6 @@ import json
 import os
 import resource
 import shutil
-import struct
 
 import needle_rs
 import numpy as np
@@ -36,7 +35,7 @@ def test_reported_error_is_the_real_one(needle, tmp_path, generation, bits, grou
     report = build(needle, TINY[generation], *flags, generation=generation).json()
     archive = Cact(tmp_path / "out.cact")
     assert (report["path"], report["generation"]) == ("out.cact", generation)
-    assert report["bytes"] == len(archive.data)
+    assert report["bytes"] == len(archive.data + archive.trailer)
     assert report["checkpoint_bytes"] == TINY[generation].stat().st_size
     weights = sum(np.prod(record["shape"]) for record in archive.records[:-1])
     stored = sum(record["nbytes"] for record in archive.records[:-1])
@@ -120,7 +119,7 @@ def test_what_is_left_out_is_named(needle, tmp_path):
     result = build(needle, model.as_pickle(tmp_path / "model.pkl"))
     assert "lexicon/table" in result.stderr
     assert "engrams_1" in result.stderr
-    assert (tmp_path / "out.cact").read_bytes() == built(needle, TINY[2]).data
+    assert Cact(tmp_path / "out.cact").data == built(needle, TINY[2]).data
 
 
 @pytest.mark.parametrize(
@@ -145,13 +144,13 @@ def test_tokenizer_search(needle, tmp_path, place):
     shutil.copy(TINY_TOKENIZER[2], path)
     result = needle("build", "run/checkpoints/step.9.pkl")
     assert str(pulled if place == "pulled" else place) in result.stderr
-    assert (tmp_path / "step.9.cact").read_bytes() == built(needle, TINY[2]).data
+    assert Cact(tmp_path / "step.9.cact").data == built(needle, TINY[2]).data
     needle("build", "step.9.pkl", cwd=folder).ok()
 
 
 def test_tokenizer_from_an_archive(needle, tmp_path):
     needle("build", TINY[3], "--tokenizer", DATA / "export/gen3-1bit.cact").ok()
-    assert (tmp_path / "gen3.cact").read_bytes() == built(needle, TINY[3], generation=3).data
+    assert Cact(tmp_path / "gen3.cact").data == built(needle, TINY[3], generation=3).data
 
 
 def test_generation_2_always_has_a_dummy_prefix(needle, tmp_path):
@@ -162,16 +161,14 @@ def test_generation_2_always_has_a_dummy_prefix(needle, tmp_path):
 
 def test_standard_input(needle, tmp_path):
     build(needle, "-", stdin=TINY[2].read_bytes()).ok()
-    assert (tmp_path / "out.cact").read_bytes() == built(needle, TINY[2]).data
+    assert Cact(tmp_path / "out.cact").data == built(needle, TINY[2]).data
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_tools_go_in_a_trailer(needle, tmp_path, demo, encoding):
     tools = json.loads((demo / "tools.json").read_text())
     (tmp_path / "tools.json").write_text(json.dumps(tools, indent=1), encoding, newline="\r\n")
-    plain = built(needle, TINY[2]).data
-    data = built(needle, TINY[2], "--tools", "tools.json").data
-    assert data.startswith(plain + b"NDLTOOLS" + struct.pack("<I", 2))
+    assert built(needle, TINY[2]).data == built(needle, TINY[2], "--tools", "tools.json").data
     assert needle("inspect", "out.cact", "--json").json()["tools"] == tools
 
 

@@ -23,9 +23,15 @@ def as_arguments(flags, folder):
 
 @pytest.mark.parametrize(("model", "build"), BUILDS)
 def test_golden_builds(needle, tmp_path, model, build):
-    flags = ["--tokenizer", CASES / model["tokenizer"], *as_arguments(build["flags"], CASES)]
+    flags = dict(build["flags"])
+    if {"lora", "layers"} <= set(flags):  # upstream cuts the adapter too
+        adapter = Model.load(CASES / flags["lora"]).convert(lambda factor: factor[[0, 2, 4]])
+        flags["lora"] = adapter.as_safetensors(tmp_path / "cut")
+    flags = ["--tokenizer", CASES / model["tokenizer"], "--bare", *as_arguments(flags, CASES)]
     needle("build", CASES / model["checkpoint"], "--out", "out.cact", *flags).ok()
-    Cact(tmp_path / "out.cact").assert_matches(Cact(CASES / build["archive"]))
+    archive = Cact(tmp_path / "out.cact")
+    archive.assert_matches(Cact(CASES / build["archive"]))
+    assert archive.trailer == b""
 
 
 @pytest.mark.parametrize("case", EXPORT_CASES, ids=lambda case: case["archive"])

@@ -68,7 +68,7 @@ def test_cut_off(needle, tmp_path, name, kept):
 def test_files_in_the_wrong_place(needle):
     adapter = EXPORT / "gen2-qat-bits.pkl"
     build(needle, adapter).assert_error(1, adapter, "is a LoRA adapter")
-    build(needle, EXPORT / "gen2.cact").assert_error(1, "is a .cact archive")
+    build(needle, TINY[2], "--lora", EXPORT / "gen2.cact").assert_error(1, "is a .cact archive")
     build(needle, TINY_TOKENIZER[2]).assert_error(1, "is a SentencePiece model")
     build(needle, TINY[2], "--lora", TINY[2]).assert_error(1, "is a checkpoint")
     build(needle, EXPORT / "legacy.torch").assert_error(1, "before 1.6")

@@ -115,9 +115,13 @@ def test_batches_and_the_server_tell_the_day(needle):
         assert server.post("/complete", {"input": LIGHT}).ok()["logprobs"] == envelope["logprobs"]
 
 
-def test_an_archive_with_stored_tools_is_not_told(needle):
+def test_an_archive_says_whether_it_is_told(needle):
     needle("build", CHECKPOINTS[3], *DATED).ok()
+    assert system_text(needle, *NOW, model="demo.cact") == TOLD
+    assert system_text(needle, *NOW, "--no-tell-date", model="demo.cact") is None
+    needle("build", CHECKPOINTS[3], *DATED, "--no-tell-date").ok()
     assert system_text(needle, *NOW, model="demo.cact") is None
+    assert system_text(needle, *NOW, "--tell-date", model="demo.cact") == TOLD
 
 
 def test_what_finetune_makes_is_never_told(needle, tmp_path):
@@ -130,9 +134,8 @@ def test_what_finetune_makes_is_never_told(needle, tmp_path):
     adapter = ("--lora", "adapter.safetensors")
     needle("build", base, *adapter, "--out", "built.cact").ok()
     needle("build", ARCHIVES[3], *adapter, "--out", "merged.cact").ok()
-    assert (tmp_path / "built.cact").read_bytes() == (tmp_path / "tuned.cact").read_bytes()
 
     assert system_text(needle, *DATED, *NOW, model=base) == TOLD
     assert system_text(needle, *DATED, *NOW, *adapter, model=base) is None
-    for model in ("tuned.cact", "merged.cact"):
+    for model in ("tuned.cact", "built.cact", "merged.cact"):
         assert system_text(needle, *DATED, *NOW, model=model) is None

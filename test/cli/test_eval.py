@@ -181,8 +181,12 @@ def test_refusals(needle):
     evaluate(needle, [RIGHT], model=ARCHIVES[3]).assert_error(1, "line 1", "--tools")
     evaluate(needle, [RIGHT], "--tools", "-").assert_error(2, "standard input")
     evaluate(needle, [RIGHT], "--against", "absent").assert_error(1, "absent")
-    evaluate(needle, [RIGHT], "--against", "demo", "--layers", 2).assert_error(2, "checkpoints")
     needle("eval", "absent.jsonl", "--model", "demo").assert_error(1, "absent.jsonl")
+
+
+def test_with_two_archives_a_change_is_to_the_model(needle):
+    found = report(needle, [RIGHT], "--against", "demo", "--layers", 2)
+    assert (found["correct"], found["against_correct"]) == (0, 1)
 
 
 def test_against_itself(needle):
@@ -231,7 +235,7 @@ def test_kl_is_that_of_the_logits(needle, tmp_path, two_bits, window):
 
 def test_an_adapter_goes_to_the_checkpoint(needle):
     checkpoint, archive = DATA / "cases/gen3-plain.safetensors", "merged.cact"
-    plain = ("--tokenizer", DATA / "tokenizers/gen3-768.model", "--layers", 3)
+    plain = ("--tokenizer", DATA / "tokenizers/gen3-768.model")
     adapted = (*plain, "--lora", DATA / "cases/gen3-adapter.safetensors")
     needle("build", checkpoint, *adapted, "--tools", TOOLS_FILE, "--out", archive).ok()
 

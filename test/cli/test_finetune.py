@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from chat import DEMO
 from conftest import PROJECT
+from model_files import Cact
 
 FRENCH = PROJECT / "docs/examples/french"
 LINES = list(map(json.loads, (FRENCH / "train.jsonl").read_text("utf-8").splitlines()[:8]))
@@ -32,18 +33,23 @@ def tensors_of(needle, path):
     return {each["name"]: content[each["offset"] :][: each["nbytes"]] for each in listed}
 
 
+def assert_same_model(needle, merged, tuned):
+    """They differ only in that one names the adapter that was merged into it."""
+    found = needle("inspect", merged, "--against", tuned, "--json").json()
+    assert Cact(needle.folder / merged).data == Cact(needle.folder / tuned).data
+    assert (found["settings"], found["tools"], list(found["origin"])) == ({}, {}, ["adapter"])
+
+
 @pytest.mark.parametrize(
     ("generation", "adapter"), [(2, "adapter.pkl"), (3, "adapter.safetensors")]
 )
 @pytest.mark.parametrize("widths", [["--bits", "1.58"], ["--bits-map", MIXTURE]])
-def test_an_adapter_builds_the_archive_that_was_trained(
-    needle, tune, tmp_path, generation, adapter, widths
-):
+def test_an_adapter_builds_the_archive_that_was_trained(needle, tune, generation, adapter, widths):
     model = CHECKPOINTS[generation]
     assert tune(*widths, "--json", "--threads", 1, model=model).json()["path"] == adapter
     tune(*widths, "--out", "direct.cact", "--threads", 3, model=model).ok()
-    needle("build", model, "--lora", adapter, *BRIEFLY[:2], "--out", "built.cact").ok()
-    assert (tmp_path / "built.cact").read_bytes() == (tmp_path / "direct.cact").read_bytes()
+    needle("build", model, "--lora", adapter, "--out", "built.cact").ok()
+    assert_same_model(needle, "built.cact", "direct.cact")
 
 
 @pytest.mark.filterwarnings("ignore:numpy.core")
@@ -71,16 +77,16 @@ def test_an_archive_keeps_what_does_not_train(needle, tune, tmp_path):
     needle(
         "build", "base.cact", "--lora", "adapter.safetensors", *BRIEFLY[:2], "--out", "merged.cact"
     ).ok()
-    assert (tmp_path / "merged.cact").read_bytes() == (tmp_path / "tuned.cact").read_bytes()
+    assert_same_model(needle, "merged.cact", "tuned.cact")
 
 
 @pytest.mark.parametrize("widths", [["--bits", 3], ["--bits-map", "default=4,attn.v_proj=1.58"]])
-def test_an_adapter_of_an_archive_records_any_widths(needle, tune, tmp_path, widths):
+def test_an_adapter_of_an_archive_records_any_widths(needle, tune, widths):
     needle("build", CHECKPOINTS[3], "--bits-map", MIXTURE, "--out", "base.cact").ok()
     for out in "a.safetensors", "tuned.cact":
         tune(*widths, "--out", out, model="base.cact").ok()
     needle("build", "base.cact", "--lora", "a.safetensors", *BRIEFLY[:2], "--out", "b.cact").ok()
-    assert (tmp_path / "b.cact").read_bytes() == (tmp_path / "tuned.cact").read_bytes()
+    assert_same_model(needle, "b.cact", "tuned.cact")
 
 
 def test_stored_tools_are_trained_on_in_the_style_that_is_stored(needle, tmp_path):
@@ -140,13 +146,12 @@ def test_every_form_of_a_line_teaches_the_same(tune, tmp_path):
         renamed = json.dumps([line["answers"], TOOLS]).replace('"name": "set_l', '"name": "setL')
         return line | dict(zip(["answers", "tools"], json.loads(renamed), strict=True))
 
-    found = set()
-    for form in dict, as_messages, in_camel_case:
-        tune(lines=list(map(form, LINES))).ok()
-        found.add((tmp_path / "adapter.safetensors").read_bytes())
-    tune("--seed", 1).ok()
-    assert len(found) == 1
-    assert (tmp_path / "adapter.safetensors").read_bytes() not in found
+    def weights(*flags, form=dict):
+        tune("-o", "out.cact", *flags, lines=list(map(form, LINES))).ok()
+        return Cact(tmp_path / "out.cact").data
+
+    assert weights() == weights(form=as_messages) == weights(form=in_camel_case)
+    assert weights() != weights("--seed", 1)
 
 
 def test_the_best_epoch_is_kept(needle, tune):

@@ -159,11 +159,11 @@ def test_history_is_shown_in_the_models_terms(needle):
         )
 
 
-@pytest.mark.parametrize(("style", "version"), [(None, 2), ("vendor", 2), ("verbatim", 2)])
-def test_build_records_the_style(needle, tmp_path, style, version):
+@pytest.mark.parametrize(("style", "code"), [(None, 2), ("vendor", 1), ("verbatim", 0)])
+def test_build_records_the_style(needle, tmp_path, style, code):
     flags = ("--tool-style", style) if style else ()
     needle("build", CHECKPOINTS[3], "--tools", compact(CAMEL), *flags).ok()
-    assert b"NDLTOOLS" + struct.pack("<I", version) in (tmp_path / "demo.cact").read_bytes()
+    assert b"NDLTOOLS" + struct.pack("<II", 3, code) in (tmp_path / "demo.cact").read_bytes()
     assert needle("inspect", "demo.cact", "--json").json()["tool_style"] == (style or "tidy")
     expected = CAMEL if style == "verbatim" else TOOLS
     assert compact(expected) in show_prompt(needle, "x", model="demo.cact")["text"]

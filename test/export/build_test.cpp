@@ -18,11 +18,16 @@ namespace {
 
 std::filesystem::path data(std::string_view name) { return test::project_path("test/data") / name; }
 
+// The reference merged the whole adapter and then cut, which is the same sum.
 Source tuned_and_cut() {
   Source source(Checkpoint::open(data("cases/gen3-plain.safetensors")));
   source.set_tokenizer(data("tokenizers/gen3-768.model"));
-  source.set_adapter(Adapter::open(data("cases/gen3-adapter.safetensors")));
-  source.keep_layers(3);
+  const std::vector<std::size_t> kept = layers_to_keep(source.config(), 3);
+  source.keep_layers(kept.size());
+  Adapter adapter = Adapter::open(data("cases/gen3-adapter.safetensors"));
+  for (auto& [path, factors] : adapter.kernels)
+    factors = {factors.a.take(0, kept), factors.b.take(0, kept)};
+  source.set_adapter(std::move(adapter));
   return source;
 }
 

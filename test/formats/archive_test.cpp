@@ -74,7 +74,7 @@ TEST_CASE("a speech archive is refused by name") {
   const Archive archive = parse(good_archive());
   std::vector<Tensor> tensors(archive.tensors().begin(), archive.tensors().end());
   tensors.back() = {{.dtype = Dtype::f32, .shape = {13}}};
-  const ArchiveWriter writer(archive.geometry(), archive.codebooks(), tensors, {});
+  const ArchiveWriter writer(archive.geometry(), archive.codebooks(), tensors);
   const float magic = 3246;
   std::memcpy(writer.destination(writer.tensors().back()), &magic, sizeof magic);
   CHECK_THROWS_WITH(Archive::parse(writer.blob()), mentions("Whistle"));
@@ -88,7 +88,7 @@ TEST_CASE("early generation 3 heads are f16, with probes on three axes") {
     const bool cq = spec.dtype == Dtype::cq;
     tensors.push_back({spec, cq ? 16U : 0U, cq ? 2U : 0U});
   }
-  const ArchiveWriter writer(packed.geometry(), packed.codebooks(), tensors, {});
+  const ArchiveWriter writer(packed.geometry(), packed.codebooks(), tensors);
   const auto manifest = std::ranges::find(writer.tensors(), Role::head_manifest, &Tensor::role);
   writer.destination(*manifest)[1] = 0x3C;
 
@@ -101,18 +101,31 @@ TEST_CASE("early generation 3 heads are f16, with probes on three axes") {
   CHECK_FALSE(early.tokenizer());
 }
 
-TEST_CASE("any damage to the trailer is found") {
-  CHECK(crc32(bytes_of("123456789")) == 0xCBF43926);
+TEST_CASE("any damage to a file with a digest is found") {
   Bytes whole = good_archive();
   const std::size_t start = whole.size();
-  append_bytes(whole, make_trailer(R"([{"name":"a"}])"));
+  append_bytes(whole, make_trailer(whole, {.tools = R"([{"name":"a"}])",
+                                           .settings = Json::Object{{"max_tools", 3}}}));
   CHECK(parse(whole).tools() == R"([{"name":"a"}])");
-  for (std::size_t at = start; at < whole.size(); ++at) {
+  CHECK(parse(whole).trailer().settings.dump() == R"({"max_tools":3})");
+  for (std::size_t at = 0; at < whole.size(); at += at + 37 < start ? 37 : 1) {
+    CAPTURE(at);
     Bytes damaged = whole;
     damaged[at] ^= 1;
     CHECK_THROWS_AS(parse(damaged), Error);
     damaged.resize(at + 1);
-    CHECK_THROWS_AS(parse(damaged), Error);
+    if (at >= start) CHECK_THROWS_AS(parse(damaged), Error);
+  }
+}
+
+TEST_CASE("any damage to an older trailer is found") {
+  for (const char* name : {"gen3-trailer1.cact", "gen3-trailer2.cact"}) {
+    const Archive archive = Archive::open(test::project_path("test/data/released") / name);
+    for (std::size_t at = archive.body().size(); at < archive.bytes().size(); ++at) {
+      Bytes damaged(archive.bytes().begin(), archive.bytes().end());
+      damaged[at] ^= 1;
+      CHECK_THROWS_AS(parse(damaged), Error);
+    }
   }
 }
 

@@ -26,7 +26,7 @@ Bytes copy_of(ByteSpan bytes) { return {bytes.begin(), bytes.end()}; }
 struct ModelFile {
   ModelFile() {
     Bytes bytes = copy_of(map_file(test::project_path("apps/demo/gen3/demo.cact")).bytes);
-    append_bytes(bytes, make_trailer("[]"));
+    append_bytes(bytes, make_trailer(bytes, {.tools = R"([{"name":"a"}])"}));
     content = text_of(bytes);
     path = folder.write("m.cact", content);
     fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));

@@ -7,7 +7,9 @@
 #include "decode/decode_task.h"
 #include "fuzz/target.h"
 #include "needle/api/envelope.h"
+#include "needle/api/settings.h"
 #include "needle/chat/conversation.h"
+#include "needle/export/build.h"
 #include "needle/export/verify.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/kernels/dispatch.h"
@@ -34,8 +36,16 @@ void ask(const Archive& archive, std::size_t choice) {
 }
 
 void run_archive(const Blob& input) {
-  const Archive archive = Archive::parse(input);
+  const Archive found = Archive::parse_unverified(input);
+  // No change by the fuzzer would get past the digest, so that is made anew.
+  const Archive archive = found.stores_digest() ? found.with_trailer(found.trailer()) : found;
   const std::size_t choice = digest_of(input.bytes)[0];
+  api::Settings::stored_in(archive.trailer());
+  if (choice % 8 == 0) {
+    Source source(archive, "archive");
+    if (choice % 16 == 0 && archive.geometry().generation == 3) source.keep_layers(2);
+    build_archive(source, {.threads = 1});
+  }
   run_model(archive, choice);
   if (const std::optional<Blob> tokenizer = archive.tokenizer()) run_tokenizer(*tokenizer);
   ask(archive, choice);
@@ -43,8 +53,15 @@ void run_archive(const Blob& input) {
 }
 
 Seeds archive_seeds() {
-  return read_data({"export/gen2-qat-bits.cact", "export/gen2-paths.cact",
-                    "export/gen3-ladder.cact", "export/gen3-1bit.cact"});
+  Seeds seeds = read_data({"export/gen2-qat-bits.cact", "export/gen2-paths.cact",
+                           "export/gen3-ladder.cact", "export/gen3-1bit.cact"});
+  const Trailer trailer{
+      .tools = std::string(kOneTool),
+      .settings = Json::parse(R"({"system":"a","tell_date":false,"guard":"off","max_tools":1})"),
+      .origin = Json::parse(R"({"ladder_order":[0,2,1]})")};
+  const Archive sealed = Archive::parse({bytes_of(seeds[2]), nullptr}).with_trailer(trailer);
+  seeds.emplace_back(text_of(sealed.bytes()));
+  return seeds;
 }
 
 // The demo, with the state that it saves after a prefix of a page and a bit.

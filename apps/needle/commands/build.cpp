@@ -1,18 +1,20 @@
 #include <chrono>
 #include <filesystem>
+#include <future>
 
 #include <spdlog/spdlog.h>
 
 #include "command.h"
 #include "needle/chat/language_model.h"
-#include "needle/export/adapted_model.h"
 #include "needle/formats/io/file.h"
+#include "needle/hub/model_store.h"
 #include "needle/kernels/thread_team.h"
 #include "options/build_options.h"
 #include "options/model_options.h"
 #include "options/request_options.h"
 #include "output/build_report.h"
 #include "output/console.h"
+#include "output/tables.h"
 
 namespace needle::cli {
 namespace {
@@ -20,11 +22,11 @@ namespace {
 namespace fs = std::filesystem;
 
 struct BuildArguments {
-  std::string checkpoint;
+  std::string model;
   std::optional<std::string> out;
   CheckpointOptions source;
   WidthFlags widths;
-  std::size_t group = BuildOptions().group;
+  std::optional<std::size_t> group;
   std::optional<std::size_t> kv_window;
   std::optional<std::string> tools;
   SettingFlags settings;
@@ -32,6 +34,8 @@ struct BuildArguments {
   std::optional<std::string> calibrate;
   std::optional<std::string> fit;
   double min = 0.98;
+  std::optional<std::string> plot;
+  bool bare = false;
   bool dry_run = false;
   bool json = false;
 };
@@ -40,40 +44,62 @@ struct BuildArguments {
 BuildOptions options_from(const BuildArguments& arguments) {
   BuildOptions options{.group = arguments.group,
                        .kv_window = arguments.kv_window,
-                       .threads = arguments.threads.value_or(0)};
+                       .threads = arguments.threads.value_or(0),
+                       .is_bare = true};  // the trailer is added last
+  if (arguments.bare && (arguments.tools || !arguments.settings.given.as_object().empty()))
+    throw UsageError("--bare stores no tools or settings; expected only it, or only those");
   try {
-    within("--group-size", [&] { check_group(arguments.group); });
+    if (const auto group = arguments.group) within("--group-size", [&] { check_group(*group); });
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
   options.bits = arguments.widths.map();
-  expect_one_use_of_stdin({arguments.checkpoint, arguments.source},
+  expect_one_use_of_stdin({arguments.model, arguments.source},
                           {arguments.tools, arguments.calibrate, arguments.fit});
   return options;
 }
 
 std::string output_path(const BuildArguments& arguments) {
-  if (!arguments.out && arguments.checkpoint == "-")
-    throw UsageError("the checkpoint is standard input; expected --out to name the archive");
+  if (!arguments.out && arguments.model == "-")
+    throw UsageError("the model is standard input; expected --out to name the archive");
   if (arguments.out == "-" || arguments.out == "")
     throw UsageError(fmt::format("--out: found '{}'; expected a file's name", *arguments.out));
-  return arguments.out.value_or(fs::path(arguments.checkpoint).stem().string() + ".cact");
+  return arguments.out.value_or(fs::path(arguments.model).stem().string() + ".cact");
 }
 
-std::vector<std::string> store_given_tools(const BuildArguments& arguments,
-                                           const Geometry& geometry, BuildOptions& options) {
-  const std::optional<GivenTools> given = given_tools(arguments.tools);
-  if (!given) return {};
-  return within(given->place, [&] {
-    return store_tools(given->list, arguments.settings.tool_style.value_or(ToolStyle::tidy),
-                       static_cast<int>(geometry.generation), options);
-  });
+// Rounding a pulled archive again would add to its error, so its checkpoint is used if that is
+// there.
+void prefer_checkpoint(Source& source, const std::string& name) {
+  const int generation = static_cast<int>(source.geometry().generation);
+  const std::optional<fs::path> pulled = pulled_archive(generation);
+  std::error_code absent;
+  if (!pulled || !fs::equivalent(*pulled, find_model(name).value_or(""), absent)) return;
+  const std::optional<fs::path> checkpoint = pulled_checkpoint(generation);
+  if (!checkpoint)
+    spdlog::info(
+        "rounding the archive again; after `needle pull {}`, the checkpoint is used instead",
+        fs::path(published_checkpoint(generation).path).filename().string());
+  else if (source.use_original(Checkpoint::open(*checkpoint)))
+    spdlog::info("using the checkpoint {}", checkpoint->string());
+  else
+    spdlog::warn("{} is not the checkpoint of this archive, so it is not used; pull both again",
+                 checkpoint->string());
+}
+
+Source source_for(const BuildArguments& arguments, const BuildOptions& options,
+                  const Blob& content) {
+  Source source = open_source(arguments.model, content);
+  const bool rounds_again = options.bits || options.group || arguments.fit || arguments.calibrate;
+  if (source.archive() && rounds_again && !arguments.source.lora)
+    prefer_checkpoint(source, arguments.model);
+  apply(arguments.source, arguments.model, source);
+  return source;
 }
 
 // A tool that is longer than the model's positions can never be offered.
 void check_lengths_of_tools(Build& build) {
   const Archive& archive = build.archive;
-  if (archive.tools().value_or(kNoStoredTools) == kNoStoredTools || !archive.tokenizer()) return;
+  if (!archive.tools() || !archive.tokenizer()) return;
   const Tokenizer tokenizer = tokenizer_of(archive);
   const api::WantedTools stored = api::Settings().tools_for(archive, std::nullopt);
   const Toolbox toolbox(stored.list, stored.options);
@@ -94,19 +120,15 @@ struct Fit {
   bool is_reached;
 };
 
+// `key` is the origin's, for the digest of the file.
 train::BuildCases cases_in(const std::string& path, bool needs_answers, const Source& source,
-                           const BuildArguments& arguments, const BuildOptions& options) {
-  EvalCases cases(
-      options.tools ? std::make_shared<const ToolList>(read_tool_text(*options.tools)) : nullptr,
-      "");
+                           Trailer& trailer, std::string_view key) {
+  const SharedTools tools = tools_stored_in(trailer);
+  EvalCases cases(tools, api::Settings::stored_in(trailer).system);
   if (!needs_answers) cases.allow_no_answers();
-  read_cases(path, cases);
-  const ToolboxOptions toolbox =
-      arguments.settings.toolbox_options(static_cast<int>(source.geometry().generation));
-  // With no clock, the archive does not depend on the day that it is built.
-  return {input_name(path),
-          cases.all(),
-          {{.now = WallClock::none()}, [toolbox](const ToolList& /*tools*/) { return toolbox; }}};
+  trailer.origin.set(key, to_hex(read_cases(path, cases)));
+  return {input_name(path), cases.all(),
+          scoring_for(trailer, tools, static_cast<int>(source.geometry().generation))};
 }
 
 Build build_with_progress(const Source& source, BuildOptions options) {
@@ -115,16 +137,17 @@ Build build_with_progress(const Source& source, BuildOptions options) {
   return build_archive(source, options);
 }
 
-Fit convert(const Source& source, const BuildArguments& arguments, const BuildOptions& options) {
+// Adds the data and any score to the trailer's origin.
+Fit convert(const Source& source, const BuildArguments& arguments, const BuildOptions& options,
+            Trailer& trailer) {
   std::optional<train::BuildCases> calibration;
   if (arguments.calibrate) {
-    calibration = cases_in(*arguments.calibrate, false, source, arguments, options);
+    calibration = cases_in(*arguments.calibrate, false, source, trailer, "calibration");
     keep_freed_memory();
   }
   const auto build = [&](const Source& from, const std::optional<BitsMap>& bits) {
     BuildOptions chosen = options;
     chosen.bits = bits;
-    if (from.is_tuned_without_date() && !chosen.tools) chosen.tools = kNoStoredTools;
     BuildReport report{.build = build_with_progress(from, chosen),
                        .tokenizer = from.tokenizer_name()};
     if (!calibration) return report;
@@ -135,19 +158,24 @@ Fit convert(const Source& source, const BuildArguments& arguments, const BuildOp
   };
   if (!arguments.fit) return {build(source, options.bits), true};
 
-  const train::BuildCases data = cases_in(*arguments.fit, true, source, arguments, options);
+  const train::BuildCases data = cases_in(*arguments.fit, true, source, trailer, "fit");
   std::optional<BuildReport> latest;
+  Trailer of_latest;
   std::optional<Fit> best;
   std::vector<train::Attempt> attempts;
   const auto on_attempt = [&](const train::Attempt& attempt) {
     spdlog::info("{} bits, {} layers: {} of {} correct", attempt.bits, attempt.layers,
                  attempt.correct, data.cases.size());
-    if (attempts.emplace_back(attempt).is_best)
-      best = {std::move(*latest), attempt.accuracy >= arguments.min};
+    if (!attempts.emplace_back(attempt).is_best) return;
+    best = {std::move(*latest), attempt.accuracy >= arguments.min};
+    if (const Json* ladder = of_latest.origin.find("ladder_order"))
+      trailer.origin.set("ladder_order", *ladder);
+    trailer.origin.set("score", score_record(attempt.correct, data.cases.size(), "fit"));
   };
   train::fit(
       source, !arguments.source.layers, data, arguments.min, options.threads,
       [&](const Source& from, const BitsMap& bits) {
+        of_latest = from.trailer();
         return (latest = build(from, bits))->build.archive;
       },
       on_attempt);
@@ -155,62 +183,69 @@ Fit convert(const Source& source, const BuildArguments& arguments, const BuildOp
   return std::move(*best);
 }
 
-// The base of an adapter may be an archive, as for `needle finetune`.
-BuildReport merge_into_archive(const Archive& base, const BuildArguments& arguments,
-                               const BuildOptions& options) {
-  if (arguments.source.tokenizer || arguments.source.layers || arguments.kv_window ||
-      arguments.calibrate || arguments.fit || arguments.group != BuildOptions().group)
-    throw UsageError(fmt::format("{} is an archive, which takes only --lora, --tools and a width",
-                                 input_name(arguments.checkpoint)));
-  const Adapter adapter = Adapter::open(arguments.source.lora.value_or(""));
-  BuildOptions chosen = options;
-  if (!chosen.bits && !adapter.trained_bits.empty())
-    chosen.bits = within(adapter.name + ": the trained width",
-                         [&] { return BitsMap::parse(adapter.trained_bits); });
-  if (adapter.tuned_without_date && !chosen.tools && !base.tools()) chosen.tools = kNoStoredTools;
-  const AdaptedModel model(base, chosen);
-  model.merge(adapter);
-  return {.build = {model.archive(),
-                    {},
-                    model.bits().empty() ? "mixed" : model.bits(),
-                    "in the archive",
-                    model.warnings()},
-          .tokenizer = input_name(arguments.checkpoint)};
+// A score is true only of the weights and settings that earned it.
+bool keeps_score(const Source& source, const Archive& built, const Trailer& trailer) {
+  const std::optional<Archive>& base = source.archive();
+  return base && std::ranges::equal(base->body(), built.body()) &&
+         base->trailer().tools == trailer.tools &&
+         base->trailer().settings.dump() == trailer.settings.dump();
+}
+
+void warn_of_what_bare_loses(const Trailer& trailer, Build& build) {
+  std::vector<std::string> lost;
+  if (trailer.tools) lost.emplace_back("tools");
+  for (const auto& [name, value] : trailer.settings.as_object())
+    if (name != "tell_date" || trailer.tools) lost.push_back(name);
+  if (!lost.empty())
+    build.warnings.push_back("--bare leaves out what the model should be run with: " +
+                             format_list(lost));
 }
 
 Exit build(const BuildArguments& arguments) {
   using Clock = std::chrono::steady_clock;
   using Milliseconds = std::chrono::duration<double, std::milli>;
-  BuildOptions options = options_from(arguments);
+  const BuildOptions options = options_from(arguments);
   const std::string out = output_path(arguments);
-  const Blob content = map_file(arguments.checkpoint);
-  std::optional<Source> source;
-  std::optional<Archive> base;
-  if (arguments.source.lora && identify(content.bytes) == FileKind::archive)
-    base = within(input_name(arguments.checkpoint), [&] { return Archive::parse(content); });
-  else
-    source = open_source(arguments.checkpoint, content, arguments.source);
-  expect_not_input("--out", out, {arguments.checkpoint, arguments.source},
-                   {arguments.tools, arguments.calibrate, arguments.fit,
-                    source ? std::optional(source->tokenizer_name()) : std::nullopt});
-  const std::vector<std::string> tool_warnings =
-      store_given_tools(arguments, source ? source->geometry() : base.value().geometry(), options);
+  const Blob content = model_bytes(arguments.model);
+  const Source source = source_for(arguments, options, content);
+  const ModelOptions model{arguments.model, arguments.source};
+  expect_not_input("--out", out, model,
+                   {arguments.tools, arguments.calibrate, arguments.fit, source.tokenizer_name()});
+  check_plot_path(arguments.plot, model,
+                  {arguments.tools, arguments.calibrate, arguments.fit, out});
+
+  Trailer trailer = source.trailer();
+  const std::optional<GivenTools> given = given_tools(arguments.tools);
+  const std::vector<std::string> tool_warnings = within(given ? given->place : source.name(), [&] {
+    return store_in(trailer, arguments.settings, given ? &given->list : nullptr,
+                    static_cast<int>(source.geometry().generation));
+  });
 
   const Clock::time_point start = Clock::now();
-  auto [report, is_good] = source ? convert(*source, arguments, options)
-                                  : Fit{merge_into_archive(base.value(), arguments, options), true};
+  std::future<Trailer> digests =
+      std::async([&] { return arguments.bare ? Trailer() : source.digests(); });
+  auto [report, is_good] = convert(source, arguments, options, trailer);
   Build& result = report.build;
   result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
+  trailer.update(digests.get());
+  if (!arguments.fit && !keeps_score(source, result.archive, trailer))
+    trailer.origin.erase("score");
+  if (arguments.bare)
+    warn_of_what_bare_loses(trailer, result);
+  else
+    result.seal(trailer);
   check_lengths_of_tools(result);
-  if (result.archive.tools().value_or(kNoStoredTools) == kNoStoredTools)
+  if (!result.archive.tools())
     result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
   report.out = out;
   report.dry_run = arguments.dry_run;
   report.input_bytes = content.bytes.size();
   const Clock::time_point built = Clock::now();
   if (is_good && !report.dry_run) result.save(out);
+  if (arguments.plot) report.plot().save(*arguments.plot);
 
-  if (source) spdlog::info("using the tokenizer {}", source->tokenizer_name());
+  if (source.tokenizer_name() != source.name())
+    spdlog::info("using the tokenizer {}", source.tokenizer_name());
   spdlog::debug("quantised in {:.0f} ms, wrote in {:.0f} ms", Milliseconds(built - start).count(),
                 Milliseconds(Clock::now() - built).count());
   for (const std::string& warning : result.warnings) spdlog::warn("{}", warning);
@@ -226,22 +261,23 @@ Exit build(const BuildArguments& arguments) {
 
 void add_build(Command& needle) {
   Command command = needle.subcommand(
-      "build", "Convert a checkpoint to a quantised .cact archive",
+      "build", "Make a quantised .cact archive from a checkpoint, or from another archive",
       "needle build needle3.safetensors\n"
+      "needle build needle3 --tools tools.json --layers 8 --out small.cact\n"
       "needle build needle2.pkl --lora adapter.pkl --tools tools.json --out tuned.cact");
   BuildArguments& arguments = command.runs(build);
   command
-      .option("checkpoint", arguments.checkpoint,
-              "Generation 2 or 3, as a pickle, as safetensors or from torch.save. With --lora it "
-              "may be an archive")
-      .value_name("CKPT")
+      .option(
+          "model", arguments.model,
+          "A checkpoint, as a pickle, as safetensors or from torch.save; an archive; needle2 or "
+          "needle3, as pulled; or demo")
+      .value_name("MODEL")
       .required();
-  command
-      .option("-o,--out", arguments.out, "The archive; by default, the checkpoint's stem + .cact")
+  command.option("-o,--out", arguments.out, "The archive; by default, the model's stem + .cact")
       .value_name("FILE");
   add_checkpoint_options(command, arguments.source);
   const auto [bits, bits_map] =
-      add_width_options(command, arguments.widths, "the adapter's, else the config's, else 4");
+      add_width_options(command, arguments.widths, "the adapter's, else the model's, else 4");
   command
       .option("--calibrate", arguments.calibrate,
               "Round for less error on requests like these, which are JSON Lines as for eval")
@@ -257,18 +293,24 @@ void add_build(Command& needle) {
       .value_name("FRACTION")
       .range(0, 1)
       .needs(fit);
-  command.option("--group-size", arguments.group, "Weights that share a norm: a power of two");
+  command.option(
+      "--group-size", arguments.group,
+      "Weights that share a norm: a power of two. By default an archive's own, else 128");
   command
       .option("--kv-window", arguments.kv_window,
-              "The attention window to record, in place of the config's; 0 is none")
+              "The attention window to record, in place of the model's; 0 is none")
       .range(0, Geometry::kMaxWindow);
-  const Option tools = add_tools_option(command, arguments.tools,
-                                        "A tool list to store in the archive: a file, or JSON");
-  add_setting(command, arguments.settings, "tool_style").needs(tools);
   command.option("--threads", arguments.threads, "By default, one for each processor")
       .range(1, kernels::ThreadTeam::kMaxThreads);
-  command.flag("--dry-run", arguments.dry_run, "Report size and error, and write nothing");
+  command.flag("--dry-run", arguments.dry_run, "Report size and error, and write no archive");
+  add_plot_option(command, arguments.plot, "the size and the error, and what --fit tried");
   command.flag("--json", arguments.json, "Report as JSON, with each tensor's error");
+  command.group("Stored in the archive, as its defaults");
+  add_tools_option(command, arguments.tools, "A tool list, as a file or JSON text");
+  for (const std::string_view name : api::kStoredSettings)
+    add_setting(command, arguments.settings, name);
+  command.flag("--bare", arguments.bare,
+               "Store nothing, not even a digest: upstream's exact bytes");
 }
 
 }  // namespace needle::cli

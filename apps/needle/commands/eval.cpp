@@ -19,7 +19,7 @@ struct EvalFlags {
   ModelOptions model;
   std::optional<std::string> against;
   std::optional<std::string> tools;
-  std::string system;
+  std::optional<std::string> plot;
   std::optional<double> min;
   bool json = false;
   SettingFlags settings;
@@ -27,12 +27,11 @@ struct EvalFlags {
 };
 
 // Those of --tools, else the first that a model stores. Both models are offered the same.
-std::shared_ptr<const Toolbox> usual_toolbox(const EvalFlags& flags,
+std::shared_ptr<const Toolbox> usual_toolbox(const EvalFlags& flags, const SettingFlags& settings,
                                              std::span<const OpenedModel> models) {
-  if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), flags.settings);
+  if (flags.tools) return make_toolbox(given_tools(flags.tools), models.front(), settings);
   for (const OpenedModel& model : models)
-    if (model.archive.tools().value_or(kNoStoredTools) != kNoStoredTools)
-      return make_toolbox(std::nullopt, model, flags.settings);
+    if (model.archive.tools()) return make_toolbox(std::nullopt, model, settings);
   return nullptr;
 }
 
@@ -52,19 +51,19 @@ void log_remarks(std::span<const Evaluation::Remark> remarks) {
     spdlog::warn("and {} other warnings, which -v shows", remarks.size() - kMostRemarksShown);
 }
 
-Evaluation run_cases(const EvalFlags& flags, const EngineOptions& engine_options,
-                     std::span<const OpenedModel> models, const EvalCases& cases,
-                     const Toolbox* usual) {
+Evaluation run_cases(const EvalFlags& flags, const SettingFlags& settings,
+                     const EngineOptions& engine_options, std::span<const OpenedModel> models,
+                     const EvalCases& cases, const Toolbox* usual) {
   const std::unique_ptr<Engine> engine = start_engine(models.front(), engine_options);
   const std::unique_ptr<Engine> against =
       flags.against ? start_engine(models.back(), engine_options) : nullptr;
   if (against && !share_tokens(engine->model(), against->model()))
     spdlog::warn("there is no KL, as {} and {} have different tokens", models.front().name,
                  models.back().name);
-  EvalOptions options{flags.settings.options(), [&](const ToolList& tools) {
+  EvalOptions options{settings.options(), [&](const ToolList& tools) {
                         return usual != nullptr && &tools == &usual->list()
                                    ? usual->options()
-                                   : flags.settings.toolbox_options(static_cast<int>(
+                                   : settings.toolbox_options(static_cast<int>(
                                          models.front().archive.geometry().generation));
                       }};
   ProgressBar bar("answering");
@@ -80,14 +79,18 @@ Exit eval(const EvalFlags& flags) {
   std::vector<std::string> names{model_name(flags.model, flags.tools.has_value())};
   if (flags.against) names.push_back(*flags.against);
   const std::vector<OpenedModel> models = open_models(names, flags.model.checkpoint);
+  check_plot_path(flags.plot, flags.model, {flags.cases, flags.against, flags.tools});
 
-  const std::shared_ptr<const Toolbox> usual = usual_toolbox(flags, models);
-  EvalCases cases(usual ? SharedTools(usual, &usual->list()) : nullptr, flags.system);
+  const SettingFlags settings = flags.settings.over(models.front());
+  const std::shared_ptr<const Toolbox> usual = usual_toolbox(flags, settings, models);
+  EvalCases cases(usual ? SharedTools(usual, &usual->list()) : nullptr, settings.system);
   read_cases(flags.cases, cases);
   warn_of_unknown_tools(models.front(), cases);
-  const Evaluation evaluation = run_cases(flags, engine_options, models, cases, usual.get());
+  const Evaluation evaluation =
+      run_cases(flags, settings, engine_options, models, cases, usual.get());
   log_remarks(evaluation.remarks);
 
+  if (flags.plot) eval_plot(cases, evaluation).save(*flags.plot);
   const Json report = eval_report(cases, evaluation);
   print(flags.json ? report.dump() + '\n'
                    : eval_report_text(report, models.front().name, models.back().name));
@@ -115,15 +118,15 @@ void add_eval(Command& needle) {
   command
       .option("--against", flags.against,
               "Another model: list the answers that differ, and the mean KL. --tokenizer, --lora "
-              "and --layers apply to whichever of the two is a checkpoint")
+              "and --layers apply to whichever of the two is a checkpoint, or else to --model")
       .value_name("FILE");
   add_tools_option(
       command, flags.tools,
       "For lines that have none, as a file or JSON text. By default, the archive's own");
-  command.option("--system", flags.system, "For lines that have none").value_name("TEXT");
   command.option("--min", flags.min, "Exit with 3 if a smaller fraction is correct")
       .value_name("0.9")
       .range(0, 1e6);
+  add_plot_option(command, flags.plot, "which tool was taken for which");
   command.flag("--json", flags.json, "Print JSON");
   add_settings(command, flags.settings, {"explain", "temperature", "top_k", "top_p", "seed"});
   add_prefix_cache_option(command, flags.engine);

@@ -6,7 +6,7 @@
 
 #include "command.h"
 #include "needle/formats/io/file.h"
-#include "needle/formats/io/identify.h"
+#include "needle/guard/clock.h"
 #include "needle/kernels/thread_team.h"
 #include "options/build_options.h"
 #include "options/request_options.h"
@@ -19,8 +19,8 @@ struct FinetuneFlags {
   std::string data;
   ModelOptions model;
   std::optional<std::string> tools;
-  std::string system;
   std::optional<std::string> out;
+  std::optional<std::string> plot;
   WidthFlags widths;
   train::TrainingOptions training;
   std::size_t seed = 0;
@@ -31,37 +31,20 @@ struct FinetuneFlags {
   bool json = false;
 };
 
-// A checkpoint, or an archive.
-struct Base {
-  std::string name;
-  std::optional<Source> source;
-  std::optional<Archive> archive;
+int generation_of(const Source& base) { return static_cast<int>(base.geometry().generation); }
 
-  int generation() const {
-    return static_cast<int>(source ? source->geometry().generation
-                                   : archive.value().geometry().generation);
-  }
-  std::optional<std::string_view> stored_tools() const {
-    return archive ? archive->tools() : std::nullopt;
-  }
-};
-
-Base open_base(const ModelOptions& options) {
+Source open_base(const ModelOptions& options) {
   const std::string name = options.model.value_or("");
-  Base base{input_name(name)};
-  const Blob content = model_bytes(name);
-  if (identify(content.bytes) != FileKind::archive)
-    base.source = open_source(name, content, options.checkpoint);
-  else if (options.checkpoint.tokenizer)
-    throw UsageError(fmt::format("{} is an archive; --tokenizer is for checkpoints", base.name));
-  else
-    base.archive = within(base.name, [&] { return Archive::parse(content); });
+  Source base = open_source(name, model_bytes(name));
+  if (base.archive() && options.checkpoint.tokenizer)
+    throw UsageError(fmt::format("{} is an archive; --tokenizer is for checkpoints", base.name()));
+  apply(options.checkpoint, name, base);
   return base;
 }
 
 // Upstream reads a generation 2 adapter only as a pickle, and generation 3's only as safetensors.
-std::string output_path(const FinetuneFlags& flags, const Base& base) {
-  const std::string usual = base.generation() == 2 ? ".pkl" : ".safetensors";
+std::string output_path(const FinetuneFlags& flags, const Source& base) {
+  const std::string usual = generation_of(base) == 2 ? ".pkl" : ".safetensors";
   std::string out = flags.out.value_or("adapter" + usual);
   if (!out.ends_with(".cact") && !out.ends_with(".safetensors") && !out.ends_with(".pkl"))
     throw UsageError(
@@ -69,56 +52,61 @@ std::string output_path(const FinetuneFlags& flags, const Base& base) {
                     "for an archive",
                     out, usual));
   if (!out.ends_with(".cact") && !out.ends_with(usual))
-    spdlog::warn("upstream reads an adapter for generation {} only as a {} file", base.generation(),
-                 usual);
-  expect_not_input("--out", out, flags.model,
-                   {flags.data, flags.tools,
-                    base.source ? std::optional(base.source->tokenizer_name()) : std::nullopt});
+    spdlog::warn("upstream reads an adapter for generation {} only as a {} file",
+                 generation_of(base), usual);
+  expect_not_input("--out", out, flags.model, {flags.data, flags.tools, base.tokenizer_name()});
+  check_plot_path(flags.plot, flags.model, {flags.data, flags.tools});
   const AtomicFile trial(out);  // so that a bad folder shows before the training, and not after it
   return out;
 }
 
+// Records how the lines show the model its prompts, so that the tuned model is run in the same way.
+// Returns the list that is stored: that of --tools, else the one that every line has, else the
+// base's.
+SharedTools record_training(const FinetuneFlags& flags, const Source& base, const EvalCases& cases,
+                            const SharedTools& usual, Trailer& trailer) {
+  const EvalCase& first = cases.all().front();
+  const auto is_shared = [&](auto member) {
+    return std::ranges::all_of(cases.all(),
+                               [&](const EvalCase& item) { return item.*member == first.*member; });
+  };
+  // A date in it was true only when the lines were written.
+  if (is_shared(&EvalCase::system) && !first.system.empty() && !date_entry(first.system))
+    trailer.settings.set("system", first.system);
+  if (train::offers_dates(cases.all())) trailer.settings.set("tell_date", false);
+
+  SharedTools stored = is_shared(&EvalCase::tools) && !flags.tools && !first.tools->tools.empty()
+                           ? first.tools
+                           : usual;
+  const bool is_the_bases = !flags.tools && stored == usual;
+  within("the tools", [&] {
+    store_in(trailer, flags.settings, is_the_bases ? nullptr : stored.get(), generation_of(base));
+  });
+  return stored;
+}
+
 Exit finetune(const FinetuneFlags& flags) {
   expect_one_use_of_stdin(flags.model, {flags.data, flags.tools});
-  BuildOptions build{.bits = flags.widths.map(), .threads = flags.threads.value_or(0)};
-  const Base base = open_base(flags.model);
+  const BuildOptions build{.bits = flags.widths.map(), .threads = flags.threads.value_or(0)};
+  const Source base = open_base(flags.model);
   const std::string out = output_path(flags, base);
 
-  SharedTools usual;
-  if (std::optional<GivenTools> given = given_tools(flags.tools))
-    usual = std::make_shared<const ToolList>(std::move(given->list));
-  else if (const auto stored = base.stored_tools())
-    usual = std::make_shared<const ToolList>(
-        within(base.name + ": its stored tools", [&] { return read_tool_text(*stored); }));
-  EvalCases cases(usual, flags.system);
-  read_cases(flags.data, cases);
+  Trailer trailer = base.trailer();
+  trailer.update(base.digests());
+  trailer.forget_scores();
+  std::optional<GivenTools> given = given_tools(flags.tools);
+  const SharedTools usual = given ? std::make_shared<const ToolList>(std::move(given->list))
+                                  : within(base.name(), [&] { return tools_stored_in(trailer); });
+  const api::Settings inherited =
+      within(base.name(), [&] { return api::Settings::stored_in(trailer); });
+  EvalCases cases(usual, (flags.settings.has("system") ? flags.settings : inherited).system);
+  trailer.origin.set("data", to_hex(read_cases(flags.data, cases)));
+  const SharedTools stored = record_training(flags, base, cases, usual, trailer);
 
-  // The tuned archive stores the tools of --tools, else those that every line has, else the base's.
-  // As in eval, the base's own are shown in the style that it records.
-  const SharedTools& first = cases.all().front().tools;
-  const bool has_one_list =
-      std::ranges::all_of(cases.all(), [&](const EvalCase& item) { return item.tools == first; });
-  const SharedTools to_store = has_one_list && !flags.tools ? first : usual;
-  const bool are_the_bases = !flags.tools && usual && to_store == usual;
-  const ToolStyle stored_style = flags.settings.tool_style.value_or(
-      are_the_bases ? base.archive.value().tool_style() : ToolStyle::tidy);
-  if (to_store && !to_store->tools.empty())
-    within("the tools",
-           [&] { return store_tools(*to_store, stored_style, base.generation(), build); });
-  else if (!base.stored_tools() && train::offers_dates(cases.all()))
-    build.tools = kNoStoredTools;
-
-  const AdaptedModel model =
-      base.source ? AdaptedModel(*base.source, build) : AdaptedModel(base.archive.value(), build);
-  const auto toolbox_options = [&](const ToolList& tools) {
-    ToolboxOptions options = flags.settings.toolbox_options(base.generation());
-    if (&tools == to_store.get()) options.style = stored_style;
-    return options;
-  };
-  // The answers were not written today, so only a line's own system text can give their date.
-  const EvalOptions scoring{{.now = WallClock::none()}, toolbox_options};
+  const AdaptedModel model(base, build);
+  const EvalOptions scoring = scoring_for(trailer, stored, generation_of(base));
   train::Dataset data = [&] {
-    Engine engine(base.archive.value_or(model.archive()), {.pass = {build.threads}});
+    Engine engine(base.archive().value_or(model.archive()), {.pass = {build.threads}});
     return within(input_name(flags.data), [&] {
       return train::teach_answers(engine, cases.all(), scoring, flags.max_len);
     });
@@ -134,7 +122,8 @@ Exit finetune(const FinetuneFlags& flags) {
   training.threads = build.threads;
   keep_freed_memory();
   train::Trainer trainer(model, std::move(data), training, scoring);
-  return run_training(trainer, {out, base.name, model.bits(), warnings, flags.resume, flags.json});
+  return run_training(trainer, {out, base.name(), model.bits(), trailer, flags.plot, warnings,
+                                flags.resume, flags.json});
 }
 
 void add_training_options(Command& command, FinetuneFlags& flags) {
@@ -197,13 +186,13 @@ void add_finetune(Command& needle) {
               "adapter.pkl for generation 2")
       .value_name("FILE");
   add_width_options(command, flags.widths, "the base's");
+  add_plot_option(command, flags.plot, "the loss and the held-out score after each epoch");
   command.flag("--json", flags.json, "Report as JSON");
   command.group("Tools");
   add_tools_option(
       command, flags.tools,
       "For lines that have none, as a file or JSON text. By default, the archive's own");
-  command.option("--system", flags.system, "For lines that have none").value_name("TEXT");
-  for (const char* name : {"tool_style", "local_times", "max_tools"})
+  for (const char* name : {"system", "tool_style", "local_times", "max_tools"})
     add_setting(command, flags.settings, name);
   add_training_options(command, flags);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ struct TrainingRun {
   std::string out;
   std::string base_name;
   std::string bits;
+  Trailer trailer;  // all but the score
+  std::optional<std::string> plot;
   std::vector<std::string> warnings;
   bool resumes;
   bool json;

@@ -6,7 +6,9 @@
 
 #include "commands/finetune.h"
 #include "needle/formats/io/file.h"
+#include "options/build_options.h"
 #include "output/console.h"
+#include "output/plot.h"
 #include "output/tables.h"
 
 namespace needle::cli {
@@ -20,12 +22,6 @@ void stop_at_next_step_on_signals() {
   action.sa_handler = [](int /*signal*/) { is_asked_to_stop = true; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
-}
-
-void write_whole_file(const std::string& path, ByteSpan bytes) {
-  AtomicFile file(path);
-  file.write(bytes);
-  file.commit();
 }
 
 std::string state_path(const TrainingRun& run) { return run.out + ".resume"; }
@@ -63,12 +59,51 @@ void take_steps(train::Trainer& trainer, const TrainingRun& run) {
     if (state.epochs.size() > epochs) {
       bar.reset();  // so that the message gets a line of its own
       log_epoch(trainer);
-      if (state.step < trainer.steps()) write_whole_file(state_path(run), state.save());
+      if (state.step < trainer.steps()) write_file(state_path(run), state.save());
     }
     if (!bar) bar.emplace("Training");
     bar->show(static_cast<double>(state.step) / static_cast<double>(trainer.steps()),
               fmt::format("loss {:.4f}, {} left", loss, format_duration(left)));
   }
+}
+
+Plot curves_of(const train::Trainer& trainer) {
+  Plot::Series training{"training"};
+  Plot::Series held_out{"held out"};
+  Plot::Series correct{"held out"};
+  for (const train::Epoch& epoch : trainer.state().epochs) {
+    const auto number = static_cast<double>(training.points.size() + 1);
+    training.points.push_back({number, epoch.loss});
+    if (!epoch.held_out_loss) continue;
+    held_out.points.push_back({number, *epoch.held_out_loss});
+    correct.points.push_back({number, 100 * static_cast<double>(epoch.correct) /
+                                          static_cast<double>(trainer.held_out_size())});
+  }
+  Plot plot;
+  if (correct.points.empty()) {
+    plot.add_curves("Loss", "epoch", {training});
+  } else {
+    correct.points[trainer.state().best_epoch()].label = "kept";
+    plot.add_curves("Loss", "epoch", {training, held_out});
+    plot.add_curves("Percent correct", "epoch", {correct});
+  }
+  return plot;
+}
+
+// An archive or an adapter, as the name's ending asks.
+Bytes result_of(train::Trainer& trainer, const TrainingRun& run) {
+  using Format = train::Trainer::Format;
+  const train::TrainingState& state = trainer.state();
+  Trailer trailer = run.trailer;
+  if (!state.epochs.empty() && trainer.held_out_size() > 0)
+    trailer.origin.set("score", score_record(state.epochs[state.best_epoch()].correct,
+                                             trainer.held_out_size(), "data"));
+  if (!run.out.ends_with(".cact"))
+    return trainer.adapter_file(run.out.ends_with(".pkl") ? Format::pickle : Format::safetensors,
+                                run.base_name, trailer);
+  Build build{trainer.tuned_archive()};
+  build.seal(std::move(trailer));
+  return {build.archive.bytes().begin(), build.archive.bytes().end()};
 }
 
 void print_result(const train::Trainer& trainer, const TrainingRun& run, std::size_t bytes) {
@@ -124,7 +159,7 @@ Exit run_training(train::Trainer& trainer, const TrainingRun& run) {
 
   const bool is_finished = trainer.state().step == trainer.steps();
   if (!is_finished) {
-    write_whole_file(state_path(run), trainer.state().save());
+    write_file(state_path(run), trainer.state().save());
     spdlog::warn("stopped after step {} of {}; the same command with --resume goes on",
                  trainer.state().step, trainer.steps());
   }
@@ -132,15 +167,11 @@ Exit run_training(train::Trainer& trainer, const TrainingRun& run) {
     spdlog::warn("{} is left as it was, since no epoch has ended", run.out);
     return Exit::interrupted;
   }
-  using Format = train::Trainer::Format;
-  const Blob result =
-      run.out.ends_with(".cact")
-          ? Blob{trainer.tuned_archive().bytes()}
-          : Blob::owning(trainer.adapter_file(
-                run.out.ends_with(".pkl") ? Format::pickle : Format::safetensors, run.base_name));
-  write_whole_file(run.out, result.bytes);
+  const Bytes result = result_of(trainer, run);
+  write_file(run.out, result);
+  if (run.plot) curves_of(trainer).save(*run.plot);
   if (is_finished) std::filesystem::remove(state_path(run), absent);
-  print_result(trainer, run, result.bytes.size());
+  print_result(trainer, run, result.size());
   return is_finished ? Exit::done : Exit::interrupted;
 }
 

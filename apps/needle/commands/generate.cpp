@@ -17,10 +17,9 @@ void warn_of_flags_for_tools(const GenerateOptions& options) {
   const auto warn_if = [](bool given, std::string_view flag) {
     if (given) spdlog::warn("{} has no effect without tools", flag);
   };
-  warn_if(!options.system.empty(), "--system");
-  for (const char* name : {"think", "max_tools", "min_confidence", "guard", "now", "tool_style",
-                           "local_times", "explain"})
-    warn_if(options.settings.given.contains(name), flag_of(name));
+  for (const char* name : {"system", "think", "max_tools", "min_confidence", "guard", "now",
+                           "tool_style", "local_times", "tell_date", "explain"})
+    warn_if(options.settings.has(name), flag_of(name));
   warn_if(options.engine.prefix_cache.has_value(), "--prefix-cache");
 }
 
@@ -96,12 +95,14 @@ Generator make_generator(const GenerateOptions& options, std::optional<GivenTool
   const EngineOptions engine_options = options.engine.options();
   OpenedModel model =
       open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
+  if (engine_options.prefix_cache && !options.raw) model.start_hashing();  // for the cache's key
+  SettingFlags settings = options.settings.over(model);
   std::shared_ptr<const Toolbox> toolbox =
-      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, options.settings));
+      options.raw ? nullptr : unless_empty(make_toolbox(std::move(given), model, settings));
   std::unique_ptr<Engine> engine = start_engine(model, engine_options);
-  const DecodeOptions decoding = options.settings.options();
-  return {std::move(model), std::move(engine), std::move(toolbox), options.system,
-          options.settings, decoding,          options.raw,        options.schema.has_value()};
+  const DecodeOptions decoding = settings.options();
+  return {std::move(model), std::move(engine), std::move(toolbox),        std::move(settings),
+          decoding,         options.raw,       options.schema.has_value()};
 }
 
 void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation) {
@@ -156,8 +157,6 @@ RequestOptions add_request_options(Command& command, GenerateOptions& options) {
           .excludes(prompt);
   const Option tools = add_tools_option(
       command, options.tools, "A tool list, as a file or JSON text. By default, the archive's own");
-  command.option("--system", options.system, "Text that comes before the tools, such as the date")
-      .value_name("TEXT");
   add_model_options(command, options.model);
   const Option show_prompt =
       command.flag("--show-prompt", options.show_prompt, "Print the exact prompt, and stop")

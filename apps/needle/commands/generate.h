@@ -25,7 +25,6 @@ struct GenerateOptions {
   std::optional<std::string> schema;
   bool lines = false;
   bool raw = false;
-  std::string system;
   SettingFlags settings;
   EngineFlags engine;
   bool show_prompt = false;
@@ -43,8 +42,7 @@ struct Generator {
   OpenedModel model;
   std::unique_ptr<Engine> engine;
   std::shared_ptr<const Toolbox> toolbox;  // null when prompts are continued as they stand
-  std::string system;
-  SettingFlags flags;
+  SettingFlags flags;                      // over the stored settings
   DecodeOptions decoding;
   bool raw;
   bool extracts;  // the toolbox is that of --schema

@@ -91,7 +91,7 @@ class LineAnswerer {
     if (!slot.toolbox && !history.turns.empty()) fail("messages: earlier turns need tools");
 
     std::string system_text = system == nullptr
-                                  ? history.system.value_or(generator_.system)
+                                  ? history.system.value_or(generator_.flags.system)
                                   : within("system", [&] { return system->as_string(); });
     slot.warnings.insert(slot.warnings.end(), history.warnings.begin(), history.warnings.end());
     if (!slot.toolbox && !system_text.empty())

@@ -100,7 +100,7 @@ Generator generator_for(const RunOptions& options, const std::optional<JsonArgum
   ToolList stored = dispatcher.gather_tools(generator.model.name, archive.tools().value_or("[]"));
   if (!options.allow_tool.empty() || !options.deny_tool.empty())
     generator.toolbox = unless_empty(std::make_shared<const Toolbox>(
-        std::move(stored), asked.settings.tools_for(archive, std::nullopt).options));
+        std::move(stored), generator.flags.tools_for(archive, std::nullopt).options));
   return generator;
 }
 

@@ -17,7 +17,6 @@ namespace {
 struct ServeOptions {
   ModelOptions model;
   std::optional<std::string> tools;
-  std::string system;
   std::optional<std::string> decline_text;
   bool overrides_client = false;
   std::string host = "127.0.0.1";
@@ -67,16 +66,16 @@ Exit serve(const ServeOptions& options) {
       .allowed_origins = read_each("--allow-origin", options.allowed_origins, allowed_origin)};
   EngineOptions engine_options = options.engine.options();
   engine_options.file_use = FileUse::while_loading;
-  const DecodeOptions decoding = options.settings.options();
   share_one_heap();
 
   std::optional<GivenTools> given = given_tools(options.tools);
   const OpenedModel model =
       open_model(model_name(options.model, given.has_value()), options.model.checkpoint);
-  const std::shared_ptr<const Toolbox> toolbox =
-      make_toolbox(std::move(given), model, options.settings);
+  const SettingFlags settings = options.settings.over(model);
+  const DecodeOptions decoding = settings.options();
+  const std::shared_ptr<const Toolbox> toolbox = make_toolbox(std::move(given), model, settings);
   const std::unique_ptr<Engine> engine = start_engine(model, engine_options);
-  auto held = std::make_shared<Conversation>(*engine, toolbox, options.system);
+  auto held = std::make_shared<Conversation>(*engine, toolbox, settings.system);
   within(model.name, [&] { held->warm_up(decoding); });
 
   http::Server server(options.host, static_cast<std::uint16_t>(options.port),
@@ -88,11 +87,11 @@ Exit serve(const ServeOptions& options) {
     spdlog::warn("whoever can reach {} can use the server; NEEDLE_API_KEY or --api-key sets a key",
                  server.address());
 
-  Service service(model, *engine,
-                  {toolbox, options.system, decoding,
-                   options.settings.toolbox_options(toolbox->options().generation),
-                   options.decline_text, options.overrides_client},
-                  std::move(held), std::move(access), options.limits);
+  Service service(
+      model, *engine,
+      {toolbox, settings.system, decoding, settings.toolbox_options(toolbox->options().generation),
+       options.decline_text, options.overrides_client},
+      std::move(held), std::move(access), options.limits);
   spdlog::info("serving {} with {} tools on {}", service.model_name(), toolbox->list().tools.size(),
                server.url());
   print_line(server.url());
@@ -112,8 +111,6 @@ void add_serve(Command& needle) {
   add_model_options(command, options.model);
   add_tools_option(command, options.tools,
                    "The tools for requests that bring none. By default, the archive's own");
-  command.option("--system", options.system, "The system text for requests that bring none")
-      .value_name("TEXT");
   command.flag("--override-client", options.overrides_client,
                "Use the server's system text and sampling, in place of a request's");
   command

@@ -25,7 +25,10 @@ Exit tokenize(const TokenizeOptions& options) {
   const std::vector<std::size_t> numbers = parse_numbers("--decode", options.decode ? input : "");
 
   const OpenedModel model = open_model(model_name(options.model, false), options.model.checkpoint);
-  const Tokenizer tokenizer = within(model.name, [&] { return tokenizer_of(model.archive); });
+  const Tokenizer tokenizer = within(model.name, [&] {
+    model.archive.expect_intact();
+    return tokenizer_of(model.archive);
+  });
   if (options.decode)
     print_line(repair_utf8(tokenizer.decode(as_token_ids("--decode", numbers, tokenizer.size()))));
   else

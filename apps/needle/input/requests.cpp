@@ -52,7 +52,7 @@ Requests::Requests(const GenerateOptions& options) : options_(options) {
 }
 
 Exit Requests::answer_all(const Generator& generator, const RequestHandler& handler) const {
-  Conversation conversation(*generator.engine, generator.toolbox, generator.system);
+  Conversation conversation(*generator.engine, generator.toolbox, generator.flags.system);
   if (options_.lines) return answer_each_line(conversation, handler);
   if (!only_) {
     converse(conversation, generator.toolbox.get(), generator.decoding,

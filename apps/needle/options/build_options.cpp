@@ -1,23 +1,70 @@
 #include "options/build_options.h"
 
+#include <algorithm>
+
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
+#include "needle/formats/io/file.h"
 #include "needle/formats/text/json_stream.h"
 #include "needle/formats/text/line_reader.h"
 #include "needle/tools/toolbox.h"
 
 namespace needle::cli {
 
-std::vector<std::string> store_tools(const ToolList& given, ToolStyle style, int generation,
-                                     BuildOptions& options) {
-  const Toolbox toolbox(given, {.style = style, .generation = generation, .is_strict = true});
-  options.tools = toolbox.stored_form();
-  options.tool_style = style;
+std::vector<std::string> store_in(Trailer& trailer, const SettingFlags& flags,
+                                  const ToolList* tools, int generation) {
+  // In the table's order, so that the archive does not depend on that of the flags.
+  for (const std::string_view name : api::kStoredSettings)
+    if (const Json* value = flags.given.find(name)) trailer.settings.set(name, *value);
+  const api::Settings settings = api::Settings::stored_in(trailer);
+  const SharedTools restyled =
+      tools == nullptr && flags.tool_style ? tools_stored_in(trailer) : nullptr;
+  if (restyled) tools = restyled.get();
+  if (tools == nullptr) return {};
+
+  trailer.style = settings.tool_style.value_or(ToolStyle::tidy);
+  const Toolbox toolbox(*tools,
+                        {.style = trailer.style, .generation = generation, .is_strict = true});
+  trailer.tools = toolbox.is_empty() ? std::nullopt : std::optional(toolbox.stored_form());
   std::vector<std::string> warnings = toolbox.warnings();
   const std::vector<std::string>& more = toolbox.everything().grammar.warnings();
   warnings.insert(warnings.end(), more.begin(), more.end());
   return warnings;
+}
+
+SharedTools tools_stored_in(const Trailer& trailer) {
+  if (!trailer.tools) return nullptr;
+  return std::make_shared<const ToolList>(
+      within("the stored tools", [&text = *trailer.tools] { return read_tool_text(text); }));
+}
+
+EvalOptions scoring_for(const Trailer& trailer, const SharedTools& stored, int generation) {
+  api::Settings settings = api::Settings::stored_in(trailer);
+  settings.decoding.now = WallClock::none();
+  return {settings.decoding, [=, style = trailer.style](const ToolList& tools) {
+            ToolboxOptions options = settings.toolbox_options(generation);
+            if (&tools == stored.get()) options.style = style;
+            return options;
+          }};
+}
+
+Json score_record(std::size_t correct, std::size_t total, std::string_view on) {
+  return Json::Object{{"correct", correct}, {"total", total}, {"on", on}};
+}
+
+void add_plot_option(Command& command, std::optional<std::string>& path, const std::string& what) {
+  command.option("--plot", path, "Draw " + what).value_name("FILE.svg");
+}
+
+void check_plot_path(const std::optional<std::string>& path, const ModelOptions& model,
+                     std::initializer_list<std::optional<std::string>> others) {
+  if (!path) return;
+  if (!path->ends_with(".svg") || std::ranges::count(others, path) != 0)
+    throw UsageError(
+        fmt::format("--plot: found '{}'; expected a name of its own that ends in .svg", *path));
+  expect_not_input("--plot", *path, model, others);
+  const AtomicFile trial(*path);
 }
 
 std::optional<BitsMap> WidthFlags::map() const {
@@ -43,13 +90,15 @@ std::pair<Option, Option> add_width_options(Command& command, WidthFlags& flags,
               .excludes(bits)};
 }
 
-void read_cases(const std::string& path, EvalCases& cases) {
+Digest read_cases(const std::string& path, EvalCases& cases) {
   LineReader reader(path);
   JsonStream stream(JsonStream::Arrays::split,
                     [&](const Json& value, std::size_t line) { cases.add(value, line); });
+  std::string lines;
   while (const std::optional<Line> line = reader.next()) {
     if (line->error) fail("{}: {}", reader.name(), *line->error);
     within(reader.name(), [&] { stream.add_line(line->text); });
+    lines.append(line->text).push_back('\n');
   }
   within(reader.name(), [&] { stream.finish(); });
   if (cases.all().empty())
@@ -60,6 +109,7 @@ void read_cases(const std::string& path, EvalCases& cases) {
     spdlog::warn(
         "{}: skipped {} from line {} on, whose messages are not one request and its answer",
         reader.name(), cases.skipped().size(), cases.skipped().front());
+  return digest_of(bytes_of(lines));
 }
 
 void keep_freed_memory() {

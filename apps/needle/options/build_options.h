@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "command.h"
-#include "needle/eval/cases.h"
+#include "needle/eval/evaluation.h"
 #include "needle/export/build.h"
+#include "options/request_options.h"
 
 namespace needle::cli {
 
@@ -23,12 +24,31 @@ struct WidthFlags {
 std::pair<Option, Option> add_width_options(Command& command, WidthFlags& flags,
                                             const std::string& by_default);
 
-// Puts the list in `options`. One that could never be used is refused now. Returns the warnings.
-std::vector<std::string> store_tools(const ToolList& given, ToolStyle style, int generation,
-                                     BuildOptions& options);
+// Puts the flags that were given in the trailer, and `tools` unless it is null. A list that could
+// never be used is refused now. Returns the warnings.
+std::vector<std::string> store_in(Trailer& trailer, const SettingFlags& flags,
+                                  const ToolList* tools, int generation);
 
-// Adds a file's cases. It is an Error if it has none.
-void read_cases(const std::string& path, EvalCases& cases);
+// Null if it has none.
+SharedTools tools_stored_in(const Trailer& trailer);
+
+// How an archive with this trailer would be asked, on no day in particular. `stored` is the list
+// that it stores.
+EvalOptions scoring_for(const Trailer& trailer, const SharedTools& stored, int generation);
+
+// Adds a file's cases, and returns the digest of its lines. It is an Error if it has none.
+Digest read_cases(const std::string& path, EvalCases& cases);
+
+// As a trailer's origin has it.
+Json score_record(std::size_t correct, std::size_t total, std::string_view on);
+
+// --plot. `what` completes "Draw ...".
+void add_plot_option(Command& command, std::optional<std::string>& path, const std::string& what);
+
+// Refuses a name that is not an SVG file's, or a file that cannot be written, before the work and
+// not after it. `others` are the command's inputs and its output.
+void check_plot_path(const std::optional<std::string>& path, const ModelOptions& model,
+                     std::initializer_list<std::optional<std::string>> others);
 
 // Large blocks that are freed are kept for the next step. The system would clear each anew.
 void keep_freed_memory();

@@ -4,6 +4,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "needle/export/source.h"
 #include "needle/formats/io/file.h"
 #include "needle/hub/model_store.h"
 
@@ -27,28 +28,40 @@ std::optional<fs::path> find_tokenizer(const fs::path& checkpoint, int generatio
 }  // namespace
 
 void add_checkpoint_options(Command& command, CheckpointOptions& options) {
-  command.group("Checkpoints");
+  command.group("Changes to the model");
   command
       .option("--tokenizer", options.tokenizer,
               "A checkpoint's SentencePiece model, or an archive to lift one from. By default, "
               "tokenizer.model near the checkpoint, else the pulled one")
       .value_name("FILE");
-  command.option("--lora", options.lora, "A LoRA adapter to merge into the checkpoint")
-      .value_name("FILE");
-  command.option("--layers", options.layers, "Keep so many of a generation 3 checkpoint's layers")
+  command.option("--lora", options.lora, "A LoRA adapter to merge in").value_name("FILE");
+  command
+      .option("--layers", options.layers, "Keep so many of an untuned generation 3 model's layers")
       .range(2, Geometry::kMaxGlobalLayers);
   command.group("Options");
 }
 
-Source open_source(const std::string& path, const Blob& content, const CheckpointOptions& options,
-                   TokenizerNeed need) {
-  Source source(Checkpoint::parse(input_name(path), content));
-  if (options.lora) source.set_adapter(Adapter::open(*options.lora));
-  if (options.layers) source.keep_layers(*options.layers);
+Source open_source(const std::string& path, const Blob& content) {
+  const std::string name = input_name(path);
+  const FileKind kind = within(name, [&] {
+    return expect_kind(content.bytes,
+                       {FileKind::archive, FileKind::pickle, FileKind::safetensors, FileKind::zip},
+                       "a .cact archive or a checkpoint");
+  });
+  if (kind != FileKind::archive) return Source(Checkpoint::parse(name, content));
+  return {within(name, [&] { return Archive::parse(content); }), name};
+}
 
-  const auto generation = static_cast<int>(source.checkpoint().generation());
+void apply(const CheckpointOptions& options, const std::string& path, Source& source,
+           TokenizerNeed need) {
+  if (options.layers) source.keep_layers(*options.layers);
+  if (options.lora) source.set_adapter(Adapter::open(*options.lora));
+
+  const auto generation = static_cast<int>(source.geometry().generation);
   if (options.tokenizer)
     source.set_tokenizer(*options.tokenizer);
+  else if (source.archive())
+    return;
   else if (const std::optional<fs::path> found = find_tokenizer(path, generation))
     source.set_tokenizer(*found);
   else if (need == TokenizerNeed::required)
@@ -56,7 +69,6 @@ Source open_source(const std::string& path, const Blob& content, const Checkpoin
         "{}: found no tokenizer.model beside it or one folder up; name one with --tokenizer, or "
         "fetch the published one with `needle pull needle{}`",
         input_name(path), generation);
-  return source;
 }
 
 }  // namespace needle::cli

@@ -1,4 +1,4 @@
-// --tokenizer, --lora and --layers, for every command that takes a checkpoint.
+// --tokenizer, --lora and --layers, for every command that takes a model.
 #pragma once
 
 #include <cstddef>
@@ -27,9 +27,12 @@ void add_checkpoint_options(Command& command, CheckpointOptions& options);
 // Scoring given ids is all that a model without a tokenizer can do.
 enum class TokenizerNeed { required, optional };
 
-// Opens the checkpoint at `path`, whose bytes are `content`, and applies the options. Without
-// --tokenizer it looks beside the checkpoint, one folder up, and at the pulled model.
-Source open_source(const std::string& path, const Blob& content, const CheckpointOptions& options,
-                   TokenizerNeed need = TokenizerNeed::required);
+// The checkpoint or the archive at `path`, whose bytes are `content`.
+Source open_source(const std::string& path, const Blob& content);
+
+// Without --tokenizer, a checkpoint's is looked for beside `path`, one folder up, and in the pulled
+// model.
+void apply(const CheckpointOptions& options, const std::string& path, Source& source,
+           TokenizerNeed need = TokenizerNeed::required);
 
 }  // namespace needle::cli

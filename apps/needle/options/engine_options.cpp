@@ -1,7 +1,5 @@
 #include "options/engine_options.h"
 
-#include <future>
-
 #include <spdlog/spdlog.h>
 
 #include "needle/chat/language_model.h"
@@ -62,12 +60,7 @@ void add_prefix_cache_option(Command& command, EngineFlags& flags) {
   flags.caches_by_default = true;
 }
 
-std::unique_ptr<Engine> start_engine(const OpenedModel& model, EngineOptions options) {
-  options.tuned_with_date = model.is_demo;
-  // The prefix cache will ask for the digest, which takes about as long as loading.
-  std::future<void> hashing;
-  if (options.prefix_cache && options.pass.threads != 1)
-    hashing = std::async([&] { model.archive.digest(); });
+std::unique_ptr<Engine> start_engine(const OpenedModel& model, const EngineOptions& options) {
   auto engine =
       within(model.name, [&] { return std::make_unique<Engine>(model.archive, options); });
   const Arithmetic& arithmetic = engine->model().model().arithmetic();

@@ -33,6 +33,6 @@ void add_engine_options(Command& command, EngineFlags& flags);
 void add_prefix_cache_option(Command& command, EngineFlags& flags);
 
 // Errors name the model.
-std::unique_ptr<Engine> start_engine(const OpenedModel& model, EngineOptions options);
+std::unique_ptr<Engine> start_engine(const OpenedModel& model, const EngineOptions& options);
 
 }  // namespace needle::cli

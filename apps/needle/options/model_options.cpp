@@ -6,7 +6,6 @@
 
 #include "demo.h"
 #include "needle/export/build.h"
-#include "needle/formats/cact/trailer.h"
 #include "needle/formats/io/file.h"
 #include "needle/formats/io/identify.h"
 #include "needle/hub/model_store.h"
@@ -18,15 +17,34 @@ constexpr std::string_view kDemo = "demo";
 
 Blob demo_bytes() {
   Bytes bytes(demo::kArchive.begin(), demo::kArchive.end());
-  append_bytes(bytes, make_trailer(Json::parse(text_of(demo::kTools)).dump()));
+  append_bytes(
+      bytes, make_trailer(bytes, {Json::parse(text_of(demo::kTools)).dump(), ToolStyle::verbatim}));
   return Blob::owning(std::move(bytes));
 }
 
-// If not, it is a checkpoint. Anything else is an Error.
-bool is_archive(ByteSpan content) {
-  return expect_kind(content,
-                     {FileKind::archive, FileKind::pickle, FileKind::safetensors, FileKind::zip},
-                     "a .cact archive or a checkpoint") == FileKind::archive;
+bool is_archive(const Blob& content) { return identify(content.bytes) == FileKind::archive; }
+
+OpenedModel open_as_it_is(const std::string& name, const Blob& content) {
+  const std::string shown = input_name(name);
+  OpenedModel model{shown, within(shown, [&] { return Archive::parse_unverified(content); }),
+                    name == kDemo};
+  if (model.archive.stores_digest()) model.start_hashing();
+  return model;
+}
+
+// A checkpoint runs unquantised.
+OpenedModel open_with(const CheckpointOptions& options, const std::string& name,
+                      const Blob& content, TokenizerNeed need) {
+  Source source = open_source(name, content);
+  apply(options, name, source, need);
+  const Archive archive =
+      source.archive()
+          ? build_archive(source, {.is_bare = true}).archive.with_trailer(source.trailer())
+          : unquantized_archive(source);
+  if (!options.tokenizer && !source.archive() && archive.tokenizer())
+    spdlog::info("using the tokenizer {}", source.tokenizer_name());
+  for (const std::string& warning : source.warnings()) spdlog::warn("{}", warning);
+  return {source.name(), archive, name == kDemo && !options.lora, source.tokenizer_name()};
 }
 
 }  // namespace
@@ -66,32 +84,28 @@ std::string model_name(const ModelOptions& options, bool has_tools) {
 
 std::vector<OpenedModel> open_models(std::span<const std::string> names,
                                      const CheckpointOptions& options, TokenizerNeed need) {
+  std::vector<Blob> contents(names.size());
+  std::ranges::transform(names, contents.begin(), model_bytes);
+  const bool changes_first = options.any() && std::ranges::all_of(contents, is_archive);
   std::vector<OpenedModel> models;
-  bool has_checkpoint = false;
-  for (const std::string& name : names) {
-    const std::string shown = input_name(name);
-    const Blob content = model_bytes(name);
-    if (within(shown, [&] { return is_archive(content.bytes); })) {
-      models.push_back(
-          {shown, within(shown, [&] { return Archive::parse(content); }), name == kDemo});
-    } else {
-      const Source source = open_source(name, content, options, need);
-      models.push_back({shown, unquantized_archive(source), false, source.tokenizer_name()});
-      if (!options.tokenizer && models.back().archive.tokenizer())
-        spdlog::info("using the tokenizer {}", source.tokenizer_name());
-      for (const std::string& warning : source.warnings()) spdlog::warn("{}", warning);
-      has_checkpoint = true;
-    }
-  }
-  if (options.any() && !has_checkpoint)
-    throw UsageError(fmt::format(
-        "{} is an archive; --tokenizer, --lora and --layers are for checkpoints", models[0].name));
+  models.reserve(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i)
+    models.push_back(!is_archive(contents[i]) || (i == 0 && changes_first)
+                         ? open_with(options, names[i], contents[i], need)
+                         : open_as_it_is(names[i], contents[i]));
   return models;
 }
 
 OpenedModel open_model(const std::string& name, const CheckpointOptions& options,
                        TokenizerNeed need) {
   return std::move(open_models({&name, 1}, options, need).front());
+}
+
+// A failure is met again by whoever asks for the digest.
+void OpenedModel::start_hashing() {
+  constexpr std::size_t kWorthAThread = std::size_t{2} << 20;
+  if (!hashing.valid() && archive.bytes().size() >= kWorthAThread)
+    hashing = std::async([held = archive] { held.digest(); });
 }
 
 std::vector<Tool> OpenedModel::stored_tools() const {

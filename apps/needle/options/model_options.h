@@ -1,6 +1,7 @@
 // --model, for every command that runs one.
 #pragma once
 
+#include <future>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -33,6 +34,10 @@ struct OpenedModel {
   Archive archive;
   bool is_demo;
   std::optional<std::string> tokenizer_name;  // for a checkpoint, where that came from
+  std::shared_future<void> hashing;
+
+  // Computes the archive's digest on another thread, since it takes about as long as loading.
+  void start_hashing();
 
   // Those stored in the archive, if any.
   std::vector<Tool> stored_tools() const;
@@ -41,12 +46,11 @@ struct OpenedModel {
   std::optional<std::string> warning_about(std::span<const Tool> tools) const;
 };
 
-// An archive, or a checkpoint with the options applied. The options must not be wasted on an
-// archive.
+// An archive or a checkpoint, with the options applied. Its digest is checked when it is loaded.
 OpenedModel open_model(const std::string& name, const CheckpointOptions& options,
                        TokenizerNeed need = TokenizerNeed::required);
 
-// The same for several. The options apply to each that is a checkpoint, and one must be.
+// The same for several. The options apply to each that is a checkpoint, or else to the first.
 std::vector<OpenedModel> open_models(std::span<const std::string> names,
                                      const CheckpointOptions& options,
                                      TokenizerNeed need = TokenizerNeed::required);

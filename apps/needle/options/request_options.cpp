@@ -10,10 +10,17 @@
 
 namespace needle::cli {
 
+SettingFlags SettingFlags::over(const OpenedModel& model) const {
+  api::Fields flags(given);
+  return {api::read_settings(
+              flags, within(model.name, [&] { return stored_in(model.archive.trailer()); })),
+          given};
+}
+
 DecodeOptions SettingFlags::options() const {
   if (!decoding.grammar && decoding.think != Think::automatic)
     spdlog::warn("--think has no effect with --no-grammar, which forces nothing");
-  if (decoding.sampling.temperature == 0 && (given.contains("top_k") || given.contains("top_p")))
+  if (decoding.sampling.temperature == 0 && (has("top_k") || has("top_p")))
     spdlog::warn("--top-k and --top-p have no effect without --temperature");
   return decoding;
 }
@@ -36,11 +43,19 @@ Option add_setting(Command& command, SettingFlags& flags, std::string_view name)
     } catch (const Error& error) {
       throw UsageError(fmt::format("{}: {}", flag, error.what()));
     }
-    flags.given.insert(setting.name);
+    flags.given.set(setting.name, value);
   };
-  if (setting.kind == Kind::flag)
-    return command.flag_for(
+  if (setting.kind == Kind::flag) {
+    const Option option = command.flag_for(
         flag, [take, value = !flag.starts_with("--no-")] { take(value); }, help);
+    if (std::ranges::count(api::kStoredSettings, name) != 0)
+      command
+          .flag_for(
+              "--no-" + flag.substr(2), [take] { take(false); },
+              "The opposite, whatever the archive stores")
+          .excludes(option);
+    return option;
+  }
   Option option = setting.kind == Kind::count ? command.option_for<std::size_t>(flag, take, help)
                   : setting.kind == Kind::number
                       ? command.option_for<double>(flag, take, help)

@@ -4,7 +4,6 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "command.h"
@@ -14,7 +13,12 @@
 namespace needle::cli {
 
 struct SettingFlags : api::Settings {
-  std::set<std::string_view> given;  // by name
+  Json given = Json::Object();  // by name
+
+  bool has(std::string_view name) const { return given.find(name) != nullptr; }
+
+  // With the model's stored settings wherever no flag was given.
+  SettingFlags over(const OpenedModel& model) const;
 
   // It warns of flags that the others leave without effect.
   DecodeOptions options() const;

@@ -1,9 +1,65 @@
 #include "output/build_report.h"
 
+#include <algorithm>
+
 #include "output/console.h"
 #include "output/tables.h"
 
 namespace needle::cli {
+namespace {
+
+// An engram's matrices are at the layer of its site.
+Plot::Grid errors_by_layer(const Build& build) {
+  const Geometry& geometry = build.archive.geometry();
+  Plot::Grid grid{.columns_title = "layer"};
+  for (std::size_t layer = 0; layer < geometry.layers; ++layer)
+    grid.columns.push_back(std::to_string(layer));
+  for (std::size_t i = 0; i < build.distortions.size(); ++i) {
+    const Tensor& tensor = build.archive.tensors()[i];
+    const bool is_site = tensor.scope == TensorSpec::Scope::site;
+    if (tensor.dtype != Dtype::cq || !(is_site || tensor.scope == TensorSpec::Scope::layer))
+      continue;
+    const auto row =
+        static_cast<std::size_t>(std::ranges::find(grid.rows, kind_of(tensor)) - grid.rows.begin());
+    if (row == grid.rows.size()) grid.rows.push_back(kind_of(tensor));
+    grid.cells.resize(grid.rows.size() * geometry.layers);
+    const double error = 100 * relative_error(build.distortions[i]);
+    grid.cells[row * geometry.layers + (is_site ? geometry.sites[tensor.index] : tensor.index)] =
+        Plot::Datum{error, fmt::format("{:.1f}", error)};
+  }
+  return grid;
+}
+
+// A curve for each mixture of widths, through the depths that were tried.
+std::vector<Plot::Series> accuracy_by_size(const std::vector<train::Attempt>& attempts) {
+  std::vector<Plot::Series> all;
+  for (const train::Attempt& each : attempts) {
+    if (all.empty() || all.back().name != each.bits) all.push_back({each.bits});
+    all.back().points.push_back(
+        {static_cast<double>(each.bytes) / 1e6, 100 * each.accuracy,
+         each.layers < attempts.front().layers ? std::to_string(each.layers) : ""});
+    std::ranges::sort(all.back().points, {}, &Plot::Point::x);
+  }
+  return all;
+}
+
+}  // namespace
+
+Plot BuildReport::plot() const {
+  std::vector<Plot::Bar> bars;
+  for (const Share& share : break_down(build.archive).kinds)
+    bars.push_back({share.kind,
+                    {static_cast<double>(share.bytes),
+                     fmt::format("{}, {:.1f} bits a weight", format_bytes(share.bytes),
+                                 share.bits_per_weight())}});
+  Plot plot;
+  plot.add_bars("Bytes by kind of tensor", bars);
+  plot.add_grid("Relative error, in percent", errors_by_layer(build));
+  if (!attempts.empty())
+    plot.add_curves("Percent correct against size, by widths. A number is the layers kept", "MB",
+                    accuracy_by_size(attempts));
+  return plot;
+}
 
 Json BuildReport::json() const {
   const Archive& archive = build.archive;
@@ -11,9 +67,7 @@ Json BuildReport::json() const {
   for (std::size_t i = 0; i < archive.tensors().size(); ++i) {
     const Tensor& tensor = archive.tensors()[i];
     if (tensor.dtype == Dtype::raw) continue;
-    const Json error = build.distortions.empty()
-                           ? Json()
-                           : Json(static_cast<float>(relative_error(build.distortions[i])));
+    const auto error = static_cast<float>(relative_error(build.distortions[i]));
     tensors.emplace_back(Json::Object{
         {"name", tensor.name()}, {"bits", nominal_bits(tensor)}, {"relative_error", error}});
   }
@@ -41,14 +95,15 @@ std::string BuildReport::text() const {
   Table facts("ll");
   facts.add({"model", fmt::format("generation {}, {} layers, {} wide", geometry.generation,
                                   geometry.layers, geometry.d)});
-  facts.add({"bits", fmt::format("{} ({})", build.bits, build.bits_origin)});
+  facts.add({"bits",
+             fmt::format("{} ({})", build.bits.empty() ? "mixed" : build.bits, build.bits_origin)});
   facts.add({"size", fmt::format("{:.1f}% of {} as f16, {:.2f} bits per weight",
                                  100 * static_cast<double>(bytes) / static_cast<double>(as_f16),
                                  format_bytes(as_f16), breakdown.total.bits_per_weight())});
   for (const std::string& note : build.notes) facts.add({"note", note});
   return fmt::format("{} {}: {} ({} bytes)\n{}\n{}{}", dry_run ? "Would write" : "Wrote",
                      printable(out), format_bytes(bytes), bytes, facts.text(),
-                     breakdown_table(breakdown, !build.distortions.empty()).text(), more_text);
+                     breakdown_table(breakdown, true).text(), more_text);
 }
 
 void BuildReport::add(const train::Calibration& calibration) {
@@ -69,21 +124,22 @@ void BuildReport::add(const train::Calibration& calibration) {
   more_json.push_back({"calibration", std::move(summary)});
 }
 
-void BuildReport::add(std::span<const train::Attempt> attempts, const train::BuildCases& data,
+void BuildReport::add(std::span<const train::Attempt> tried, const train::BuildCases& data,
                       double least) {
+  attempts.assign(tried.begin(), tried.end());
   Table table("lrrrr");
   table.add(
       {"bits", "layers", "size", fmt::format("correct of {}", data.cases.size()), "accuracy"});
-  Json::Array tried;
+  Json::Array rows;
   double accuracy = 0;
   for (const train::Attempt& each : attempts) {
     table.add({each.bits, std::to_string(each.layers), format_bytes(each.bytes),
                std::to_string(each.correct), fmt::format("{:.1f}%", 100 * each.accuracy)});
-    tried.emplace_back(Json::Object{{"bits", each.bits},
-                                    {"layers", each.layers},
-                                    {"bytes", each.bytes},
-                                    {"correct", each.correct},
-                                    {"accuracy", each.accuracy}});
+    rows.emplace_back(Json::Object{{"bits", each.bits},
+                                   {"layers", each.layers},
+                                   {"bytes", each.bytes},
+                                   {"correct", each.correct},
+                                   {"accuracy", each.accuracy}});
     if (each.is_best) accuracy = each.accuracy;
   }
   build.bits_origin = "from --fit";
@@ -93,7 +149,7 @@ void BuildReport::add(std::span<const train::Attempt> attempts, const train::Bui
                                            {"bits", build.bits},
                                            {"layers", build.archive.geometry().layers},
                                            {"accuracy", accuracy},
-                                           {"tried", tried}}});
+                                           {"tried", rows}}});
 }
 
 }  // namespace needle::cli

@@ -4,6 +4,7 @@
 
 #include "needle/formats/json.h"
 #include "needle/train/calibrate.h"
+#include "output/plot.h"
 
 namespace needle::cli {
 
@@ -16,11 +17,13 @@ struct BuildReport {
   // What --calibrate and --fit add.
   Json::Object more_json;
   std::string more_text;
+  std::vector<train::Attempt> attempts;
 
   void add(const train::Calibration& calibration);
-  void add(std::span<const train::Attempt> attempts, const train::BuildCases& data, double least);
+  void add(std::span<const train::Attempt> tried, const train::BuildCases& data, double least);
   Json json() const;
   std::string text() const;
+  Plot plot() const;
 };
 
 }  // namespace needle::cli

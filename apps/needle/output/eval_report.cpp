@@ -1,5 +1,7 @@
 #include "output/eval_report.h"
 
+#include <algorithm>
+
 #include "needle/eval/breakdown.h"
 #include "output/console.h"
 #include "output/guard_report.h"
@@ -121,6 +123,42 @@ Json eval_report(const EvalCases& cases, const Evaluation& evaluation) {
       {"by_argument", accuracies(breakdown.by_argument)},
       {"policies", policies(breakdown)},
   };
+}
+
+// The tools with the most mistakes come first. Any beyond the first 40 share a row and a column.
+Plot eval_plot(const EvalCases& cases, const Evaluation& evaluation) {
+  constexpr std::size_t kMostTools = 40;
+  const ErrorBreakdown breakdown(cases.all(), evaluation.outcomes);
+  std::map<std::string, std::size_t> mistakes;
+  for (const auto& [tools, count] : breakdown.confusion)
+    for (const std::string& name : {tools.first, tools.second})
+      if (!name.empty()) mistakes[name] += tools.first != tools.second ? count : 0;
+  std::vector<std::string> names;
+  names.reserve(mistakes.size());
+  for (const auto& [name, count] : mistakes) names.push_back(name);
+  std::ranges::stable_sort(names, std::greater(),
+                           [&](const std::string& name) { return mistakes.at(name); });
+  if (names.size() > kMostTools) {
+    names.resize(kMostTools);
+    names.emplace_back("(any other)");
+  }
+  names.emplace_back("(no call)");
+
+  const auto place = [&](const std::string& name) {
+    const auto found = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+    return name.empty() ? names.size() - 1 : std::min(found, kMostTools);
+  };
+  Plot::Grid grid{"expected", "called", names, names};
+  grid.cells.resize(names.size() * names.size());
+  for (const auto& [tools, count] : breakdown.confusion) {
+    std::optional<Plot::Datum>& cell =
+        grid.cells[place(tools.first) * names.size() + place(tools.second)];
+    const double sum = (cell ? cell->value : 0) + static_cast<double>(count);
+    cell = {sum, fmt::format("{:.0f}", sum)};
+  }
+  Plot plot;
+  plot.add_grid("Which tool was taken for which", grid);
+  return plot;
 }
 
 std::string eval_report_text(const Json& report, const std::string& model,

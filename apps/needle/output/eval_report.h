@@ -4,10 +4,13 @@
 #include <string>
 
 #include "needle/eval/evaluation.h"
+#include "output/plot.h"
 
 namespace needle::cli {
 
 Json eval_report(const EvalCases& cases, const Evaluation& evaluation);
+
+Plot eval_plot(const EvalCases& cases, const Evaluation& evaluation);
 
 // The wrong answers, or with two models those that changed, and then the totals.
 std::string eval_report_text(const Json& report, const std::string& model,

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "needle/api/settings.h"
 #include "needle/formats/cact/header.h"
 #include "needle/formats/text/vocabulary.h"
 #include "needle/grammar/tool_list.h"
@@ -60,18 +61,12 @@ Json describe_tokenizer(const Archive& archive, Table& facts) {
                       {"markers", markers}};
 }
 
-Json describe_tools(const Archive& archive, Table& facts) {
-  Json list;
-  std::vector<std::string> names;
-  if (const std::optional<std::string_view> text = archive.tools()) {
-    within("the stored tools", [&] {
-      list = Json::parse(*text);
-      for (const Tool& tool : parse_tools(list)) names.push_back(tool.name);
-    });
-  }
-  facts.add({"tools", format_list(names)});
-  if (archive.tools()) facts.add({"tool style", std::string(to_string(archive.tool_style()))});
-  return list;
+std::string describe_origin(const std::string& key, const Json& value) {
+  if (value.is_string()) return value.as_string();
+  if (key != "score") return value.dump();
+  return fmt::format(
+      "{} of {} correct, on {}", value.at("correct").dump(), value.at("total").dump(),
+      value.at("on").as_string() == "fit" ? "the cases of --fit" : "held-out lines of the data");
 }
 
 void list_directory(const Archive& archive, Inspection& inspection) {
@@ -79,9 +74,7 @@ void list_directory(const Archive& archive, Inspection& inspection) {
   table.add({"index", "name", "type", "shape", "offset", "bytes"});
   for (const Tensor& tensor : archive.tensors()) {
     const std::size_t index = inspection.tensors.size();
-    std::string type(to_string(tensor.dtype));
-    if (tensor.dtype == Dtype::cq) type += fmt::format("{}/{}", nominal_bits(tensor), tensor.group);
-    table.add({std::to_string(index), tensor.name(), type, to_string(tensor.shape),
+    table.add({std::to_string(index), tensor.name(), type_of(tensor), to_string(tensor.shape),
                std::to_string(tensor.offset), std::to_string(tensor.bytes.size())});
     inspection.tensors.emplace_back(Json::Object{{"index", index},
                                                  {"name", tensor.name()},
@@ -97,6 +90,40 @@ void list_directory(const Archive& archive, Inspection& inspection) {
 }
 
 }  // namespace
+
+std::string type_of(const Tensor& tensor) {
+  const std::string type(to_string(tensor.dtype));
+  return tensor.dtype == Dtype::cq
+             ? fmt::format("{}{}/{}", type, nominal_bits(tensor), tensor.group)
+             : type;
+}
+
+Json::Object describe_trailer(const Trailer& trailer, Table& facts) {
+  Json list;
+  std::vector<std::string> names;
+  if (trailer.tools) {
+    within("the stored tools", [&, &text = *trailer.tools] {
+      list = Json::parse(text);
+      for (const Tool& tool : parse_tools(list)) names.push_back(tool.name);
+    });
+  }
+  facts.add({"tools", format_list(names)});
+  if (trailer.tools) facts.add({"tool style", std::string(to_string(trailer.style))});
+
+  api::Settings::stored_in(trailer);
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : trailer.settings.as_object())
+    settings.push_back(name + " " + value.dump());
+  facts.add({"settings", format_list(settings)});
+  within("its origin", [&] {
+    for (const auto& [key, value] : trailer.origin.as_object())
+      if (key != "ladder_order") facts.add({key, describe_origin(key, value)});
+  });
+  return {{"tools", list},
+          {"tool_style", trailer.tools ? Json(to_string(trailer.style)) : Json()},
+          {"settings", trailer.settings},
+          {"origin", trailer.origin}};
+}
 
 Json describe_model(const Geometry& g, std::span<const Head> heads, Table& facts) {
   facts.add(
@@ -118,16 +145,20 @@ Inspection inspect_archive(const Archive& archive) {
   Inspection inspection{.title = fmt::format("a generation {} archive", geometry.generation)};
   // As doubles, so that a reader who parses them so gets the very values.
   const std::vector<double> codebooks(archive.codebooks().begin(), archive.codebooks().end());
-  inspection.json = Json::Object{
-      {"kind", "archive"},
-      {"generation", geometry.generation},
-      {"bytes", archive.bytes().size()},
-      {"header", header_to_json({geometry, archive.tensors().size()})},
-      {"codebooks", codebooks},
-      {"heads", describe_model(geometry, archive.heads(), facts)},
-      {"tokenizer", describe_tokenizer(archive, facts)},
-      {"tools", describe_tools(archive, facts)},
-      {"tool_style", archive.tools() ? Json(to_string(archive.tool_style())) : Json()}};
+  inspection.json =
+      Json::Object{{"kind", "archive"},
+                   {"generation", geometry.generation},
+                   {"bytes", archive.bytes().size()},
+                   {"header", header_to_json({geometry, archive.tensors().size()})},
+                   {"codebooks", codebooks},
+                   {"heads", describe_model(geometry, archive.heads(), facts)},
+                   {"tokenizer", describe_tokenizer(archive, facts)},
+                   {"trailer_version",
+                    archive.trailer_version() != 0 ? Json(archive.trailer_version()) : Json()},
+                   {"digest", archive.stores_digest() ? Json(to_hex(archive.digest())) : Json()}};
+  for (auto& [key, value] : describe_trailer(archive.trailer(), facts))
+    inspection.json.set(key, std::move(value));
+  facts.add({"digest", archive.stores_digest() ? to_hex(archive.digest()) : "none"});
   inspection.summary = facts.text() + "\n" + breakdown_table(break_down(archive), false).text();
   list_directory(archive, inspection);
   return inspection;

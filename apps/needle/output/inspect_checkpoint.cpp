@@ -81,11 +81,15 @@ Inspection inspect_adapter(const Adapter& adapter) {
                                    rank, adapter.scale)});
   if (base != nullptr) facts.add({"base", base->is_string() ? base->as_string() : base->dump()});
   facts.add({"bits", has_bits ? adapter.trained_bits : "not recorded"});
+  facts.add({"layers", std::to_string(adapter.layers)});
+  const Json::Object carried = describe_trailer(adapter.carried, facts);
 
   Inspection inspection = inspect_arrays(adapter.file, "adapter", facts);
   inspection.title = "a LoRA adapter";
   inspection.summary = facts.text();
   inspection.json.set("rank", rank);
+  inspection.json.set("layers", adapter.layers);
+  for (const auto& [key, value] : carried) inspection.json.set(key, value);
   inspection.json.set("scale", adapter.scale);
   inspection.json.set("base", base != nullptr ? *base : Json());
   inspection.json.set("trained_bits", has_bits ? Json(adapter.trained_bits) : Json());

@@ -24,6 +24,15 @@ Inspection inspect_archive(const Archive& archive);
 Inspection inspect_checkpoint(const Checkpoint& checkpoint);
 Inspection inspect_adapter(const Adapter& adapter);
 
+// What differs between two archives.
+Inspection compare_archives(const Archive& archive, const Archive& against);
+
+// "f16", or "cq2/128" for 2 bits in groups of 128.
+std::string type_of(const Tensor& tensor);
+
+// The rows for tools, settings and origin, which adapters have too. Returns those keys.
+Json::Object describe_trailer(const Trailer& trailer, Table& facts);
+
 // The rows that archives and checkpoints have in common. Returns the heads' names.
 Json describe_model(const Geometry& geometry, std::span<const Head> heads, Table& facts);
 

@@ -37,6 +37,8 @@ export interface Model {
     threads: number;
     /** The tool list stored in the archive, as JSON text. */
     tools: string | null;
+    /** The defaults stored in the archive. */
+    settings: ConversationOptions;
   };
   /** Compiles the tools. Turns of several conversations that overlap share their passes. */
   conversation(options?: ConversationOptions): Conversation;
@@ -52,6 +54,8 @@ export interface DecodeOptions {
    * A `date:` entry in the system text comes first.
    */
   now?: string;
+  /** Whether the model is told the day when a tool takes a date. */
+  tell_date?: boolean;
   min_confidence?: number;
   max_new_tokens?: number;
   think?: "auto" | "on" | "off";

@@ -196,13 +196,19 @@ struct Archive::Content {
   std::vector<Head> heads;
   std::vector<Tensor> tensors;
   std::vector<std::array<std::uint16_t, kRoleCount>> positions;  // [index][role], in `tensors`
-  std::optional<Trailer> trailer;
+  StoredTrailer trailer{};
   Copies copies;
   mutable std::mutex hashing;
   mutable std::optional<Digest> digest;
 };
 
 Archive Archive::parse(Blob blob, Weights weights) {
+  Archive archive = parse_unverified(std::move(blob), weights);
+  archive.expect_intact();
+  return archive;
+}
+
+Archive Archive::parse_unverified(Blob blob, Weights weights) {
   const Blob file = std::move(blob);
   return while_unchanged(file, [&] { return read(file, weights); });
 }
@@ -242,14 +248,29 @@ Archive Archive::read(Blob blob, Weights weights) {
   }
 
   const Tensor& last = content->tensors.back();
-  const std::size_t end = last.offset + last.bytes.size();
-  if (end < file.size()) {
+  if (const std::size_t end = last.offset + last.bytes.size(); end < file.size())
     content->trailer = within(fmt::format("after the last tensor, at byte {}", end),
                               [&] { return read_trailer(file.subspan(end)); });
-    std::string_view& tools = content->trailer->tools;
-    tools = text_of(keep_copy(bytes_of(tools), content->copies));
-  }
   return Archive(std::move(content));
+}
+
+void Archive::expect_intact() const {
+  if (const std::optional<Digest>& stored = content_->trailer.digest; stored && stored != digest())
+    fail(Error::Kind::bad_model,
+         "is damaged: its digest is {}, and its trailer says {}; copy, download or build it again",
+         to_hex(digest()), to_hex(*stored));
+}
+
+Archive Archive::with_trailer(const Trailer& trailer) const {
+  const Bytes tail = make_trailer(body(), trailer);
+  Bytes whole;
+  whole.reserve(body().size() + tail.size());
+  whole.assign(body().begin(), body().end());
+  append_bytes(whole, tail);
+  expect_unchanged();
+  Archive archive = parse_unverified(Blob::owning(std::move(whole)), weights());
+  archive.content_->digest = archive.content_->trailer.digest;
+  return archive;
 }
 
 Archive Archive::open(const std::filesystem::path& path) {
@@ -266,18 +287,19 @@ Archive::Weights Archive::weights() const { return content_->weights; }
 std::span<const float> Archive::codebooks() const { return content_->codebooks; }
 std::span<const Tensor> Archive::tensors() const { return content_->tensors; }
 std::span<const Head> Archive::heads() const { return content_->heads; }
-std::optional<std::string_view> Archive::tools() const {
-  const std::optional<Trailer>& trailer = content_->trailer;
-  return trailer ? std::optional(trailer->tools) : std::nullopt;
-}
-
-ToolStyle Archive::tool_style() const { return content_->trailer.value_or(Trailer()).style; }
-
+const Trailer& Archive::trailer() const { return content_->trailer.content; }
+std::uint32_t Archive::trailer_version() const { return content_->trailer.version; }
+bool Archive::stores_digest() const { return content_->trailer.digest.has_value(); }
 ByteSpan Archive::bytes() const { return content_->blob.bytes; }
+
+ByteSpan Archive::body() const {
+  return bytes().first(tensors().back().offset + tensors().back().bytes.size());
+}
 
 const Digest& Archive::digest() const {
   const std::lock_guard lock(content_->hashing);
-  if (!content_->digest) content_->digest = digest_of(content_->blob);
+  const ByteSpan covered = bytes().first(bytes().size() - (stores_digest() ? sizeof(Digest) : 0));
+  if (!content_->digest) content_->digest = digest_of(content_->blob.share(covered));
   return *content_->digest;
 }
 

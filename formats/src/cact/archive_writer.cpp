@@ -28,7 +28,7 @@ std::size_t size_of(const Tensor& tensor) {
 }  // namespace
 
 ArchiveWriter::ArchiveWriter(const Geometry& geometry, std::span<const float> codebooks,
-                             std::vector<Tensor> tensors, ByteSpan trailer)
+                             std::vector<Tensor> tensors)
     : tensors_(std::move(tensors)) {
   Bytes front;
   append_header(front, {geometry, tensors_.size()});
@@ -41,12 +41,11 @@ ArchiveWriter::ArchiveWriter(const Geometry& geometry, std::span<const float> co
   }
 
   // Unlike a vector's, these zeros cost nothing until the thread that fills a page touches it.
-  start_ = static_cast<std::uint8_t*>(std::calloc(end + trailer.size(), 1));
+  start_ = static_cast<std::uint8_t*>(std::calloc(end, 1));
   if (start_ == nullptr) throw std::bad_alloc();
-  blob_ = {{start_, end + trailer.size()}, std::shared_ptr<void>(start_, std::free)};
+  blob_ = {{start_, end}, std::shared_ptr<void>(start_, std::free)};
 
   std::ranges::copy(front, start_);
-  std::ranges::copy(trailer, start_ + end);
   for (Tensor& tensor : tensors_) {
     if (tensor.dtype == Dtype::raw) std::ranges::copy(tensor.bytes, destination(tensor));
     tensor.bytes = blob_.bytes.subspan(tensor.offset, size_of(tensor));

@@ -139,4 +139,10 @@ void AtomicFile::fail_to_write() const {
   fail("{}: cannot write: {}", path_.string(), reason);
 }
 
+void write_file(const std::filesystem::path& path, ByteSpan bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
 }  // namespace needle

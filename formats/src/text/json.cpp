@@ -95,6 +95,10 @@ const Json& Json::at(std::string_view key) const {
   fail("\"{}\" is missing", key);
 }
 
+void Json::erase(std::string_view key) {
+  std::erase_if(as_object(), [&](const Member& member) { return member.key == key; });
+}
+
 void Json::set(std::string_view key, Json value) {
   if (const Json* present = find(key))
     *const_cast<Json*>(present) = std::move(value);

@@ -37,10 +37,16 @@ constexpr Setting kSettings[] = {
      "The present, such as 2026-03-02T09:30, for the guard and to tell the model the day; or none. "
      "By default the machine's, but in a replay none. A date: in the system text comes first",
      [](Settings& to, const Json& value) { to.decoding.now = WallClock::parse(value.as_string()); }},
+    {"tell_date", Topic::guard, flag, {}, "",
+     "Tell the model the day when a tool takes a date, which is the default unless it was tuned without",
+     [](Settings& to, const Json& value) { to.decoding.tells_date = value.as_bool(); }},
     {"explain", Topic::guard, flag, {}, "",
      "Show each argument's probability and runners-up, and where the grammar overruled the model",
      [](Settings& to, const Json& value) { to.decoding.explain = value.as_bool(); }},
 
+    {"system", Topic::tools, text, {}, "TEXT",
+     "Text that comes before the tools, for requests that bring none of their own",
+     [](Settings& to, const Json& value) { to.system = value.as_string(); }},
     {"tool_style", Topic::tools, choice, {}, "tidy|vendor|verbatim",
      "How the model is shown the tools: tidy, the default, as it knows them from training; vendor, "
      "as the vendor's engine does; verbatim, as they are written",
@@ -79,6 +85,16 @@ void read_into(Settings& settings, const Setting& setting, Fields& fields) {
 
 }  // namespace
 
+Settings Settings::stored_in(const Trailer& trailer) {
+  return within("its stored settings", [&] {
+    for (const auto& [name, value] : trailer.settings.as_object())
+      if (std::ranges::count(kStoredSettings, name) == 0)
+        fail("found '{:.60}', which this version of needle does not know", name);
+    Fields fields(trailer.settings);
+    return read_settings(fields, {});
+  });
+}
+
 ToolboxOptions Settings::toolbox_options(int generation) const {
   return {.max_tools = max_tools,
           .style = tool_style.value_or(ToolStyle::tidy),
@@ -91,7 +107,7 @@ WantedTools Settings::tools_for(const Archive& archive, std::optional<ToolList> 
   if (!given) {
     given =
         within("its stored tools", [&] { return read_tool_text(archive.tools().value_or("[]")); });
-    if (!tool_style && archive.tools()) options.style = archive.tool_style();
+    if (!tool_style && archive.tools()) options.style = archive.trailer().style;
   }
   if (std::ranges::any_of(given->tools, &Tool::extracts)) options.calls.most = 1;
   return {std::move(*given), options};
@@ -128,10 +144,9 @@ DecodeOptions read_turn_settings(Fields& fields, DecodeOptions defaults,
   return std::move(settings.decoding);
 }
 
-Settings read_settings(Fields& fields) {
-  Settings settings;
-  for (const Setting& setting : kSettings) read_into(settings, setting, fields);
-  return settings;
+Settings read_settings(Fields& fields, Settings defaults) {
+  for (const Setting& setting : kSettings) read_into(defaults, setting, fields);
+  return defaults;
 }
 
 }  // namespace needle::api

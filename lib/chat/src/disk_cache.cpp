@@ -51,7 +51,7 @@ DiskCache::DiskCache(fs::path folder, std::size_t most_bytes, bool is_private)
     : folder_(std::move(folder)), most_bytes_(most_bytes), is_private_(is_private) {}
 
 fs::path DiskCache::path_of(const Digest& key) const {
-  return folder_ / fmt::format("{:016x}{:016x}{}", key[0], key[1], kExtension);
+  return folder_ / fmt::format("{}{}", to_hex(key), kExtension);
 }
 
 std::optional<Blob> DiskCache::find(const Digest& key) const {

@@ -16,11 +16,10 @@ std::size_t reserved_for_answer(const DecodeOptions& options) {
   return std::min<std::size_t>(options.max_new_tokens, 256);
 }
 
-// Such a model has not seen the day in its prompts, and may answer worse with it. An archive does
-// not say how it was tuned, but whatever is tuned on tools that take a date stores a tool list, if
-// only an empty one. The published models store none.
-bool was_tuned_without_date(const Engine& engine) {
-  return engine.model().model().archive().tools() && !engine.options().tuned_with_date;
+// A model that was tuned without the day in its prompts may answer worse with it.
+bool tells_date(const Engine& engine, const DecodeOptions& options) {
+  const Json* stored = engine.model().model().archive().trailer().settings.given("tell_date");
+  return options.tells_date.value_or(stored == nullptr || stored->as_bool());
 }
 
 }  // namespace
@@ -87,7 +86,7 @@ void Planner::measure() {
   // Only the day is told, so that the prefix stays the same until midnight.
   plan_.now = options_.now.read(history_.system, plan_.warnings);
   if (plan_.now && history_.toolbox->everything().takes_date() && !date_entry(history_.system) &&
-      !was_tuned_without_date(history_.engine))
+      tells_date(history_.engine, options_))
     dated_system_ = with_date_entry(history_.system, plan_.now->day);
 
   // A tool result needs the turns since its request, so they come before any tool.

@@ -25,6 +25,8 @@ void count(bool is_correct, Accuracy& accuracy) {
   accuracy.correct += is_correct ? 1 : 0;
 }
 
+std::string name_of(const Json& call) { return call.at("name").as_string(); }
+
 void count_arguments(const Json& expected, const Json& made,
                      std::map<std::string, Accuracy>& by_argument) {
   const Json* sides[] = {&expected.at("arguments"), &made.at("arguments")};
@@ -36,25 +38,29 @@ void count_arguments(const Json& expected, const Json& made,
     const Json* wanted = sides[0]->find(key);
     const Json* given = sides[1]->find(key);
     count(wanted != nullptr && given != nullptr && same_value(*wanted, *given),
-          by_argument[expected.at("name").as_string() + "." + key]);
+          by_argument[name_of(expected) + "." + key]);
   }
 }
 
 // Each expected call is paired with one that equals it, or else with any to the same tool.
 void count_calls(Json::Array expected, Json::Array made, ErrorBreakdown& out) {
+  if (expected.empty() && made.empty()) ++out.confusion[{}];
   for (const bool is_exact : {true, false}) {
     std::erase_if(expected, [&](const Json& wanted) {
       const auto partner = std::ranges::find_if(made, [&](const Json& call) {
         return is_exact ? same_value(wanted, call) : same_value(wanted.at("name"), call.at("name"));
       });
-      if (partner != made.end() || !is_exact)
-        count(is_exact, out.by_tool[wanted.at("name").as_string()]);
+      if (partner != made.end() || !is_exact) count(is_exact, out.by_tool[name_of(wanted)]);
       if (partner == made.end()) return false;
       count_arguments(wanted, *partner, out.by_argument);
+      ++out.confusion[{name_of(wanted), name_of(wanted)}];
       made.erase(partner);
       return true;
     });
   }
+  for (std::size_t i = 0; i < std::max(expected.size(), made.size()); ++i)
+    ++out.confusion[{i < expected.size() ? name_of(expected[i]) : "",
+                     i < made.size() ? name_of(made[i]) : ""}];
 }
 
 }  // namespace

@@ -12,6 +12,8 @@ namespace needle {
 namespace {
 
 constexpr std::string_view kPrefix = "lora/";
+constexpr std::string_view kLayersPrefix = "stack/layers/";
+constexpr std::string_view kCarriedKey = "needle";
 
 const NdArray& factor(const TensorFile& file, const std::string& kernel, char letter) {
   const std::string path = fmt::format("{}{}/{}", kPrefix, kernel, letter);
@@ -51,15 +53,28 @@ std::string read_trained_bits(const TensorFile& file) {
   return {};
 }
 
+// Other trainers, and needle's first, leave no record. None of them told the model the day.
+Trailer read_carried(const TensorFile& file) {
+  const Json* entry = file.setting(kCarriedKey);
+  if (entry == nullptr) return {.settings = Json::Object{{"tell_date", false}}};
+  return within(kCarriedKey, [&] {
+    const Json record = Json::parse(entry->as_string());
+    const Json* tools = record.given("tools");
+    return Trailer{tools != nullptr ? std::optional(tools->as_string()) : std::nullopt,
+                   tool_style_named(record.at("style").as_string()),
+                   record.at("settings").as_object(), record.at("origin").as_object()};
+  });
+}
+
 using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-std::span<float> values_of(Matrix& matrix) {
+std::span<float> elements_of(Matrix& matrix) {
   return {matrix.data(), static_cast<std::size_t>(matrix.size())};
 }
 
 Matrix read_matrix(const NdArray& array) {
   Matrix matrix(array.rows(), array.cols());
-  read_floats(array, values_of(matrix));
+  read_floats(array, elements_of(matrix));
   return matrix;
 }
 
@@ -84,10 +99,10 @@ void merge_into(std::span<float> out, const NdArray& kernel, const Adapter::Fact
   Matrix update;
   for (Eigen::Index row = 0; row < a.rows(); row += kRowsAtOnce) {
     update.noalias() = a.middleRows(row, std::min(kRowsAtOnce, a.rows() - row)) * b;
-    kernels::round_to(working, values_of(update));
+    kernels::round_to(working, elements_of(update));
     update *= scale;
-    kernels::round_to(working, values_of(update));
-    kernels::round_to(precision_of(kernel), values_of(update));
+    kernels::round_to(working, elements_of(update));
+    kernels::round_to(precision_of(kernel), elements_of(update));
     const std::span<float> sum = out.subspan(row * b.cols(), update.size());
     Eigen::Map<Matrix>(sum.data(), update.rows(), update.cols()) += update;
     kernels::round_to(precision_of(kernel), sum);
@@ -95,6 +110,19 @@ void merge_into(std::span<float> out, const NdArray& kernel, const Adapter::Fact
 }
 
 }  // namespace
+
+bool is_adapted(const TensorSpec& spec) {
+  return std::ranges::count(kAdaptedRoles, spec.role) != 0;
+}
+
+// It is text, so that a pickle keeps it exactly.
+Json::Member carried_entry(const Trailer& carried) {
+  const Json record = Json::Object{{"tools", carried.tools},
+                                   {"style", to_string(carried.style)},
+                                   {"settings", carried.settings},
+                                   {"origin", carried.origin}};
+  return {std::string(kCarriedKey), record.dump()};
+}
 
 Shape Adapter::Factors::product_shape() const {
   Shape shape = a.shape();
@@ -131,8 +159,10 @@ Adapter Adapter::from_file(const std::string& name, TensorFile file) {
     }
     adapter.scale = read_scale(held);
     adapter.trained_bits = read_trained_bits(held);
-    const Json* undated = held.setting("tuned_without_date");
-    adapter.tuned_without_date = undated != nullptr && undated->is_bool() && undated->as_bool();
+    adapter.carried = read_carried(held);
+    for (const auto& [path, factors] : adapter.kernels)
+      if (path.starts_with(kLayersPrefix) && factors.a.shape().size() == 3)
+        adapter.layers = factors.a.shape().front();
   });
   return adapter;
 }

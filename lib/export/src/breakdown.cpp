@@ -10,15 +10,6 @@ namespace {
 
 constexpr std::string_view kUnquantised = "unquantised";
 
-std::string kind_of(const Tensor& tensor) {
-  using Scope = TensorSpec::Scope;
-  if (tensor.dtype != Dtype::cq) return std::string(kUnquantised);
-  if (tensor.scope == Scope::layer) return fmt::format("attn.{}", tensor.stem);
-  if (tensor.scope == Scope::site) return fmt::format("engram.{}", tensor.stem);
-  if (tensor.scope == Scope::head) return "heads";
-  return tensor.role == Role::embedding ? "embedding" : "mhc_phi";
-}
-
 void add(Share& share, const Tensor& tensor, const kernels::Distortion& distortion) {
   ++share.tensors;
   share.weights += element_count(tensor.shape);
@@ -28,6 +19,15 @@ void add(Share& share, const Tensor& tensor, const kernels::Distortion& distorti
 }
 
 }  // namespace
+
+std::string kind_of(const Tensor& tensor) {
+  using Scope = TensorSpec::Scope;
+  if (tensor.dtype != Dtype::cq) return std::string(kUnquantised);
+  if (tensor.scope == Scope::layer) return fmt::format("attn.{}", tensor.stem);
+  if (tensor.scope == Scope::site) return fmt::format("engram.{}", tensor.stem);
+  if (tensor.scope == Scope::head) return "heads";
+  return tensor.role == Role::embedding ? "embedding" : "mhc_phi";
+}
 
 double nominal_bits(const Tensor& tensor) {
   if (tensor.dtype == Dtype::cq) return nominal_bits(tensor.bits);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "encode.h"
+#include "needle/export/archive_values.h"
 #include "needle/formats/cact/header.h"
 #include "needle/formats/cact/trailer.h"
 #include "needle/formats/io/file.h"
@@ -15,6 +16,8 @@ namespace needle {
 namespace {
 
 using Warnings = std::vector<std::string>;
+
+constexpr std::size_t kPublishedGroup = 128;
 
 struct Widths {
   BitsMap map;
@@ -28,17 +31,20 @@ std::optional<BitsMap> adapter_bits(const Source& source) {
   if (!adapter->trained_bits.empty())
     return within(adapter->name + ": the trained width",
                   [&] { return BitsMap::parse(adapter->trained_bits); });
-  if (source.checkpoint().generation() == 3) return BitsMap::parse("4");
+  if (source.config().geometry.generation == 3 && !source.archive()) return BitsMap::parse("4");
   return std::nullopt;
 }
 
-Widths default_widths(const Source& source) {
-  if (std::optional<BitsMap> trained = adapter_bits(source)) return {*trained, "from the adapter"};
-  const Checkpoint& checkpoint = source.checkpoint();
-  if (checkpoint.config.weight_bits.empty()) return {BitsMap::parse("4"), "by default"};
-  return {within(checkpoint.name + ": config: weight_bits",
-                 [&] { return BitsMap::parse(checkpoint.config.weight_bits); }),
-          "from the config"};
+// Empty for an archive that keeps its own.
+std::optional<Widths> default_widths(const Source& source) {
+  if (std::optional<BitsMap> trained = adapter_bits(source))
+    return Widths{*trained, "from the adapter"};
+  if (source.archive()) return std::nullopt;
+  const std::string& text = source.config().weight_bits;
+  if (text.empty()) return Widths{BitsMap::parse("4"), "by default"};
+  return Widths{
+      within(source.name() + ": config: weight_bits", [&] { return BitsMap::parse(text); }),
+      "from the config"};
 }
 
 void warn_of_conflict(const Source& source, const BitsMap& given, std::span<const Tensor> tensors,
@@ -56,7 +62,6 @@ void warn_of_conflict(const Source& source, const BitsMap& given, std::span<cons
 // The vendor's generation 2 engine is known to load every width but 1 bit. Of generation 3's, only
 // that it loads the published file, which has 2 and 4 bits.
 void warn_of_vendor_limits(const Archive& archive, Warnings& warnings) {
-  constexpr std::size_t kPublishedGroup = 128;
   const Geometry& geometry = archive.geometry();
   const auto unknown = [&](const std::string& what) {
     warnings.push_back(fmt::format("the vendor's generation {} engine is not known to read {}",
@@ -77,6 +82,14 @@ void warn_of_vendor_limits(const Archive& archive, Warnings& warnings) {
         fmt::format("a window beyond its memory budget of {} positions", geometry.budget_window()));
 }
 
+// An archive's own are kept with its groups, so that its matrices can be copied.
+std::vector<float> codebooks_for(const Source& source, std::size_t group) {
+  const std::optional<Archive>& archive = source.archive();
+  if (!archive || archive->tensor(Role::embedding).group != group)
+    return kernels::fit_codebooks(group);
+  return {archive->codebooks().begin(), archive->codebooks().end()};
+}
+
 std::vector<std::string> notes_on(const Geometry& geometry) {
   if (geometry.generation != 2 || geometry.qk_dim == 64) return {};
   return {fmt::format("attention heads are {} wide; the vendor's engine loads 64, and refuses 32",
@@ -86,50 +99,66 @@ std::vector<std::string> notes_on(const Geometry& geometry) {
 }  // namespace
 
 Build build_archive(const Source& source, const BuildOptions& options) {
-  check_group(options.group);
+  if (options.group) check_group(*options.group);
   Geometry geometry = source.geometry();
   geometry.kv_window = options.kv_window.value_or(geometry.kv_window);
   geometry.validate();
 
   std::vector<Tensor> tensors = source.tensors();
-  if (options.bits) within(source.checkpoint().name, [&] { options.bits->check_keys(tensors); });
-  const Widths widths = options.bits ? Widths{*options.bits, "as given"} : default_widths(source);
+  if (options.bits) within(source.name(), [&] { options.bits->check_keys(tensors); });
+  const std::optional<Widths> widths =
+      options.bits ? Widths{*options.bits, "as given"} : default_widths(source);
   for (Tensor& tensor : tensors) {
     if (tensor.dtype != Dtype::cq) continue;
-    tensor.group = options.group;
-    tensor.bits = widths.map.width_of(tensor);
+    tensor.group = options.group.value_or(source.archive() ? tensor.group : kPublishedGroup);
+    // Training on an archive changes the width of only what it adapts.
+    if (widths && (options.bits || !source.archive() || is_adapted(tensor)))
+      tensor.bits = widths->map.width_of(tensor);
   }
   Warnings warnings = source.warnings();
-  warnings.insert(warnings.end(), widths.map.warnings().begin(), widths.map.warnings().end());
-  warn_of_conflict(source, widths.map, tensors, warnings);
+  if (widths) {
+    warnings.insert(warnings.end(), widths->map.warnings().begin(), widths->map.warnings().end());
+    if (options.bits) warn_of_conflict(source, widths->map, tensors, warnings);
+  }
 
-  const std::vector<float> codebooks = kernels::fit_codebooks(options.group);
-  const ArchiveWriter writer(
-      geometry, codebooks, std::move(tensors),
-      options.tools ? make_trailer(*options.tools, options.tool_style) : Bytes());
+  const std::vector<float> codebooks = codebooks_for(source, tensors.front().group);
+  const ArchiveWriter writer(geometry, codebooks, std::move(tensors));
   auto distortions = encode_tensors(source, writer, codebooks, options.threads, options.progress);
 
-  Archive archive = Archive::parse(writer.blob());
-  warn_of_vendor_limits(archive, warnings);
-  return {std::move(archive), std::move(distortions), widths.map.text(),
-          widths.origin,      std::move(warnings),    notes_on(geometry)};
+  Build build{.archive = Archive::parse(writer.blob()),
+              .distortions = std::move(distortions),
+              .warnings = std::move(warnings),
+              .notes = notes_on(geometry)};
+  const bool follows_map = widths && (options.bits || !source.archive());
+  build.bits = follows_map ? widths->map.text() : describe_widths(build.archive);
+  build.bits_origin = widths ? widths->origin : "as in the archive";
+  warn_of_vendor_limits(build.archive, build.warnings);
+  if (options.is_bare) return build;
+  Trailer trailer = source.trailer();
+  trailer.update(source.digests());
+  build.seal(std::move(trailer));
+  return build;
 }
 
-void Build::save(const std::filesystem::path& path) const {
-  AtomicFile file(path);
-  file.write(archive.bytes());
-  file.commit();
+void Build::seal(Trailer trailer) {
+  trailer.origin.set("bits", describe_widths(archive));
+  archive = archive.with_trailer(trailer);
 }
+
+void Build::save(const std::filesystem::path& path) const { write_file(path, archive.bytes()); }
 
 Archive unquantized_archive(const Source& source) {
   std::vector<Tensor> tensors = source.tensors();
   for (Tensor& tensor : tensors)
-    if (tensor.dtype != Dtype::raw) tensor.dtype = Dtype::f32;
+    if (tensor.dtype != Dtype::raw) {
+      tensor.dtype = Dtype::f32;
+      tensor.group = tensor.bits = 0;
+    }
   const std::array<float, kCodebookLevels> codebooks{};
-  const Bytes trailer = source.is_tuned_without_date() ? make_trailer(kNoStoredTools) : Bytes();
-  const ArchiveWriter writer(source.geometry(), codebooks, std::move(tensors), trailer);
+  const ArchiveWriter writer(source.geometry(), codebooks, std::move(tensors));
   encode_tensors(source, writer, codebooks, 0);
-  return Archive::parse(writer.blob(), Archive::Weights::float32);
+  const Archive archive = Archive::parse(writer.blob(), Archive::Weights::float32);
+  return source.adapter() ? archive.with_trailer(source.trailer()) : archive;
 }
 
 }  // namespace needle

@@ -103,20 +103,19 @@ void read_engram(const ConfigReader& fields, Config& config) {
   }
 }
 
-using List = std::vector<std::size_t>;
-
-// The order in which layers are kept: the first and the last, then repeatedly the middle of the
-// widest gap, leftmost on a tie.
-List bisect(std::size_t layers, std::size_t count) {
-  List kept{0, layers - 1};
-  while (kept.size() < count) {
+// The first and the last layer, then repeatedly the middle of the widest gap, leftmost on a tie.
+List bisect(std::size_t layers) {
+  if (layers == 1) return {0};
+  List order{0, layers - 1};
+  List kept = order;
+  while (kept.size() < layers) {
     std::size_t widest = 1;
     for (std::size_t i = 2; i < kept.size(); ++i)
       if (kept[i] - kept[i - 1] > kept[widest] - kept[widest - 1]) widest = i;
-    const std::size_t middle = (kept[widest - 1] + kept[widest]) / 2;
-    kept.insert(kept.begin() + static_cast<std::ptrdiff_t>(widest), middle);
+    order.push_back((kept[widest - 1] + kept[widest]) / 2);
+    kept.insert(kept.begin() + static_cast<std::ptrdiff_t>(widest), order.back());
   }
-  return kept;
+  return order;
 }
 
 }  // namespace
@@ -149,6 +148,10 @@ Config read_config(const Json& json, std::size_t generation) {
   return config;
 }
 
+List ladder_of(const Config& config) {
+  return config.ladder_order.empty() ? bisect(config.geometry.layers) : config.ladder_order;
+}
+
 List layers_to_keep(const Config& config, std::size_t count) {
   const std::size_t layers = config.geometry.layers;
   if (config.geometry.generation != 3)
@@ -157,9 +160,8 @@ List layers_to_keep(const Config& config, std::size_t count) {
   List all(layers);
   std::iota(all.begin(), all.end(), 0);
   if (count == layers) return all;
-  if (config.ladder_order.empty()) return bisect(layers, count);
 
-  List kept = config.ladder_order;
+  List kept = ladder_of(config);
   if (!std::ranges::is_permutation(kept, all))
     fail("config: ladder_order is {:.200}; expected each of 0 to {} once", to_string(kept),
          layers - 1);
@@ -178,6 +180,11 @@ Config with_layers(Config config, const List& kept) {
   g.global_mask = 0;
   for (std::size_t layer = 0; layer < kept.size(); ++layer)
     if (whole.geometry.in_global_mask(kept[layer])) g.global_mask |= std::uint64_t{1} << layer;
+
+  config.ladder_order.clear();
+  for (const std::size_t layer : ladder_of(whole))
+    if (const auto found = std::ranges::find(kept, layer); found != kept.end())
+      config.ladder_order.push_back(static_cast<std::size_t>(found - kept.begin()));
 
   g.sites.clear();
   config.site_numbers.clear();

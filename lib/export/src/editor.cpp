@@ -26,17 +26,12 @@ Archive fill_from(const Archive& base, const ArchiveWriter& writer) {
 
 }  // namespace
 
-Bytes trailer_of(const Archive& archive) {
-  const std::optional<std::string_view> tools = archive.tools();
-  return tools ? make_trailer(*tools, archive.tool_style()) : Bytes();
-}
-
-ArchiveEditor::ArchiveEditor(const Archive& base, std::vector<Tensor> tensors, ByteSpan trailer)
-    : writer_(base.geometry(), base.codebooks(), std::move(tensors), trailer),
+ArchiveEditor::ArchiveEditor(const Archive& base, std::vector<Tensor> tensors)
+    : writer_(base.geometry(), base.codebooks(), std::move(tensors)),
       archive_(fill_from(base, writer_)) {}
 
 ArchiveEditor::ArchiveEditor(const Archive& base)
-    : ArchiveEditor(base, {base.tensors().begin(), base.tensors().end()}, trailer_of(base)) {}
+    : ArchiveEditor(base, {base.tensors().begin(), base.tensors().end()}) {}
 
 void ArchiveEditor::set(const Tensor& tensor, const NdArray& values) const {
   if (!std::isfinite(

@@ -36,7 +36,7 @@ std::vector<Slice> plan_slices(const Source& source, std::span<const Tensor> ten
     if (tensor.dtype != Dtype::cq) continue;
     const std::size_t rows = tensor.shape[0];
     const std::size_t step =
-        source.is_copied(tensor)
+        source.has_packed(tensor) || source.is_copied(tensor)
             ? rows
             : (kJobWeights / tensor.shape[1] / kRowMultiple + 1) * kRowMultiple;
     for (std::size_t row = 0; row < rows; row += step)
@@ -103,8 +103,11 @@ std::vector<Distortion> encode_tensors(const Source& source, const ArchiveWriter
   team.run(slices.size(), [&](std::size_t task, std::size_t thread) {
     try {
       const Tensor& tensor = writer.tensors()[slices[task].tensor];
-      slices[task].distortion = encode_part(source.values(tensor), tensor, slices[task], codebooks,
-                                            writer.destination(tensor));
+      if (source.has_packed(tensor))
+        source.copy_packed(tensor, writer.destination(tensor));
+      else
+        slices[task].distortion = encode_part(source.values(tensor), tensor, slices[task],
+                                              codebooks, writer.destination(tensor));
     } catch (...) {
       slices[task].failure = std::current_exception();
     }

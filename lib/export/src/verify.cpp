@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "needle/export/archive_values.h"
 #include "needle/formats/checkpoint/zip.h"
 #include "needle/formats/io/file.h"
 #include "needle/kernels/cq.h"
@@ -36,18 +37,15 @@ void verify_permutation(std::span<const float> indices) {
   }
 }
 
-void verify_tensor(const Tensor& tensor, std::span<const float> codebooks) {
-  const Blob bytes{tensor.bytes, nullptr};
+void verify_tensor(const Archive& archive, const Tensor& tensor) {
   if (tensor.dtype == Dtype::cq) {
-    verify_matrix(tensor, codebooks);
+    verify_matrix(tensor, archive.codebooks());
   } else if (tensor.role == Role::tokenizer) {
-    const Tokenizer loads(bytes);
+    const Tokenizer loads(Blob{tensor.bytes});
   } else if (tensor.role == Role::hada_p1 || tensor.role == Role::hada_p2) {
     verify_permutation(tensor.values<float>());
   } else {
-    check_values("the value at",
-                 {tensor.dtype == Dtype::f16 ? kFloat16 : kFloat32, tensor.shape, bytes},
-                 Range::f32);
+    check_values("the value at", values_of(archive, tensor), Range::f32);
   }
 }
 
@@ -64,7 +62,7 @@ void verify(const Archive& archive) {
     const Tensor& tensor = archive.tensors()[i];
     within(fmt::format("tensor {} ({})", i, tensor.name()), [&] {
       verify_padding(archive.bytes(), end, tensor.offset);
-      verify_tensor(tensor, archive.codebooks());
+      verify_tensor(archive, tensor);
     });
     end = tensor.offset + tensor.bytes.size();
   }

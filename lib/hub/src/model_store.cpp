@@ -33,6 +33,11 @@ HubFile published_tokenizer(int generation) {
   return {published_repository(generation), "tokenizer/tokenizer.model"};
 }
 
+HubFile published_checkpoint(int generation) {
+  return {published_repository(generation),
+          generation == 2 ? "checkpoints/needle2.pkl" : "checkpoints/needle3.safetensors"};
+}
+
 std::optional<fs::path> cache_folder() {
   // The XDG specification has a relative path treated as unset.
   const char* cache = std::getenv("XDG_CACHE_HOME");
@@ -56,6 +61,10 @@ std::optional<fs::path> pulled_archive(int generation) {
 
 std::optional<fs::path> pulled_tokenizer(int generation) {
   return if_pulled(published_tokenizer(generation));
+}
+
+std::optional<fs::path> pulled_checkpoint(int generation) {
+  return if_pulled(published_checkpoint(generation));
 }
 
 std::string published_name(int generation) { return "needle" + std::to_string(generation); }

@@ -19,6 +19,7 @@ Model::Model(Archive archive, Arithmetic arithmetic, FileUse file_use)
           arithmetic_.exact ? model::exact::page_layout(geometry_.qk_dim, geometry_.v_dim)
                             : kernels::page_layout(geometry_.qk_dim, geometry_.v_dim))),
       part_bytes_(page_layout_->bytes) {
+  archive_.expect_intact();
   if (file_use == FileUse::while_loading) archive_.digest();  // which the prefix cache may ask for
   archive_.expect_unchanged();
 }

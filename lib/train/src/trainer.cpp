@@ -25,8 +25,7 @@ std::string fingerprint_of(const Archive& base, const Dataset& training, const D
   for (const Dataset* set : {&training, &held_out})
     for (const Example& example : set->examples)
       pieces.push_back(bytes_of(std::span(example.tokens)));
-  const Digest digest = digest_of(pieces);
-  return fmt::format("{:016x}{:016x}", digest[0], digest[1]);
+  return to_hex(digest_of(pieces));
 }
 
 }  // namespace
@@ -142,18 +141,19 @@ void Trainer::end_epoch() {
   if (state_.best_epoch() + 1 == state_.epochs.size()) state_.best = state_.parameters;
 }
 
-Bytes Trainer::adapter_file(Format format, const std::string& base_name) const {
+Bytes Trainer::adapter_file(Format format, const std::string& base_name,
+                            const Trailer& carried) const {
   // Upstream has one key for a whole number of bits, and another for any map.
   const std::string& bits = model_.bits();
   const bool is_whole = bits.size() == 1;
   const std::string map = bits.find('=') != std::string::npos ? bits : "default=" + bits;
-  Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
-                        {"base", base_name},
-                        {"rank", options_.rank},
-                        {"seed", options_.seed},
-                        {"qat_bits", is_whole ? Json::parse(bits) : Json()},
-                        {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)}};
-  if (offers_dates(training_.cases)) settings.push_back({"tuned_without_date", true});
+  const Json::Object settings{{"scale", options_.alpha / static_cast<double>(options_.rank)},
+                              {"base", base_name},
+                              {"rank", options_.rank},
+                              {"seed", options_.seed},
+                              {"qat_bits", is_whole ? Json::parse(bits) : Json()},
+                              {"qat_bits_map", is_whole || bits.empty() ? Json() : Json(map)},
+                              carried_entry(carried)};
   return (format == Format::pickle ? make_adapter_pickle : make_safetensors)(layout_.named(kept()),
                                                                              settings);
 }

@@ -61,7 +61,7 @@ NDL_API ndl_status ndl_model_load(const void* bytes, size_t size, const char* op
 NDL_API ndl_status ndl_model_share(const ndl_model* source, const char* options, ndl_model** model,
                                    char** error);
 
-/* {"generation", "layers", "max_seq_len", "kernels", "threads", "tools"} */
+/* {"generation", "layers", "max_seq_len", "kernels", "threads", "tools", "settings"} */
 NDL_API ndl_status ndl_model_describe(ndl_model* model, char** json, char** error);
 
 /* Writes the text's embedding, a vector of length 1, and its dimension. With a NULL `vector` it

@@ -17,8 +17,9 @@
 
 namespace needle {
 
-// Copies share the bytes, and every view below lives as long as any copy. Opening reads no
-// weights, so a weight may still be NaN, and a ternary tensor may hold the unused code.
+// Copies share the bytes, and every view below lives as long as any copy. Opening checks the
+// digest, if there is one, but no values: a weight may still be NaN, and a ternary tensor may hold
+// the unused code.
 class Archive {
  public:
   // `float32` is a checkpoint held in memory: the same tensors, each of dtype f32. No file is so.
@@ -28,6 +29,13 @@ class Archive {
 
   // Maps the file. Errors name it.
   static Archive open(const std::filesystem::path& path);
+
+  // Leaves the digest to expect_intact(), so that another thread may compute it meanwhile. Loading
+  // a model calls that.
+  static Archive parse_unverified(Blob blob, Weights weights = Weights::packed);
+
+  // An Error if the trailer has a digest, and it is not that of the bytes.
+  void expect_intact() const;
 
   // An Error if the mapped file has been overwritten in place. Its weights may then be anything, so
   // call this after computing from them and before using the result. Nothing else depends on the
@@ -57,13 +65,21 @@ class Archive {
   // For Tokenizer, which checks the rest of it. It has at most `vocab` pieces.
   std::optional<Blob> tokenizer() const;
 
+  // An archive without one has an empty trailer, of version 0.
+  const Trailer& trailer() const;
+  std::uint32_t trailer_version() const;
+  bool stores_digest() const;
+
   // The tool list in the trailer, as JSON text.
-  std::optional<std::string_view> tools() const;
-  ToolStyle tool_style() const;  // in which those are to be shown
+  std::optional<std::string_view> tools() const { return trailer().tools; }
+
+  // A copy in memory, with this trailer in place of any that it has.
+  Archive with_trailer(const Trailer& trailer) const;
 
   ByteSpan bytes() const;
+  ByteSpan body() const;  // all before the trailer
 
-  // Of all the bytes. It is computed once, by whichever thread asks first.
+  // Of all the bytes but a stored digest. It is computed once, by whichever thread asks first.
   const Digest& digest() const;
 
   // For bytes that will not be read again soon: if the file is mapped, they cease to be resident.

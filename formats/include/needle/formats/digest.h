@@ -3,12 +3,17 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "needle/formats/bytes.h"
 
 namespace needle {
 
-using Digest = std::array<std::uint64_t, 2>;
+// Most significant byte first.
+using Digest = std::array<std::uint8_t, 16>;
+
+// As `xxhsum -H2` prints it.
+std::string to_hex(const Digest& digest);
 
 // XXH3's 128 bits, of the pieces end to end. It guards against accidents, not against forgery.
 Digest digest_of(std::span<const ByteSpan> pieces);

@@ -86,6 +86,7 @@ class Json {
   const Json& at(std::string_view key) const;
   // Replaces the key's value, or adds it at the end.
   void set(std::string_view key, Json value);
+  void erase(std::string_view key);
 
   // "a string", "null", ...
   std::string_view type_name() const;

@@ -37,8 +37,8 @@ Score score_against(const Archive& exact, const Archive& archive, std::span<cons
 
 void warn_if_trained_for_its_widths(const Source& source, Build& build) {
   const std::optional<Adapter>& adapter = source.adapter();
-  std::string trained = adapter ? adapter->trained_bits : source.checkpoint().config.weight_bits;
-  if (adapter && trained.empty() && source.checkpoint().generation() == 3) trained = "4";
+  std::string trained = adapter ? adapter->trained_bits : source.config().weight_bits;
+  if (adapter && trained.empty() && source.config().geometry.generation == 3) trained = "4";
   if (trained.empty() || BitsMap::parse(trained).width_of(build.archive.tensor(Role::q_proj)) !=
                              build.archive.tensor(Role::q_proj).bits)
     return;
@@ -68,6 +68,9 @@ Calibration calibrate_build(const Source& source, const BuildCases& data, std::s
   if (data.cases.size() < kLeastRequests)
     fail("{}: has one request; expected at least {}, and a hundred or more to gain much", data.name,
          kLeastRequests);
+  if (!source.checkpoint())
+    fail("{}: is an archive; calibrating needs the checkpoint that it was built from",
+         source.name());
   warn_if_trained_for_its_widths(source, build);
   std::vector<EvalCase> cases;
   for (const std::size_t i : shuffled(data.cases.size(), 0, 0)) cases.push_back(data.cases[i]);
@@ -81,7 +84,8 @@ Calibration calibrate_build(const Source& source, const BuildCases& data, std::s
   const Dataset recorded = within(data.name, [&] {
     Engine engine(build_archive(source, {.bits = BitsMap::parse("4"),
                                          .kv_window = build.archive.geometry().kv_window,
-                                         .threads = threads})
+                                         .threads = threads,
+                                         .is_bare = true})
                       .archive,
                   {.pass = {threads}});
     return record_answers(engine, std::span(cases).subspan(held_out.size()), options,
@@ -130,7 +134,9 @@ void fit(const Source& source, bool may_drop_layers, const BuildCases& data, dou
   for (const char* widths : kWidths) {
     const BitsMap bits = BitsMap::parse(widths);
     std::size_t enough = source.geometry().layers;
-    if (!reaches(bits, enough) || !may_drop_layers || source.geometry().generation != 3) continue;
+    if (!reaches(bits, enough) || !may_drop_layers || source.geometry().generation != 3 ||
+        source.is_tuned())
+      continue;
     // Fewer layers are taken never to be more accurate, so the least depth is found by halving.
     for (std::size_t too_few = kLeastLayers - 1; too_few + 1 < enough;) {
       const std::size_t middle = (too_few + enough) / 2;

@@ -1,4 +1,5 @@
-// Lays out an archive in memory. The caller then fills in the tensors, in any order.
+// Lays out an archive in memory, with no trailer. The caller then fills in the tensors, in any
+// order.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +15,8 @@ namespace needle {
 class ArchiveWriter {
  public:
   // `tensors` follow tensor_layout(), with group and bits set. A raw one comes with its bytes.
-  // `trailer` may be empty.
   ArchiveWriter(const Geometry& geometry, std::span<const float> codebooks,
-                std::vector<Tensor> tensors, ByteSpan trailer);
+                std::vector<Tensor> tensors);
 
   // With their offsets, and their bytes in the archive.
   std::span<const Tensor> tensors() const { return tensors_; }

@@ -1,11 +1,16 @@
-// A tool list stored after an archive's last tensor, where other readers never look.
+// What needle stores after an archive's last tensor, where other readers never look.
 // docs/format.md has the layout.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "needle/formats/bytes.h"
+#include "needle/formats/digest.h"
+#include "needle/formats/json.h"
 
 namespace needle {
 
@@ -15,18 +20,33 @@ enum class ToolStyle : std::uint32_t { verbatim = 0, vendor = 1, tidy = 2 };
 std::string_view to_string(ToolStyle style);
 ToolStyle tool_style_named(std::string_view name);  // an Error for any other name
 
+// How a model must be run, and where it came from. An adapter carries one too.
 struct Trailer {
-  std::string_view tools;  // JSON text
-  ToolStyle style = ToolStyle::verbatim;
+  // The most JSON that the settings and the origin come to.
+  static constexpr std::size_t kMaxRecordBytes = std::size_t{1} << 20;
+
+  std::optional<std::string> tools;   // a JSON array, never an empty one
+  ToolStyle style = ToolStyle::tidy;  // in which those are shown
+  Json settings = Json::Object();     // defaults for options, by their names in the C interface
+  Json origin = Json::Object();
+
+  // Takes whatever `later` has, in place of its own.
+  void update(const Trailer& later);
+
+  // For a model that is being tuned: its score and its floor of confidence no longer hold.
+  void forget_scores();
 };
 
-// What a model that was tuned without the day stores, if it has no tools of its own. An archive
-// with any list is not told the day.
-inline constexpr std::string_view kNoStoredTools = "[]";
+// The trailer that follows `body`, which is the rest of the archive. It ends with a digest of both.
+Bytes make_trailer(ByteSpan body, const Trailer& trailer);
 
-Bytes make_trailer(std::string_view tools, ToolStyle style = ToolStyle::verbatim);
+struct StoredTrailer {
+  Trailer content;
+  std::uint32_t version;
+  std::optional<Digest> digest;  // of the file before it, and not yet checked
+};
 
-// `bytes` is everything after the last tensor. The result points into it.
-Trailer read_trailer(ByteSpan bytes);
+// `bytes` is everything after the last tensor.
+StoredTrailer read_trailer(ByteSpan bytes);
 
 }  // namespace needle

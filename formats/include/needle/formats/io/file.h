@@ -87,4 +87,7 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
+// As one AtomicFile.
+void write_file(const std::filesystem::path& path, ByteSpan bytes);
+
 }  // namespace needle

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "needle/api/fields.h"
@@ -21,7 +22,11 @@ struct WantedTools {
 };
 
 struct Settings {
+  // The defaults that the archive stores. One that is not valid is an Error.
+  static Settings stored_in(const Trailer& trailer);
+
   DecodeOptions decoding;
+  std::string system;
   std::optional<ToolStyle> tool_style;
   std::optional<std::size_t> max_tools;
   bool local_times = false;
@@ -55,9 +60,13 @@ struct Setting {
 
 std::span<const Setting> all_settings();
 
+// Those that an archive may store.
+inline constexpr std::string_view kStoredSettings[] = {
+    "system", "tool_style", "max_tools", "local_times", "tell_date", "guard", "min_confidence"};
+
 // Reads those that a single turn may change, which are all but the tools', and leaves `except`.
 DecodeOptions read_turn_settings(Fields& fields, DecodeOptions defaults,
                                  std::initializer_list<std::string_view> except = {});
-Settings read_settings(Fields& fields);
+Settings read_settings(Fields& fields, Settings defaults);
 
 }  // namespace needle::api

@@ -51,6 +51,9 @@ struct DecodeOptions {
   std::size_t top_logprobs = 0;  // the length of each list in Reply::top_logprobs
   // For the guard, and to tell the model the day. The system text's `date:` entry comes first.
   WallClock now;
+  // Whether the day is told when a tool takes a date. By default it is, unless the archive says
+  // not.
+  std::optional<bool> tells_date;
 };
 
 }  // namespace needle

@@ -48,8 +48,6 @@ struct EngineOptions {
   // For a folder that the user did not ask for. It is then private to them, it is used only where
   // that saves time, and a failure to write to it is not reported.
   bool prefix_cache_is_implicit = false;
-  // The model may be told the day, even though its archive stores tools.
-  bool tuned_with_date = false;
 
   // The window over text that has no prefix, or over a conversation that has one.
   model::Window window(const Geometry& geometry, std::size_t prefix_length = 0) const;

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "needle/eval/evaluation.h"
@@ -40,6 +41,8 @@ struct ErrorBreakdown {
   // By "tool.key", where the right tool was called and either side has the key.
   std::map<std::string, Accuracy> by_argument;
   std::vector<Policy> policies;
+  // By the tool that was expected and the one that was called in its place, or for it. "" is none.
+  std::map<std::pair<std::string, std::string>, std::size_t> confusion;
 };
 
 }  // namespace needle

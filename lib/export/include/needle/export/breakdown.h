@@ -18,8 +18,11 @@ double nominal_bits(const Tensor& tensor);
 // The length of the error over the length of the weights; 0 if they are all 0.
 double relative_error(const kernels::Distortion& distortion);
 
+// "attn.q_proj", "engram.tables", "unquantised", ...
+std::string kind_of(const Tensor& tensor);
+
 struct Share {
-  std::string kind;  // "attn.q_proj", "engram.tables", "unquantised", ...
+  std::string kind;
   std::size_t tensors = 0;
   std::size_t weights = 0;
   std::size_t bytes = 0;

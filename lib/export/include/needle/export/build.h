@@ -25,14 +25,14 @@ namespace needle {
 using Progress = std::function<void(double)>;
 
 struct BuildOptions {
-  // By default, what the adapter was trained for, else the config's weight_bits, else 4.
+  // By default, what the adapter was trained for, else an archive's own, else the config's
+  // weight_bits, else 4.
   std::optional<BitsMap> bits;
-  std::size_t group = 128;
-  std::optional<std::size_t> kv_window;  // in place of the config's; 0 is off
-  std::optional<std::string> tools;      // JSON text, for the trailer
+  std::optional<std::size_t> group;      // by default an archive's own, else 128
+  std::optional<std::size_t> kv_window;  // in place of the source's; 0 is off
   std::size_t threads = 0;               // 0 is one for each processor
   Progress progress;
-  ToolStyle tool_style = ToolStyle::verbatim;  // recorded with the tools
+  bool is_bare = false;  // with no trailer, as upstream writes it
 };
 
 struct Build {
@@ -42,6 +42,9 @@ struct Build {
   std::string bits_origin;                       // "as given", "from the adapter", ...
   std::vector<std::string> warnings;             // including the source's
   std::vector<std::string> notes;                // about the model, which no option would change
+
+  // Gives the archive this trailer, in which it records the widths.
+  void seal(Trailer trailer);
 
   // The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;

@@ -26,6 +26,9 @@ struct Config {
 
 Config read_config(const Json& json, std::size_t generation);
 
+// The order in which layers are kept as fewer are wanted, from the last to go to the first.
+std::vector<std::size_t> ladder_of(const Config& config);
+
 // Generation 3 is trained so that nested subsets of its layers also work. These are the
 // `count` layers to keep, ascending.
 std::vector<std::size_t> layers_to_keep(const Config& config, std::size_t count);

@@ -8,12 +8,13 @@
 
 namespace needle {
 
-// A copy of an archive, whose tensors can be replaced. Threads may replace different ones at once.
+// A copy of an archive without its trailer, whose tensors can be replaced. Threads may replace
+// different ones at once.
 class ArchiveEditor {
  public:
   // `tensors` are the base's, perhaps without a head or with other widths. One that has another
-  // width starts as zeros. `trailer` may be empty.
-  ArchiveEditor(const Archive& base, std::vector<Tensor> tensors, ByteSpan trailer);
+  // width starts as zeros.
+  ArchiveEditor(const Archive& base, std::vector<Tensor> tensors);
   explicit ArchiveEditor(const Archive& base);
 
   // It shows each change at once, so no Model of it may be running then.
@@ -28,8 +29,5 @@ class ArchiveEditor {
   ArchiveWriter writer_;
   Archive archive_;
 };
-
-// Empty if the archive stores no tools.
-Bytes trailer_of(const Archive& archive);
 
 }  // namespace needle

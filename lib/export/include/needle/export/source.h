@@ -1,5 +1,5 @@
-// The model to export: a checkpoint, with an adapter merged and layers dropped as each tensor is
-// asked for. No copy of the whole model is ever made.
+// The model to export: a checkpoint or an archive, with layers dropped and an adapter merged as
+// each tensor is asked for. No copy of the whole model is ever made.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 #include "needle/export/adapter.h"
 #include "needle/export/checkpoint.h"
-#include "needle/formats/directory.h"
+#include "needle/formats/archive.h"
 
 namespace needle {
 
@@ -20,35 +20,59 @@ enum class Range;
 class Source {
  public:
   explicit Source(Checkpoint checkpoint);
+  // `name` is for messages.
+  Source(Archive archive, std::string name);
+
+  // For an archive, before anything else is set: matrices that must be rounded again are taken from
+  // the checkpoint that it was built from. It returns false, and changes nothing, for any other.
+  bool use_original(Checkpoint checkpoint);
 
   // From a SentencePiece model, or an archive that has one.
   void set_tokenizer(const std::filesystem::path& path);
   void set_tokenizer(const std::string& name, const Blob& content);
 
-  // In generation 3 this drops the confidence head, which was not tuned.
+  // It must have been tuned at this depth. In generation 3 this drops the confidence head, which
+  // was not tuned.
   void set_adapter(Adapter adapter);
 
-  // Generation 3 only.
+  // Generation 3 only. Cutting ruins a model that was tuned, so that is an Error.
   void keep_layers(std::size_t count);
+  bool is_tuned() const;
 
-  const Checkpoint& checkpoint() const { return checkpoint_; }
+  const std::string& name() const { return name_; }
+  const Config& config() const { return config_; }  // of the kept layers
+  const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
+  const std::optional<Archive>& archive() const { return archive_; }
   const std::optional<Adapter>& adapter() const { return adapter_; }
-  bool is_tuned_without_date() const { return adapter_ && adapter_->tuned_without_date; }
   const std::string& tokenizer_name() const { return tokenizer_name_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // As an archive's header has it, with the window capped by the memory budget.
+  // As an archive's header has it, with the window capped by the memory budget unless an archive
+  // set another.
   Geometry geometry() const;
 
-  // In file order, without group, bits or offset. Only the tokenizer has its bytes.
+  // In file order, without offsets, and with group and bits only from an archive. Only the
+  // tokenizer has its bytes.
   std::vector<Tensor> tensors() const;
 
+  // What an archive of it inherits from the base and the adapter.
+  Trailer trailer() const;
+  // An origin that has the digests of its files, all of which this reads.
+  Trailer digests() const;
+
   // Floating-point, in the archive's order; a CQ matrix may have its rows spread over several
-  // axes. It is a view of the checkpoint, unless is_copied().
+  // axes. It is a view of the file, unless is_copied().
   NdArray values(const TensorSpec& spec) const;
   bool is_copied(const TensorSpec& spec) const;
 
-  // An Error if the checkpoint's or the adapter's file has been overwritten since it was opened.
+  // One layer's matrix, plus scale * A * B.
+  NdArray merged(const TensorSpec& spec, const Adapter::Factors& factors, float scale) const;
+
+  // Whether the archive already has this matrix as it is wanted, and a way to copy it.
+  bool has_packed(const Tensor& wanted) const;
+  void copy_packed(const Tensor& wanted, std::uint8_t* out) const;
+
+  // An Error if one of its files has been overwritten since it was opened.
   // Call it after reading values() and before using them.
   void expect_unchanged() const;
 
@@ -56,14 +80,24 @@ class Source {
   [[noreturn]] void refuse(const TensorSpec& spec, Range range) const;
 
  private:
-  std::string path_of(const TensorSpec& spec) const;
-  const Adapter::Factors* factors_of(const std::string& path) const;
+  TensorSpec in_base(TensorSpec spec) const;
+  const Tensor& archived(const TensorSpec& spec) const;
+  bool is_from_archive(const TensorSpec& spec) const;
+  std::optional<Shape> adaptable_shape(const std::string& path) const;
+  const Adapter::Factors* factors_of(const TensorSpec& spec) const;
   std::optional<std::size_t> axis_to_cut(const TensorSpec& spec) const;
+  std::vector<std::size_t> kept_entries(const TensorSpec& spec, bool is_archived) const;
   NdArray computed(const TensorSpec& spec) const;
+  [[noreturn]] void refuse_depth(const std::string& tuned, std::size_t depth,
+                                 std::size_t wanted) const;
 
-  Checkpoint checkpoint_;
+  std::string name_;
+  // The base is one of these, or both.
+  std::optional<Checkpoint> checkpoint_;
+  std::optional<Archive> archive_;
+  Config whole_;                     // the base's
   Config config_;                    // of the kept layers
-  std::vector<std::size_t> layers_;  // those, by their numbers in the checkpoint
+  std::vector<std::size_t> layers_;  // those, by their numbers in the base
   std::vector<Head> heads_;
   std::optional<Adapter> adapter_;
   std::string tokenizer_name_;

@@ -1,5 +1,4 @@
-// The checks that opening a file leaves out, because they read all of it. An archive's weights have
-// no checksum, so these find only values that no writer would store.
+// The checks that opening a file leaves out. They find values that no writer would store.
 #pragma once
 
 #include "needle/formats/archive.h"

@@ -18,6 +18,12 @@ struct HubFile {
 // `generation` is 2 or 3.
 HubFile published_archive(int generation);
 HubFile published_tokenizer(int generation);
+HubFile published_checkpoint(int generation);
+
+// The generation 3 archive that upstream's package asks for, and its SHA-256.
+inline constexpr std::string_view kPinnedRevision = "d6c7d6a2e9655505e0f8e23339356dd1705900eb";
+inline constexpr std::string_view kPinnedSha256 =
+    "c9d915eca282ed42d1a09b143b592adb4cc6744ffe2d294adf5cfc5548170c38";
 
 // $XDG_CACHE_HOME/needle, or ~/.cache/needle. Empty if neither variable names a folder.
 std::optional<std::filesystem::path> cache_folder();
@@ -30,6 +36,7 @@ std::filesystem::path store_path(const HubFile& file);
 // Empty unless the file has been pulled.
 std::optional<std::filesystem::path> pulled_archive(int generation);
 std::optional<std::filesystem::path> pulled_tokenizer(int generation);
+std::optional<std::filesystem::path> pulled_checkpoint(int generation);
 
 // "needle2" or "needle3", and the reverse. Any other name has no generation.
 std::string published_name(int generation);

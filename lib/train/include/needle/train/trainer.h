@@ -52,7 +52,7 @@ class Trainer {
 
   // These two are of the best epoch, or before the first has ended, of the last step.
   enum class Format { safetensors, pickle };
-  Bytes adapter_file(Format format, const std::string& base_name) const;
+  Bytes adapter_file(Format format, const std::string& base_name, const Trailer& carried) const;
   const Archive& tuned_archive();
 
  private:

@@ -1,6 +1,7 @@
 """`needle pull`, against local servers that answer as Hugging Face and its storage do."""
 
 import hashlib
+import json
 import random
 import resource
 import shutil
@@ -77,7 +78,10 @@ class Hub:
     def resolve(self, request, path):
         name = path.replace("/resolve/main/", "/")
         content = self.files.get(name)
-        if content is None:
+        if path == "api/models/acme/model/revision/main":
+            listed = [{"rfilename": each.removeprefix("acme/model/")} for each in self.files]
+            request.reply(200, {}, json.dumps({"siblings": listed}).encode())
+        elif content is None:
             request.reply(404, {"X-Error-Message": "Entry not found"})
         elif len(content) < 1000:
             request.reply(200, {"ETag": f'W/"{blob_id(content)}"'}, self.tamper(content))
@@ -139,8 +143,8 @@ def test_only_a_changed_file_is_fetched_again(needle, hub):
     assert "up to date" in needle("pull", NAME).stderr
     assert len(hub.storage.requests) == 1
     hub.files[NAME] = CONTENT[::-1]
-    needle("pull", NAME).ok()
-    assert cached(needle) == hub.files
+    assert "weights.bin has changed" in needle("pull", NAME).stderr
+    assert cached(needle) == hub.files | {f"{NAME}.previous": CONTENT}
 
 
 @pytest.mark.parametrize(
@@ -188,7 +192,7 @@ def test_a_mirror_without_checksums_is_used_with_a_warning(needle, hub, headers)
     leave(needle, f"{NAME}.partial", b"stale")
     hub.front.answer = lambda request, _: request.reply(200, headers, CONTENT)
     assert "not verified" in needle("pull", NAME).stderr
-    assert cached(needle) == hub.files
+    assert cached(needle) == hub.files | {f"{NAME}.previous": b"old"}
     assert hub.front.sent("Range") == [None, None]
 
 
@@ -312,7 +316,7 @@ def test_a_server_that_hangs_up(needle, hub):
 
 
 @pytest.mark.parametrize(
-    "name", ["", "needle4", "a/b", "a/b/", "/a/b/c", "a/b/../../c", "../a/b", "a/b/c\\d", "a/b/c\n"]
+    "name", ["", "needle4", "a/b/", "/a/b/c", "a/b/../../c", "../a/b", "a/b/c\\d", "a/b/c\n"]
 )
 def test_names_that_are_no_file_of_a_repository(needle, hub, name):
     needle("pull", name).assert_error(2, "OWNER/REPO/FILE")
@@ -350,7 +354,8 @@ def test_retries_end(needle, hub, status, requests):
 @pytest.mark.parametrize(
     ("headers", "wait"),
     [({}, 1), ({"Retry-After": "soon"}, 1), ({"Retry-After": 2}, 2)]
-    + [({"Retry-After": formatdate(0, usegmt=True)}, 0)],
+    + [({"Retry-After": formatdate(0, usegmt=True)}, 0)]
+    + [({"RateLimit": '"resolvers";r=0;t=1'}, 2), ({"RateLimit": '"api";r=7;t=200'}, 1)],
 )
 def test_the_wait_is_the_one_asked_for(needle, hub, headers, wait):
     refuse_first(hub.front, (429, headers))
@@ -380,7 +385,7 @@ def test_offline(needle, hub, value):
     assert needle("pull", NAME, env={"HF_HUB_OFFLINE": value}).ok().endswith(NAME + "\n")
     assert hub.front.requests == []
     needle("pull", NAME, env={"HF_HUB_OFFLINE": "0"}).ok()
-    assert cached(needle) == hub.files
+    assert cached(needle)[NAME] == CONTENT
 
 
 @pytest.mark.parametrize(
@@ -391,6 +396,7 @@ def test_offline(needle, hub, value):
         ({"HF_HOME": "~/hf"}, "hf/token", "Bearer saved"),
         ({"HF_HOME": "~/hf", "HF_TOKEN_PATH": "~/secret"}, "secret", "Bearer saved"),
         ({"HF_HOME": "~/hf", "HF_TOKEN": "set"}, "hf/token", "Bearer set"),
+        ({"HF_TOKEN": "set", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, "hf/token", None),
         ({"HF_HOME": "~/hf", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, "hf/token", None),
     ],
 )
@@ -427,3 +433,65 @@ def test_a_cached_file_is_kept_while_the_storage_is_down(needle, hub):
     assert again.ok().endswith(NAME + "\n")
     assert "may be out of date" in again.stderr
     assert cached(needle) == {NAME: b"old"}
+
+
+def test_a_stale_token_does_not_stop_a_public_download(needle, hub):
+    hub.front.answer = lambda request, path: (
+        request.reply(401, {}) if request.headers["Authorization"] else hub.resolve(request, path)
+    )
+    assert "HF_TOKEN is refused" in needle("pull", NAME, env={"HF_TOKEN": "stale"}).stderr
+    assert cached(needle) == hub.files
+    hub.front.answer = lambda request, _: request.reply(401, {})
+    needle("pull", NAME, env={"HF_TOKEN": "stale"}).assert_error(1, "the token in HF_TOKEN")
+
+
+def leave_in_hugging_faces_cache(needle, content, named=CONTENT):
+    folder = needle.cache / "huggingface/hub/models--acme--model"
+    for part in "blobs", "refs", "snapshots/abc":
+        (folder / part).mkdir(parents=True)
+    (folder / "refs/main").write_text("abc")
+    (folder / "blobs" / sha256(named)).write_bytes(content)
+    (folder / "snapshots/abc/weights.bin").symlink_to(f"../../blobs/{sha256(named)}")
+
+
+@pytest.mark.parametrize("offline", ["0", "1"])
+def test_hugging_faces_cache_is_used(needle, hub, offline):
+    leave_in_hugging_faces_cache(needle, CONTENT)
+    needle("pull", NAME, env={"HF_HUB_OFFLINE": offline}).ok()
+    assert (cached(needle), hub.storage.requests) == (hub.files, [])
+
+
+def test_a_damaged_copy_there_is_not(needle, hub):
+    leave_in_hugging_faces_cache(needle, CONTENT[::-1])
+    needle("pull", NAME, env={"HF_HUB_OFFLINE": "1"}).assert_error(1, "not in the cache")
+    needle("pull", NAME).ok()
+    assert cached(needle) == hub.files
+
+
+def test_a_repository_stands_for_its_one_archive(needle, hub):
+    needle("pull", "acme/model").assert_error(1, "0 .cact files")
+    hub.files["acme/model/in/a.cact"] = b"a"
+    for offline in "0", "1":
+        assert (
+            needle("pull", "acme/model", env={"HF_HUB_OFFLINE": offline})
+            .ok()
+            .endswith("/in/a.cact\n")
+        )
+    hub.files["acme/model/b.cact"] = b"b"
+    needle("pull", "acme/model").assert_error(1, "in/a.cact or b.cact")
+    hub.files = {"acme/model/../../out.cact": b"x"}
+    needle("pull", "acme/model").assert_error(1, "plain path")
+
+
+@pytest.mark.parametrize("name", ["needle2.pkl", "needle3.safetensors"])
+def test_a_checkpoint_goes_by_its_files_name(needle, hub, name):
+    hub.files = {f"Cactus-Compute/{name[:7]}/checkpoints/{name}": CONTENT}
+    needle("pull", name).ok()
+    assert cached(needle) == hub.files
+
+
+def test_a_mirror_needs_no_tokenizer_and_the_pin_is_checked(needle, hub):
+    hub.files = {"Cactus-Compute/needle3/needle3.cact": CONTENT}
+    result = needle("pull", "needle3")
+    assert result.ok().endswith("needle3.cact\n")
+    assert "not the file that upstream pins" in result.stderr

@@ -11,11 +11,6 @@ namespace {
 constexpr std::size_t kSha1Digits = 40;
 constexpr std::size_t kSha256Digits = 64;
 
-std::string sha256(ByteSpan content) {
-  std::array<char, SHA256_DIGEST_STRING_LENGTH> hex{};
-  return SHA256Data(content.data(), content.size(), hex.data());
-}
-
 std::string git_blob_id(ByteSpan content) {
   const std::string header = fmt::format("blob {}", content.size()) + '\0';
   SHA1_CTX context;
@@ -27,6 +22,11 @@ std::string git_blob_id(ByteSpan content) {
 }
 
 }  // namespace
+
+std::string sha256(ByteSpan content) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> hex{};
+  return SHA256Data(content.data(), content.size(), hex.data());
+}
 
 std::optional<Checksum> Checksum::from_etag(std::string_view etag) {
   if (etag.starts_with("W/")) etag.remove_prefix(2);

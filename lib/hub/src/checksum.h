@@ -10,6 +10,8 @@
 
 namespace needle::hub {
 
+std::string sha256(ByteSpan content);  // in hexadecimal
+
 class Checksum {
  public:
   // Empty unless `etag` is 40 or 64 hexadecimal digits, which may be quoted and marked weak.

@@ -5,8 +5,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
+#include <utility>
 
 #include "needle/formats/io/file.h"
+#include "needle/formats/json.h"
 #include "needle/formats/text/ascii.h"
 
 namespace needle::hub {
@@ -25,30 +27,31 @@ bool is_switched_on(const char* name) {
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
-// Empty if no variable says where it would be.
-std::string token_path() {
-  const std::string home = variable("HOME");
-  for (const auto& [name, rest] : {std::pair{"HF_TOKEN_PATH", ""},
-                                   {"HF_HOME", "/token"},
-                                   {"XDG_CACHE_HOME", "/huggingface/token"},
-                                   {"HOME", "/.cache/huggingface/token"}}) {
-    const std::string path = variable(name);
-    if (!path.empty()) return (path.starts_with("~/") ? home + path.substr(1) : path) + rest;
-  }
+// The first of these variables that is set, or else `name` in Hugging Face's folder. Empty if no
+// variable says where that would be.
+std::string hub_path(std::initializer_list<const char*> variables, const std::string& name) {
+  std::vector<std::pair<const char*, std::string>> places;
+  for (const char* own : variables) places.emplace_back(own, "");
+  places.insert(places.end(), {{"HF_HOME", "/" + name},
+                               {"XDG_CACHE_HOME", "/huggingface/" + name},
+                               {"HOME", "/.cache/huggingface/" + name}});
+  for (const auto& [place, rest] : places)
+    if (const std::string path = variable(place); !path.empty())
+      return (path.starts_with("~/") ? variable("HOME") + path.substr(1) : path) + rest;
   return "";
 }
 
 Token find_token() {
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
   for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})
     if (const std::string secret = variable(name); !secret.empty()) return {secret, name};
-  const std::string path = token_path();
+  const std::string path = hub_path({"HF_TOKEN_PATH"}, "token");
   std::error_code absent;
-  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") ||
-      !std::filesystem::is_regular_file(path, absent))
-    return {};
+  if (!std::filesystem::is_regular_file(path, absent)) return {};
   return {std::string(trimmed(read_text_file(path))), path};
 }
 
+constexpr long kUnauthorized = 401;
 constexpr int kMaxRedirects = 10;
 constexpr long kRangeNotSatisfiable = 416;
 constexpr std::chrono::seconds kLongestBackoff{8};
@@ -56,6 +59,10 @@ constexpr std::chrono::seconds kLongestRetryAfter{300};
 
 bool is_temporary(const Response& response) {
   return response.status == 408 || response.status == 429 || response.status / 100 == 5;
+}
+
+bool is_redirect(const Response& response) {
+  return response.status / 100 == 3 && !response.header("location").empty();
 }
 
 Url redirect_target(const Url& from, const Response& response) {
@@ -72,7 +79,27 @@ std::string encode_path(const std::string& path) {
   return percent_encode(path.substr(0, slash)) + '/' + encode_path(path.substr(slash + 1));
 }
 
+std::string path_of(const HubFile& file) {
+  return fmt::format("{}/resolve/{}/{}", encode_path(file.repository),
+                     percent_encode(file.revision), encode_path(file.path));
+}
+
+// The end of a chain of redirects. That to a large file's storage describes the file, and the ETag
+// found there does not.
+bool is_answer(const Response& response, std::uint64_t offset, const BodySink& sink) {
+  return response.is_success() || (offset > 0 && response.status == kRangeNotSatisfiable) ||
+         (!sink && is_redirect(response) && !response.header("x-linked-etag").empty());
+}
+
 }  // namespace
+
+std::filesystem::path hub_cache_folder(const std::string& repository) {
+  const std::filesystem::path root = hub_path({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, "hub");
+  const std::size_t slash = repository.find('/');
+  return root.empty() ? root
+                      : root / fmt::format("models--{}--{}", repository.substr(0, slash),
+                                           repository.substr(slash + 1));
+}
 
 Url read_endpoint() {
   const std::string given = variable("HF_ENDPOINT");
@@ -98,7 +125,7 @@ Client::Client(const DownloadEvents& events)
     : events_(events), endpoint_(read_endpoint()), token_(read_token()) {}
 
 FileFacts Client::describe(const HubFile& file, int retries) const {
-  const Response response = follow(file, 0, nullptr, retries);
+  const Response response = request(path_of(file), 0, nullptr, retries);
   const std::string linked = response.header("x-linked-etag");
   const std::string etag = linked.empty() ? response.header("etag") : linked;
   std::optional<std::uint64_t> size = response.number("x-linked-size");
@@ -106,8 +133,29 @@ FileFacts Client::describe(const HubFile& file, int retries) const {
   return {Checksum::from_etag(etag), size};
 }
 
+std::vector<std::string> Client::list(const HubFile& repository) const {
+  std::string body;
+  request(
+      fmt::format("api/models/{}/revision/{}", encode_path(repository.repository),
+                  percent_encode(repository.revision)),
+      0,
+      [&](const Response& /*response*/, ByteSpan piece) {
+        check_range("the length of the list of files", body.size() + piece.size(), 0,
+                    kMaxTextBytes);
+        body += text_of(piece);
+      },
+      kRetries);
+  return within("the list of files", [&] {
+    const Json model = Json::parse(body);
+    std::vector<std::string> paths;
+    for (const Json& file : model.at("siblings").as_array())
+      paths.push_back(file.at("rfilename").as_string());
+    return paths;
+  });
+}
+
 void Client::fetch(const HubFile& file, std::uint64_t offset, const BodySink& sink) const {
-  follow(file, offset, sink, kRetries);
+  request(path_of(file), offset, sink, kRetries);
 }
 
 // A connection that breaks before any of the body has come is made again, but only twice: without
@@ -145,12 +193,31 @@ Response Client::exchange_with_retries(const Url& url, const std::vector<std::st
   }
 }
 
-// Redirects are followed here, not by libcurl, whose older versions pass a token on to other ports.
-Response Client::follow(const HubFile& file, std::uint64_t offset, const BodySink& sink,
-                        int retries) const {
-  Url url = endpoint_;
-  url.text += fmt::format("{}/resolve/{}/{}", encode_path(file.repository),
-                          percent_encode(file.revision), encode_path(file.path));
+// The hub refuses a token that has expired even for a public file, which needs none.
+Response Client::request(const std::string& path, std::uint64_t offset, const BodySink& sink,
+                         int retries) const {
+  const Url start{endpoint_.text + path, endpoint_.origin};
+  Url url = start;
+  Response response = follow(url, offset, sink, retries);
+  if (is_answer(response, offset, sink)) return response;
+  if (response.status == kUnauthorized && !token_.secret.empty()) {
+    const Token refused = std::exchange(token_, {});
+    Url again = start;
+    Response anonymous = follow(again, offset, sink, retries);
+    if (is_answer(anonymous, offset, sink)) {
+      events_.warning(
+          fmt::format("the token in {} is refused, and this needs none", refused.source));
+      return anonymous;
+    }
+    if (anonymous.status != kUnauthorized) refuse(again, anonymous);
+    token_ = refused;
+  }
+  refuse(url, response);
+}
+
+// Leaves `url` as the last that was asked. Redirects are followed here, not by libcurl, whose older
+// versions pass a token on to other ports.
+Response Client::follow(Url& url, std::uint64_t offset, const BodySink& sink, int retries) const {
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     std::vector<std::string> headers{"Accept-Encoding: identity"};
     if (offset > 0) headers.push_back(fmt::format("Range: bytes={}-", offset));
@@ -158,11 +225,7 @@ Response Client::follow(const HubFile& file, std::uint64_t offset, const BodySin
       headers.push_back("Authorization: Bearer " + token_.secret);
 
     Response response = exchange_with_retries(url, headers, sink, retries);
-    if (response.is_success() || (offset > 0 && response.status == kRangeNotSatisfiable))
-      return response;
-    if (response.status / 100 != 3 || response.header("location").empty()) refuse(url, response);
-    // The redirect to a large file's storage describes the file. The ETag found there does not.
-    if (!sink && !response.header("x-linked-etag").empty()) return response;
+    if (is_answer(response, offset, sink) || !is_redirect(response)) return response;
     url = redirect_target(url, response);
   }
   fail("{} redirects more than {} times", endpoint_.origin, kMaxRedirects);
@@ -172,14 +235,17 @@ void Client::refuse(const Url& url, const Response& response) const {
   std::string message = fmt::format("{} answers {}", url.origin, response.status);
   if (const std::string said = response.header("x-error-message"); !said.empty())
     message += fmt::format(" ({})", said);
-  if (response.status == 401 || response.status == 403)
+  const bool is_denied = response.status == kUnauthorized || response.status == 403;
+  if (is_denied && is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+    message += "; check the name. No token was sent, as HF_HUB_DISABLE_IMPLICIT_TOKEN is set";
+  else if (is_denied)
     message +=
         token_.secret.empty()
             ? "; check the name, and if the repository is not public, set HF_TOKEN or run `hf auth "
               "login`"
             : fmt::format("; check the name, and that the token in {} may read the repository",
                           token_.source);
-  if (response.status == 404) message += "; there is no such file";
+  if (response.status == 404) throw NoSuchFile(message + "; there is no such file");
   if (!is_temporary(response)) throw Error(message);
   message += "; try again later";
   if (const auto wait = response.retry_after(); wait > kLongestRetryAfter)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "checksum.h"
 #include "needle/hub/download.h"
@@ -21,11 +23,14 @@ struct Token {
   std::string source;  // the variable or the file, for messages
 };
 
-// HF_TOKEN, or else what `hf auth login` saved.
+// HF_TOKEN, or else what `hf auth login` saved. HF_HUB_DISABLE_IMPLICIT_TOKEN turns both off.
 Token read_token();
 
 // HF_HUB_OFFLINE
 bool is_offline();
+
+// Where `huggingface_hub` would keep a repository's files. Empty if no variable says.
+std::filesystem::path hub_cache_folder(const std::string& repository);
 
 struct FileFacts {
   std::optional<Checksum> checksum;  // a mirror's ETag may be anything
@@ -42,13 +47,17 @@ class Client {
 
   FileFacts describe(const HubFile& file, int retries) const;
 
+  // The paths of all the files at its revision.
+  std::vector<std::string> list(const HubFile& repository) const;
+
   // Asks for the bytes from `offset` on. A server may answer with the whole file instead (200,
   // not 206), or with nothing if there are none.
   void fetch(const HubFile& file, std::uint64_t offset, const BodySink& sink) const;
 
  private:
-  Response follow(const HubFile& file, std::uint64_t offset, const BodySink& sink,
-                  int retries) const;
+  Response request(const std::string& path, std::uint64_t offset, const BodySink& sink,
+                   int retries) const;
+  Response follow(Url& url, std::uint64_t offset, const BodySink& sink, int retries) const;
   Response exchange_with_retries(const Url& url, const std::vector<std::string>& headers,
                                  const BodySink& sink, int retries) const;
   Response reconnecting_exchange(const Url& url, const std::vector<std::string>& headers,
@@ -57,7 +66,7 @@ class Client {
 
   const DownloadEvents& events_;
   Url endpoint_;
-  Token token_;
+  mutable Token token_;  // dropped once it proves to be in the way
 };
 
 }  // namespace needle::hub

@@ -1,5 +1,6 @@
 #include "needle/hub/download.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <filesystem>
@@ -16,6 +17,7 @@
 #include "client.h"
 #include "needle/formats/bytes.h"
 #include "needle/formats/io/file.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::hub {
 namespace {
@@ -195,15 +197,100 @@ void complete(const Transfer& transfer, PartialFile& partial) {
   fail("the download has checksum {}; expected {}", found.hex(), transfer.facts.checksum->hex());
 }
 
+// Where Hugging Face's cache has the files of a revision, if it does. Upstream's package leaves the
+// archive there under the commit that it pins.
+fs::path hub_snapshot(const HubFile& file) {
+  const fs::path folder = hub_cache_folder(file.repository);
+  if (folder.empty()) return {};
+  std::error_code absent;
+  const fs::path reference = folder / "refs" / file.revision;
+  const fs::path named =
+      folder / "snapshots" /
+      (fs::is_regular_file(reference, absent) ? std::string(trimmed(read_text_file(reference)))
+                                              : file.revision);
+  const bool may_be_pinned = file.revision == "main" && !fs::exists(named / file.path, absent);
+  return may_be_pinned ? folder / "snapshots" / kPinnedRevision : named;
+}
+
+// A file there links to a blob that is named by its checksum, except where there are no links. With
+// `expected`, only a file that has that checksum will do.
+std::optional<fs::path> in_hub_cache(const HubFile& file, const std::optional<Checksum>& expected) {
+  const fs::path snapshot = hub_snapshot(file);
+  if (snapshot.empty()) return std::nullopt;
+  if (expected) {
+    for (const fs::path& path :
+         {hub_cache_folder(file.repository) / "blobs" / expected->hex(), snapshot / file.path})
+      if (holds(path, expected)) return path;
+    return std::nullopt;
+  }
+  std::error_code absent;
+  fs::path path = fs::canonical(snapshot / file.path, absent);
+  const std::optional<Checksum> named = Checksum::from_etag(path.filename().string());
+  if (named ? holds(path, named) : fs::is_regular_file(path, absent)) return path;
+  return std::nullopt;
+}
+
+PartialFile lock_for(const fs::path& target, const DownloadEvents& events) {
+  return {target, [&] { events.status("waiting for another pull of " + target.string()); }};
+}
+
+void copy_into(PartialFile& partial, const fs::path& from) {
+  partial.clear();
+  read_in_pieces(map_file(from), [&](ByteSpan piece) { partial.append(piece); });
+}
+
+// Whatever was tuned or scored on a model depends on it, so an older one is kept.
+void replace(PartialFile& partial, const fs::path& target, const DownloadEvents& events) {
+  std::error_code absent;
+  const bool differs = fs::is_regular_file(target, absent) &&
+                       !std::ranges::equal(map_file(target).bytes, map_file(partial.path()).bytes);
+  const std::string previous = target.string() + ".previous";
+  if (differs) write_file(previous, map_file(target).bytes);
+  partial.commit();
+  if (differs)
+    events.warning(fmt::format("{} has changed; the copy that was there is now {}",
+                               target.filename().string(), previous));
+}
+
 void bring_up_to_date(const Transfer& transfer, const fs::path& target, const std::string& name) {
   const DownloadEvents& events = transfer.events;
-  if (holds(target, transfer.facts.checksum)) return events.status(name + " is up to date");
-  PartialFile partial(target,
-                      [&] { events.status("waiting for another pull of " + target.string()); });
-  if (holds(target, transfer.facts.checksum)) return;  // another pull held the lock, and finished
-  complete(transfer, partial);
-  partial.commit();
-  events.status(fmt::format("pulled {} ({} bytes)", name, partial.size()));
+  const std::optional<Checksum>& checksum = transfer.facts.checksum;
+  if (holds(target, checksum)) return events.status(name + " is up to date");
+  PartialFile partial = lock_for(target, events);
+  if (holds(target, checksum)) return;  // another pull held the lock, and finished
+  const std::optional<fs::path> cached =
+      checksum ? in_hub_cache(transfer.file, checksum) : std::nullopt;
+  if (cached)
+    copy_into(partial, *cached);
+  else
+    complete(transfer, partial);
+  replace(partial, target, events);
+  events.status(fmt::format("pulled {} ({} bytes){}", name, partial.size(),
+                            cached ? " from Hugging Face's cache" : ""));
+}
+
+// Without the hub. Returns whether there is a copy in the store, or now is.
+bool find_copy(const HubFile& file, const fs::path& target, const DownloadEvents& events) {
+  std::error_code absent;
+  if (fs::is_regular_file(target, absent)) return true;
+  const std::optional<fs::path> cached = in_hub_cache(file, std::nullopt);
+  if (!cached) return false;
+  PartialFile partial = lock_for(target, events);
+  copy_into(partial, *cached);
+  replace(partial, target, events);
+  return true;
+}
+
+// Those of the first cache that has any of the repository's files.
+std::vector<std::string> cached_paths(const HubFile& repository) {
+  std::vector<std::string> paths;
+  std::error_code absent;
+  for (const fs::path& folder : {store_path(repository), hub_snapshot(repository)}) {
+    for (const fs::path& path : fs::recursive_directory_iterator(folder, absent))
+      paths.push_back(path.lexically_relative(folder).generic_string());
+    if (!paths.empty()) break;
+  }
+  return paths;
 }
 
 }  // namespace
@@ -211,27 +298,51 @@ void bring_up_to_date(const Transfer& transfer, const fs::path& target, const st
 fs::path download(const HubFile& file, const DownloadEvents& events) {
   const std::string name = file.repository + "/" + file.path;
   fs::path target = store_path(file);
-  std::error_code absent;
-  const bool has_copy = fs::is_regular_file(target, absent);
   if (is_offline()) {
-    if (!has_copy) fail("{}: is not in the cache, and HF_HUB_OFFLINE is set", name);
+    if (!find_copy(file, target, events))
+      throw NoSuchFile(name + ": is not in the cache, and HF_HUB_OFFLINE is set");
     events.status(name + " is taken from the cache, as HF_HUB_OFFLINE is set");
     return target;
   }
 
   const Client client(events);
+  std::error_code absent;
+  const bool has_copy =
+      fs::is_regular_file(target, absent) || fs::exists(hub_snapshot(file) / file.path, absent);
   within(name, [&] {
     try {
       const FileFacts facts =
           client.describe(file, has_copy ? kRetriesWithACopy : Client::kRetries);
       bring_up_to_date({client, file, facts, events}, target, name);
     } catch (const Unavailable& error) {
-      if (!has_copy) throw;
+      if (!find_copy(file, target, events)) throw;
       events.warning(
           fmt::format("the cached {} is kept, and may be out of date: {}", name, error.what()));
     }
   });
   return target;
 }
+
+HubFile only_archive(HubFile repository, const DownloadEvents& events) {
+  constexpr std::size_t kMostNamed = 5;
+  repository.path.clear();
+  std::vector<std::string> paths = within(repository.repository, [&] {
+    try {
+      return is_offline() ? cached_paths(repository) : Client(events).list(repository);
+    } catch (const Unavailable&) {
+      if (cached_paths(repository).empty()) throw;
+      return cached_paths(repository);
+    }
+  });
+  std::erase_if(paths, [](const std::string& path) { return !path.ends_with(".cact"); });
+  if (paths.size() == 1) return {repository.repository, paths.front(), repository.revision};
+  std::string some;
+  for (std::size_t i = 0; i < std::min(paths.size(), kMostNamed); ++i)
+    some += (i == 0 ? ", such as " : " or ") + paths[i];
+  fail("{0}: has {1} .cact files{2}; name a file as {0}/FILE{3}", repository.repository,
+       paths.size(), is_offline() ? " in the cache" : "", some);
+}
+
+std::string sha256_of(const fs::path& path) { return sha256(map_file(path).bytes); }
 
 }  // namespace needle::hub

@@ -151,6 +151,16 @@ std::optional<std::uint64_t> Response::number(const std::string& name) const {
 
 // The header holds a number of seconds, or a date.
 std::optional<std::chrono::seconds> Response::retry_after() const {
+  // As in `"resolvers";r=0;t=55`: no requests remain, for 55 s. It comes with other answers too.
+  std::string limit = header("ratelimit");
+  std::erase(limit, ' ');
+  constexpr std::string_view kSpent = ";r=0;t=";
+  if (const std::size_t at = limit.find(kSpent); status == 429 && at != limit.npos) {
+    std::int32_t left = -1;
+    std::from_chars(&limit[at + kSpent.size()], limit.data() + limit.size(), left);
+    if (left >= 0)
+      return std::chrono::seconds(left) + std::chrono::seconds(1);  // it was rounded down
+  }
   if (const std::string text = header("retry-after"); text.find(':') != std::string::npos) {
     const std::time_t date = LOADED(curl_getdate)(text.c_str(), nullptr);
     if (date < 0) return std::nullopt;

@@ -34,7 +34,7 @@ struct Response {
 
   std::string header(const std::string& name) const;  // empty if absent
   std::optional<std::uint64_t> number(const std::string& name) const;
-  std::optional<std::chrono::seconds> retry_after() const;
+  std::optional<std::chrono::seconds> retry_after() const;  // from RateLimit, else Retry-After
   bool is_success() const { return status / 100 == 2; }
 };
 

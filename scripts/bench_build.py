@@ -14,8 +14,9 @@ from full_size import CHECKPOINTS, ORACLE, Run, build_flags, measure, options_pa
 
 
 def count_differences(ours: Path, theirs: Path) -> int:
+    """Up to the end of `theirs`, so not in a trailer that upstream does not write."""
     with ours.open("rb") as a, theirs.open("rb") as b:
-        blocks = zip(iter(lambda: a.read(4096), b""), iter(lambda: b.read(4096), b""), strict=True)
+        blocks = ((a.read(len(block)), block) for block in iter(lambda: b.read(4096), b""))
         return sum(x != y for p, q in blocks if p != q for x, y in zip(p, q, strict=True))
 
 
@@ -39,7 +40,7 @@ def compare(generation: int, needle: Path, folder: Path, rounds: int) -> None:
         different = count_differences(outputs[name], outputs["upstream"])
         print(
             f"| {generation} | {name} | {seconds:.3f} | {medians['upstream'] / seconds:.0f} "
-            f"| {peak:.0f} | {different} of {outputs[name].stat().st_size:,} |"
+            f"| {peak:.0f} | {different} of {outputs['upstream'].stat().st_size:,} |"
         )
     if count_differences(outputs["needle"], outputs["needle, 1 thread"]):
         sys.exit("the number of threads changed the archive")

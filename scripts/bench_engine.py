@@ -18,7 +18,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,11 @@ def build_baseline(commit: str, folder: Path) -> Path:
         output_of("cmake", "-S", source, "--preset", "release")
         output_of("cmake", "--build", source / "build/release", "--target", "needle")
     return program
+
+
+def bare_copy(archive: Path) -> Path:
+    """Where the same weights are kept without a trailer, so that any commit can read them."""
+    return archive.with_suffix(".bare.cact")
 
 
 def install_llama(folder: Path) -> Path:
@@ -155,6 +160,7 @@ def measure_rounds(
         record("cached", subject.request(long_tools))
         if baseline:
             record("baseline", baseline.request(long_tools))
+        record("bare", replace(subject, archive=bare_copy(subject.archive)).request(long_tools))
         record("uncached", subject.request(long_tools, "--no-prefix-cache"))
         record("start", subject.generate("--raw", "--prompt", "hello", "--max-new-tokens", 1))
         if number % 3 != 0:
@@ -196,6 +202,9 @@ SPEED_UPS = {
     "Decode, over the baseline": ("tuned decode", "baseline tuned decode"),
     "Prefill with `--exact`, over the baseline": ("exact prefill", "baseline exact prefill"),
     "Decode with `--exact`, over the baseline": ("exact decode", "baseline exact decode"),
+    "A whole request, with no digest to check": ("cached ms", "bare ms"),
+    "Prefill, `ssse3` over the baseline": ("ssse3 prefill", "baseline tuned prefill"),
+    "Decode, `ssse3` over the baseline": ("ssse3 decode", "baseline tuned decode"),
     "A whole request, over the baseline": ("baseline ms", "cached ms"),
 }
 
@@ -239,7 +248,9 @@ def main() -> None:
         archive = folder / f"n{generation}.cact"
         measure([options.needle, "build", "-q", *build_flags(generation, folder), "--out", archive])
         subject = Subject(options.needle, archive, flags)
-        baseline = Subject(old_program, archive, flags) if old_program else None
+        bare = bare_copy(archive)
+        measure([options.needle, "build", "-q", archive, "--bare", "--out", bare])
+        baseline = Subject(old_program, bare, flags) if old_program else None
         with tempfile.TemporaryDirectory(dir=folder) as cache:
             os.environ["XDG_CACHE_HOME"] = cache
             columns.append(measure_rounds(subject, baseline, llama, generation, options.rounds))

@@ -75,6 +75,7 @@ IntegerLevels fit_levels(const Levels& levels, int limit) {
   for (int top = kTriesPerInteger; top <= limit * kTriesPerInteger; ++top) {
     const Fit fit = fit_at(levels, static_cast<double>(top) / kTriesPerInteger / largest);
     if (fit.error < best.error) best = fit;
+    // Look-ups need levels this small, so a good fit among those ends the search.
     if (top == kMostSignLevel * kTriesPerInteger && best.error < kSignsError) break;
   }
   return best.levels;

@@ -36,6 +36,9 @@ struct Layout {
   }
 };
 
+// With two_bits, a word's codes 0 to 15 go from lying in order to byte b holding codes b, b + 4,
+// b + 8 and b + 12. One shift and mask then gives four neighbours, a byte each. four_bits does the
+// same with codes b and b + 4. With signs, each nibble gets one of the two bits of four neighbours.
 template <typename Use>
 void with_layout(Coding coding, Use use) {
   if (coding == Coding::two_bits) use(Layout<std::uint32_t, 1, 3, 2, 4>());

@@ -17,7 +17,7 @@ namespace needle::kernels {
 namespace {
 
 constexpr float kQueryLimit = 16383;   // 1024 products with a key fit in 32 bits
-constexpr float kWeightLimit = 32639;  // and kPositionsPerSum with a value; two int8 hold it too
+constexpr float kWeightLimit = 32639;  // and kPositionsPerSum with a value; it is 127 * 256 + 127
 constexpr size_t kPositionsPerSum = 512;
 
 constexpr size_t kSweepQueries = lesser(kSweepSums / 2, AttentionTask::kMostQueries);

@@ -23,13 +23,14 @@ constexpr size_t kHalfTables = kBlockTables / 2;
 
 // Half a block is added up in 16 bits. A table's largest entry is the sum of its inputs'
 // magnitudes, which rounding raises by less than 1, and it counts at most a + b times. So no total
-// overflows if the magnitudes of a half add up to no more than this. Only unusually even inputs are
-// held back.
+// overflows if the magnitudes of a half add up to no more than this. A block whose inputs are
+// nearly all large would pass it, and is rounded with a coarser step.
 constexpr int kMostHalfMagnitude = INT16_MAX / (2 * kMostSignLevel) - int{kHalfTables};
 
 // Writes the tables of kWidth fours. Lane i of inputs[k] is input k of a four.
 [[gnu::always_inline]] inline void store_tables(const F32 (&x)[4], SignTable* tables) {
-  // The first eight entries subtract x3. The rest mirror them.
+  // An entry is its sum plus 128. The first eight subtract x3. The rest are their negatives in
+  // reverse order, and negating such a byte negates its sum.
   const F32 firsts[4] = {-x[0] - x[2], x[0] - x[2], x[2] - x[0], x[0] + x[2]};
   const F32 seconds[2] = {-x[1] - x[3], x[1] - x[3]};
   static constexpr std::uint8_t kReversed[16] = {3,  2,  1, 0, 7,  6,  5,  4,
@@ -95,7 +96,7 @@ class LookupProduct {
 
   LookupProduct(const PackedMatrix& matrix, const QuantizedRows& input)
       : ab_(reinterpret_cast<I32>(U16{} + load<std::uint16_t>(matrix.levels))),
-        empty_(SignSums::start(128 * kHalfTables, ab_)),
+        empty_(SignSums::start(128 * kHalfTables, ab_)),  // takes off each entry's 128
         tables_(input.tables),
         scales_(input.table_scales) {}
 

@@ -5,8 +5,7 @@
 //   kTileVectors                  the vectors of rows in a tile
 //   kFields, unpack(codes, field) a vector of codes holds so many operands, each for four inputs
 //   code_vectors(), kMostOperands in one block of a tile
-//   sum_block(read, index, sums)  one block of some tiles, times the tokens from `index` in the
-//   input.
+//   sum_block(read, index, sums)  one block of some tiles, times the input's tokens from `index`.
 //                                 read(tile, vector, field) gives it the next operands, and
 //                                 read.skip(vectors) moves past them.
 //   scale(index)                  the factor that undoes the rounding of that block of the input

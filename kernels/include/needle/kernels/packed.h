@@ -25,8 +25,8 @@ IntegerLevels fit_levels(const Levels& levels, int limit);
 
 // A CQ matrix as one set's `multiply` reads it.
 //
-// Ternary, 1-bit and 2-bit codes in groups of 128 or more take two bits each. Any others take four,
-// as do those whose levels are not two signs, in a set that looks products up.
+// A weight takes two bits if its code is ternary, 1-bit or 2-bit, in groups of 128 or more. A set
+// that looks products up also needs the levels to be (+-a +-b) / 2. Any other weight takes four.
 class PackedWeights {
  public:
   // Only chooses the layout. `levels` are fitted to the set's limit.

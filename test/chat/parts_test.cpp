@@ -50,13 +50,13 @@ TEST_CASE("the disk cache keeps the entries that were used last") {
   const DiskCache cache(folder.path(), 25'000);
   const Bytes bytes(10'000, 1);
   const ByteSpan content[] = {bytes, bytes, bytes};
-  for (const std::uint64_t key : {1, 2}) cache.store({key, 0}, {content, 1});
+  for (const std::uint8_t key : Bytes{1, 2}) cache.store({key, 0}, {content, 1});
   for (const auto& file : std::filesystem::directory_iterator(folder.path()))
     std::filesystem::last_write_time(file, file.last_write_time() - std::chrono::hours(1));
   CHECK(cache.find({1, 0}));
   cache.store({3, 0}, {content, 1});
   CHECK_THROWS_WITH(cache.store({4, 0}, content), mentions("25000"));
-  for (const std::uint64_t key : {1, 2, 3, 4})
+  for (const std::uint8_t key : Bytes{1, 2, 3, 4})
     CHECK(cache.find({key, 0}).has_value() == (key % 2 == 1));
 }
 

@@ -72,15 +72,19 @@ Bytes make_trailer(ByteSpan body, const Trailer& trailer) {
 
 StoredTrailer read_trailer(ByteSpan bytes) {
   if (!kMagic.starts_with(text_of(bytes).substr(0, kMagic.size())))
-    fail("found {} more bytes; expected the end of the file, or a trailer that starts with {}",
-         bytes.size(), kMagic);
+    fail(
+        "is damaged: found {} more bytes; expected the end of the file, or a trailer that starts "
+        "with {}",
+        bytes.size(), kMagic);
 
   ByteReader reader(bytes);
   reader.take(kMagic.size(), "the trailer's magic number");
   StoredTrailer stored{.version = reader.read<std::uint32_t>("the trailer's version")};
   if (stored.version < kWithoutStyle || stored.version > kWithDigest)
-    fail("the trailer has version {}; expected {} to {}, or a newer needle", stored.version,
-         kWithoutStyle, kWithDigest);
+    fail(
+        "the trailer has version {}; expected {} to {}, so the file is damaged or needs a newer "
+        "needle",
+        stored.version, kWithoutStyle, kWithDigest);
   Trailer& trailer = stored.content;
   const auto style =
       stored.version == kWithoutStyle ? 0 : reader.read<std::uint32_t>("the tool style");

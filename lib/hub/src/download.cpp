@@ -17,6 +17,7 @@
 #include "client.h"
 #include "needle/formats/bytes.h"
 #include "needle/formats/io/file.h"
+#include "needle/formats/io/identify.h"
 #include "needle/formats/text/ascii.h"
 
 namespace needle::hub {
@@ -177,6 +178,11 @@ void receive_unchecked(const Transfer& transfer, PartialFile& partial) {
   if (const std::uint64_t found = partial.size(); found != transfer.facts.size.value_or(found)) {
     partial.clear();
     fail("the download has {} bytes; expected {}", found, *transfer.facts.size);
+  }
+  if (identify(map_file(partial.path()).bytes) == FileKind::web_page &&
+      !transfer.file.path.ends_with(".html")) {
+    partial.clear();
+    fail("the download is a web page; check HF_ENDPOINT and any proxy");
   }
   transfer.events.warning(fmt::format(
       "{} is not verified: the server's ETag is no SHA-256 or Git blob id", transfer.file.path));

@@ -90,6 +90,11 @@ std::optional<std::string> newest_pulled_name() {
 std::optional<std::filesystem::path> find_model(std::string_view name) {
   if (const std::optional<int> generation = published_generation(name))
     return pulled_archive(*generation);
+  std::error_code absent;
+  for (const int generation : kNewestFirst)
+    if (name == fs::path(published_checkpoint(generation).path).filename() &&
+        !fs::exists(name, absent))
+      return pulled_checkpoint(generation).value_or(name);
   return name;
 }
 

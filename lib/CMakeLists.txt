@@ -7,6 +7,7 @@ add_subdirectory(chat)
 add_subdirectory(api)
 if(NOT EMSCRIPTEN) # which only runs models
   add_subdirectory(act)
+  add_subdirectory(data)
   add_subdirectory(eval)
   add_subdirectory(export)
   add_subdirectory(hub)

@@ -29,16 +29,20 @@ needle_program_group(
 needle_program_group(
   building
   commands/build.cpp
-  commands/eval.cpp
-  commands/finetune.cpp
-  commands/finetune_run.cpp
   commands/inspect.cpp
   commands/pull.cpp
   output/build_report.cpp
   output/compare_archives.cpp
-  output/eval_report.cpp
   output/inspect_archive.cpp
   output/inspect_checkpoint.cpp)
+needle_program_group(
+  tuning
+  commands/data.cpp
+  commands/eval.cpp
+  commands/finetune.cpp
+  commands/finetune_run.cpp
+  output/eval_report.cpp
+  output/training_report.cpp)
 needle_program_group(
   answering
   commands/bench.cpp

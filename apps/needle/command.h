@@ -35,6 +35,7 @@ void add_generate(Command& needle);
 void add_pull(Command& needle);
 void add_run(Command& needle);
 void add_serve(Command& needle);
+void add_data(Command& needle);
 void add_finetune(Command& needle);
 void add_eval(Command& needle);
 void add_check(Command& needle);

@@ -16,7 +16,7 @@ void add_subcommands(Command& needle) {
   needle.group("Main commands");
   for (const auto add : {add_build, add_inspect, add_generate}) add(needle);
   needle.group("For daily use");
-  for (const auto add : {add_pull, add_run, add_serve, add_finetune, add_eval, add_check})
+  for (const auto add : {add_pull, add_run, add_serve, add_data, add_finetune, add_eval, add_check})
     add(needle);
   needle.group("For debugging");
   for (const auto add : {add_tokenize, add_score, add_embed, add_bench}) add(needle);

@@ -17,7 +17,8 @@ needle_library(
     src/network/weights.cpp
     src/objective.cpp
     src/state.cpp
-    src/trainer.cpp)
+    src/trainer.cpp
+    src/verdict.cpp)
 target_link_libraries(needle_train PUBLIC needle::eval needle::export PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 
 # Eigen rounds differently before the first aligned address, so every matrix must be aligned alike.

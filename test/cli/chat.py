@@ -25,6 +25,8 @@ BOS, TURN_START, TURN_END, THINK, THINK_END = 2, 4, 5, 6, 7
 CALL, CALL_END = 10, 11
 MARKERS = range(4, 14)
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]
+# For a finetune that is to write its result, however poor.
+ONE_EPOCH = ("--epochs", 1, "--val-split", 0)
 MEASUREMENTS = ("prefill_tps", "decode_tps", "peak_ram_mb")
 
 

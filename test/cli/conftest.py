@@ -53,7 +53,7 @@ class Needle:
         self.folder = folder
         self.cache = home / "cache"
         self.env = {name: os.environ[name] for name in INHERITED if name in os.environ}
-        self.env |= {"HOME": str(home), "XDG_CACHE_HOME": str(self.cache)}
+        self.env |= {"HOME": str(home), "XDG_CACHE_HOME": str(self.cache), "HF_HUB_OFFLINE": "1"}
 
     def __call__(self, *args, stdin=b"", env=None, timeout=120, **options):
         """`stdin` is text or bytes. Output must be UTF-8, and its line endings are kept."""

@@ -109,6 +109,7 @@ def test_generation_3_adapters_are_for_4_bits(needle, tmp_path):
     adapter = Model(factors, {"scale": 0.01}, "lora").as_safetensors(tmp_path / "adapter")
     assert built(needle, path, generation=3).records[0]["bits"] == 2
     assert widths(built(needle, path, "--lora", adapter, generation=3)) == {4}
+    built(needle, path, "--lora", adapter, "--bare", generation=3)
     assert needle("inspect", "out.cact", "--json").json()["heads"] == ["router_head"]
 
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from chat import DEMO
+from chat import DEMO, ONE_EPOCH
 
 CHECKPOINTS = {2: DEMO / "gen2/demo.pkl", 3: DEMO / "gen3/demo.safetensors"}
 TOOLS = ["--tools", DEMO / "tools.json"]
@@ -51,9 +51,16 @@ def test_odd_sizes_and_bare_requests_on_any_threads(needle, write, data, tmp_pat
     needle("inspect", "1.cact", "--verify").ok()
 
 
+@pytest.mark.parametrize("name", ["calibrate.txt", "calibrate-no-answers.jsonl"])
+def test_plain_requests(needle, data, name):
+    flags = [*TOOLS, "--calibrate", data / "reports/data" / name, "--dry-run", "--json"]
+    found = needle("build", CHECKPOINTS[3], *flags).json()["calibration"]
+    assert (found["requests"], found["held_out"]) == (18, 2)
+
+
 def test_weights_that_were_trained_for_the_width_get_a_warning(needle, write):
     model, cases = CHECKPOINTS[3], write("data", CASES[:4])
-    needle("finetune", cases, "--model", model, *TOOLS, "--bits", 2, "--epochs", 1).ok()
+    needle("finetune", cases, "--model", model, *TOOLS, "--bits", 2, *ONE_EPOCH).ok()
     for bits in 2, 4:
         flags = ["--lora", "adapter.safetensors", "--bits", bits, "--calibrate", cases, "--dry-run"]
         assert ("may hurt" in needle("build", model, *TOOLS, *flags).stderr) == (bits == 2)

@@ -4,7 +4,18 @@ import datetime
 import json
 
 import pytest
-from chat import ARCHIVES, CHECKPOINTS, LIGHT, TOOLS, batch, compact, jsonl, show_prompt, tool
+from chat import (
+    ARCHIVES,
+    CHECKPOINTS,
+    LIGHT,
+    ONE_EPOCH,
+    TOOLS,
+    batch,
+    compact,
+    jsonl,
+    show_prompt,
+    tool,
+)
 from server import serving
 
 BOOK = tool("book_table", "Book a table", date={"type": "string", "format": "date"})
@@ -130,7 +141,7 @@ def test_what_finetune_makes_is_never_told(needle, tmp_path):
     (tmp_path / "data").write_text(jsonl(lines))
     base = CHECKPOINTS[3]
     for out in ("tuned.cact", "adapter.safetensors"):
-        needle("finetune", "data", "-m", base, "--epochs", 1, "--out", out).ok()
+        needle("finetune", "data", "-m", base, *ONE_EPOCH, "--out", out).ok()
     adapter = ("--lora", "adapter.safetensors")
     needle("build", base, *adapter, "--out", "built.cact").ok()
     needle("build", ARCHIVES[3], *adapter, "--out", "merged.cact").ok()
@@ -139,3 +150,11 @@ def test_what_finetune_makes_is_never_told(needle, tmp_path):
     assert system_text(needle, *DATED, *NOW, *adapter, model=base) is None
     for model in ("tuned.cact", "built.cact", "merged.cact"):
         assert system_text(needle, *DATED, *NOW, model=model) is None
+
+
+def test_what_was_tuned_with_the_day_is_told(needle, tmp_path):
+    (tmp_path / "data").write_text(
+        jsonl([{"query": "hi", "answers": [], "system": "date: 2026-01-01"}])
+    )
+    needle("finetune", "data", "-m", "demo", *DATED, *ONE_EPOCH, "-o", "tuned.cact").ok()
+    assert system_text(needle, *NOW, model="tuned.cact") == TOLD

@@ -18,9 +18,8 @@ from chat import DEMO, read_line
 from conftest import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-COMMANDS = (
-    "build inspect generate pull run serve finetune eval check tokenize score embed bench".split()
-)
+COMMANDS = """build inspect generate pull run serve data finetune eval check
+    tokenize score embed bench""".split()
 
 
 def blocks(page, language):

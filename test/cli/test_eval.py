@@ -133,11 +133,12 @@ def test_every_form_of_line(needle):
                 {"role": "assistant", "content": "No"},
             ]
         },
-        {"messages": [user, {"role": "assistant"}] * 2},
+        {"messages": [{"role": "assistant", "content": "Hello"}, user]},
     ]
     result = evaluate(needle, rows, "--json")
     assert [result.json()[key] for key in ("cases", "correct", "skipped")] == [7, 7, 1]
-    assert "skipped 1 from line 8" in result.stderr
+    assert "line 8: skipped" in result.stderr
+    assert "with the skipped lines" in evaluate(needle, rows, "--min", 0.9).stderr
 
 
 def test_system_text_reaches_the_model(needle):
@@ -187,6 +188,15 @@ def test_refusals(needle):
 def test_with_two_archives_a_change_is_to_the_model(needle):
     found = report(needle, [RIGHT], "--against", "demo", "--layers", 2)
     assert (found["correct"], found["against_correct"]) == (0, 1)
+
+
+def test_each_model_has_its_own_stored_settings(needle):
+    for stored in ("--min-confidence", 1), ("--system", "é" * 600, "--max-tools", 1):
+        needle("build", "demo", *stored, "-o", "other.cact").ok()
+        alone = report(needle, CASES[:8], model="other.cact")["correct"]
+        found = report(needle, CASES[:8], "--against", "other.cact")
+        assert (found["correct"], found["against_correct"]) == (8, alone)
+        assert alone < 8
 
 
 def test_against_itself(needle):
@@ -254,7 +264,7 @@ def test_other_tokens_have_no_kl(needle):
 
 
 def test_progress_is_for_terminals(needle):
-    assert evaluate(needle, [RIGHT]).stderr == ""
+    assert "answering" not in evaluate(needle, [RIGHT]).stderr
     ours, theirs = pty.openpty()
     needle("eval", "-", "--model", "demo", stdin=jsonl([RIGHT]), stderr=theirs).ok()
     os.close(theirs)

@@ -1,4 +1,4 @@
-"""`needle finetune`. docs/finetune.md has the runs that must reach an accuracy."""
+"""`needle finetune`. test_finetune_verdict.py has whether it does any good."""
 
 import json
 import pickle
@@ -6,12 +6,21 @@ import signal
 
 import numpy as np
 import pytest
-from chat import DEMO
+from chat import DEMO, ONE_EPOCH, light, timer
 from conftest import PROJECT
 from model_files import Cact
 
 FRENCH = PROJECT / "docs/examples/french"
-LINES = list(map(json.loads, (FRENCH / "train.jsonl").read_text("utf-8").splitlines()[:8]))
+LINES = [
+    {"query": query, "answers": [answer], "reasoning": f"use {answer['name']}"}
+    for query, answer in [
+        *((f"lance un minuteur de {n} minutes", timer(n)) for n in (4, 15, 30, 72)),
+        ("allume la lampe de la cuisine", light("kitchen")),
+        ("coupe la lampe du bureau", light("office", on=False)),
+        ("éteins la lumière du couloir", light("hall", on=False)),
+        ("mets la lampe du garage à 15%", light("garage", brightness=15)),
+    ]
+]
 TOOLS = json.loads((FRENCH / "tools.json").read_text())
 CHECKPOINTS = {2: DEMO / "gen2/demo.pkl", 3: DEMO / "gen3/demo.safetensors"}
 MIXTURE = "default=2,embedding=4,mhc=4"
@@ -20,8 +29,9 @@ BRIEFLY = ["--tools", FRENCH / "tools.json", "--batch-size", 4, "--lora-rank", 2
 
 @pytest.fixture
 def tune(needle, tmp_path):
-    def run(*flags, lines=LINES, model=CHECKPOINTS[3], epochs=1, start=needle):
+    def run(*flags, lines=LINES, model=CHECKPOINTS[3], epochs=1, split=0, start=needle):
         (tmp_path / "data").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        flags += ("--val-split", split)
         return start("finetune", "data", "--model", model, "--epochs", epochs, *BRIEFLY, *flags)
 
     return run
@@ -101,8 +111,7 @@ def test_stored_tools_are_trained_on_in_the_style_that_is_stored(needle, tmp_pat
     losses = {}
     for style in None, "verbatim", "tidy":
         flags = [
-            "--epochs",
-            1,
+            *ONE_EPOCH,
             "-o",
             "t.cact",
             "--json",
@@ -114,10 +123,11 @@ def test_stored_tools_are_trained_on_in_the_style_that_is_stored(needle, tmp_pat
     assert losses[None] == losses["verbatim"] != losses["tidy"]
 
 
-def test_a_stop_within_the_first_epoch_keeps_an_older_result(needle, tune, tmp_path):
+@pytest.mark.parametrize("sign", [b"step 1:", b"epoch 1 of"])
+def test_a_stop_keeps_an_older_result(needle, tune, tmp_path, sign):
     (tmp_path / "adapter.safetensors").write_text("older")
-    with tune("-v", lines=LINES * 100, start=needle.start) as process:
-        while b"step 1:" not in (line := process.stderr.readline()):
+    with tune("-v", epochs=999, start=needle.start) as process:
+        while sign not in (line := process.stderr.readline()):
             assert line
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) == 130
@@ -125,12 +135,62 @@ def test_a_stop_within_the_first_epoch_keeps_an_older_result(needle, tune, tmp_p
     assert (tmp_path / "adapter.safetensors.resume").exists()
 
 
-def test_the_confidence_head_is_left_out_with_a_warning(needle, tune, data):
+@pytest.mark.parametrize("base", ["gen3-plain.cact", "gen3-plain.safetensors"])
+def test_the_confidence_head_keeps_its_pools_and_has_no_say(needle, tune, data, tmp_path, base):
     lines = [{"query": "a", "tools": [{"name": "f"}], "answers": []}]
-    done = tune("--out", "tuned.cact", lines=lines, model=data / "cases/gen3-plain.cact")
-    assert "confidence head" in done.stderr
-    listed = needle("inspect", "tuned.cact", "--verify").ok()
-    assert ("confidence_head" in listed, "router_head" in listed) == (False, True)
+    flags = [] if base.endswith(".cact") else ["--tokenizer", data / "tokenizers/gen3-768.model"]
+    tune("--out", "tuned.cact", *flags, lines=lines, model=data / "cases" / base).ok()
+    before, after = (
+        tensors_of(needle, path)
+        for path in (data / "cases/gen3-plain.cact", tmp_path / "tuned.cact")
+    )
+    assert before.keys() == after.keys()
+    assert before["confidence_head.gain"] == after["confidence_head.gain"]
+    assert (
+        needle("score", "--text", "hi", "-m", "tuned.cact", "--json").json()["confidence_logit"]
+        == 20
+    )
+    assert np.linalg.norm(needle("embed", "hi", "-m", "tuned.cact").json()) == pytest.approx(1)
+
+
+def test_layers_are_cut_first(needle, tune):
+    tune("--layers", 3, "-o", "tuned.cact").ok()
+    tune("--layers", 3).ok()
+    needle("build", CHECKPOINTS[3], "--layers", 3, "--lora", "adapter.safetensors").ok()
+    assert_same_model(needle, "demo.cact", "tuned.cact")
+    assert needle("inspect", "tuned.cact", "--json").json()["header"]["layers"] == 3
+
+
+def test_every_turn_is_trained_unless_its_weight_is_0(tune, tmp_path):
+    def weights(reply, **more):
+        messages = [
+            {"role": "user", "content": LINES[0]["query"]},
+            {"role": "assistant", "tool_calls": LINES[0]["answers"]},
+            {"role": "tool", "content": "ok"},
+            {"role": "assistant", "content": reply} | more,
+        ]
+        tune(
+            "-o",
+            "out.cact",
+            lines=[{"messages": messages}, LINES[1] | {"query": reply, "weight": 0}],
+        ).ok()
+        return Cact(tmp_path / "out.cact").data
+
+    assert weights("Voilà.") != weights("Done.")
+    assert weights("Voilà.", weight=0) == weights("Done.", weight=0)
+
+
+def test_twelve_real_tools_fit_the_defaults(needle, shared, sanitized):
+    if sanitized:
+        pytest.skip("its prompts are long")
+    tools = ("-t", shared / "corpora/catalogues/mcp-git-pydantic.json")
+    lines = needle("data", "-", *tools, "--count", 4, stdin=needle("data", *tools).ok()).ok()
+    assert (
+        needle("finetune", "-", "-m", "demo", *tools, *ONE_EPOCH, "--json", stdin=lines).json()[
+            "trained_on"
+        ]
+        == 4
+    )
 
 
 def test_every_form_of_a_line_teaches_the_same(tune, tmp_path):
@@ -154,26 +214,25 @@ def test_every_form_of_a_line_teaches_the_same(tune, tmp_path):
     assert weights() != weights("--seed", 1)
 
 
-def test_the_best_epoch_is_kept(needle, tune):
-    report = tune("--val-split", 0.5, "--json", epochs=5).json()
-    merits = [(epoch["correct"], -epoch["held_out_loss"]) for epoch in report["epochs"]]
-    assert (report["trained_on"], report["held_out"], report["steps"]) == (4, 4, 5)
-    assert report["best_epoch"] == 1 + merits.index(max(merits))
-    assert report["epochs"][-1]["loss"] < report["epochs"][0]["loss"]
-
-
 def test_a_stopped_run_goes_on_to_the_same_adapter(needle, tune, tmp_path):
-    flags = ["--val-split", 0.2, "--out"]
-    with tune(*flags, "a.safetensors", epochs=20, start=needle.start) as process:
+    with tune("-o", "a.safetensors", epochs=20, start=needle.start) as process:
         while b"epoch 1 of" not in (line := process.stderr.readline()):
             assert line
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == 130
     needle("inspect", "a.safetensors", "--verify").ok()
-    tune(*flags, "a.safetensors", epochs=20).assert_error(1, "--resume")
-    tune(*flags, "a.safetensors", "--resume", "-q", epochs=21).assert_error(1, "other settings")
-    tune(*flags, "a.safetensors", "--resume", epochs=20).ok()
-    tune(*flags, "b.safetensors", epochs=20).ok()
+    flags = ["-o", "a.safetensors", "-q"]
+    tune(*flags, epochs=20).assert_error(1, "--resume")
+    tune(*flags, "--resume", epochs=21).assert_error(1, "other settings")
+
+    state = tmp_path / "a.safetensors.resume"
+    saved = state.read_bytes()
+    state.write_bytes(saved[:-100] + bytes([saved[-100] ^ 1]) + saved[-99:])
+    tune(*flags, "--resume", epochs=20).assert_error(1, "damaged")
+    state.write_bytes(saved)
+
+    tune(*flags, "--resume", epochs=20).ok()
+    tune("-o", "b.safetensors", epochs=20).ok()
     assert (tmp_path / "a.safetensors").read_bytes() == (tmp_path / "b.safetensors").read_bytes()
     assert not list(tmp_path.glob("*.resume"))
 
@@ -183,7 +242,7 @@ def test_a_long_line_is_reported_and_left_out(tune, words):
     lines = [*LINES[:2], LINES[2] | {"query": "x y " * words}]
     report = tune("--max-len", 200, "--json", lines=lines).json()
     assert report["trained_on"] == 2
-    assert report["warnings"] == ["data: line 3: left out, for having more than 200 tokens"]
+    assert "data: line 3: left out, for having more than 200 tokens" in report["warnings"]
 
 
 def answering(name, **arguments):
@@ -210,23 +269,12 @@ def test_a_refusal_writes_nothing(tune, tmp_path, flags, lines, code, mention):
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
 
 
-def test_the_french_figure_at_the_published_mixture(needle, sanitized):
-    if sanitized:
-        pytest.skip("it would train for minutes")
-    flags = ["--model", CHECKPOINTS[2], "--bits-map", MIXTURE, *BRIEFLY[:2], "--out", "fr.cact"]
-    needle("finetune", FRENCH / "train.jsonl", *flags, timeout=900).ok()
-    assert (
-        needle("eval", FRENCH / "test.jsonl", "--model", "fr.cact", "--json").json()["correct"]
-        >= 194
-    )
-
-
 def test_odd_sizes_train_alike_on_any_threads(needle, data, tmp_path):
     (tmp_path / "data").write_text(
         "".join(json.dumps({"query": text, "answers": []}) + "\n" for text in "abcd")
     )
     flags = ["--model", data / "cases/gen3-odd.safetensors", "--tools", '[{"name":"f"}]']
-    flags += ["--tokenizer", data / "tokenizers/gen3-768.model", "--epochs", 2, "--val-split", 0.25]
+    flags += ["--tokenizer", data / "tokenizers/gen3-768.model", "--epochs", 2, "--val-split", 0]
     for threads in 1, 3:
         needle("finetune", "data", *flags, "--threads", threads, "--out", f"{threads}.cact").ok()
     assert (tmp_path / "1.cact").read_bytes() == (tmp_path / "3.cact").read_bytes()

@@ -50,13 +50,17 @@ def test_eval_draws_which_tool_was_taken_for_which(needle, tmp_path):
     assert (row, count) == (odd["name"], "7")
 
 
-def test_finetune_draws_each_epoch(needle, tmp_path):
-    (tmp_path / "data").write_text(jsonl(CASES[:6]))
-    _, picture = drawn(needle, "finetune", "data", "-m", "demo", "--epochs", 3, "--val-split", 0.4)
-    assert points(picture) == [3, 3, 3]
+def test_finetune_draws_the_base_and_each_epoch(needle, tmp_path):
+    (tmp_path / "data").write_text(jsonl(case | {"answers": []} for case in CASES[:12]))
+    _, picture = drawn(needle, "finetune", "data", "-m", "demo", "--epochs", 6, "--val-split", 0.3)
+    assert points(picture) == [6, 6, 7]
 
 
 @pytest.mark.parametrize(("name", "code"), [("plot.png", 2), ("absent/plot.svg", 1)])
 def test_a_bad_name_is_refused_before_the_work(needle, tmp_path, name, code):
     needle("build", CHECKPOINTS[3], "--plot", name).assert_error(code, name)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_plot_is_not_the_archive(needle):
+    needle("build", "demo", "-o", "x.svg", "--plot", "./x.svg").assert_error(2, "--plot")

@@ -9,12 +9,13 @@ import ssl
 import subprocess
 import threading
 import time
-from contextlib import suppress
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
 import pytest
+from chat import CASES, CHECKPOINTS, ONE_EPOCH, TOOLS_FILE, jsonl
+from mock_http import Server
+from model_files import Cact
 
 NAME = "acme/model/weights.bin"
 CONTENT = random.Random(0).randbytes(200_000)
@@ -26,43 +27,6 @@ def sha256(content):
 
 def blob_id(content):
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self)
-        with suppress(ConnectionError):
-            self.server.answer(self, unquote(urlsplit(self.path).path[1:]))
-
-    do_HEAD = do_GET
-
-    def reply(self, status, headers, body=b"", sent=None):
-        self.send_response(status)
-        for name, value in ({"Content-Length": len(body)} | headers).items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body[:sent])
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    def __init__(self, answer, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.answer, self.requests = answer, []
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def stop(self):
-        self.shutdown()
-        self.server_close()
-
-    def sent(self, header):
-        return [request.headers[header] for request in self.requests]
 
 
 class Hub:
@@ -100,7 +64,7 @@ class Hub:
 @pytest.fixture
 def hub(needle):
     hub = Hub()
-    needle.env["HF_ENDPOINT"] = hub.front.url
+    needle.env |= {"HF_ENDPOINT": hub.front.url, "HF_HUB_OFFLINE": "0"}
     yield hub
     hub.front.stop()
     hub.storage.stop()
@@ -495,3 +459,36 @@ def test_a_mirror_needs_no_tokenizer_and_the_pin_is_checked(needle, hub):
     result = needle("pull", "needle3")
     assert result.ok().endswith("needle3.cact\n")
     assert "not the file that upstream pins" in result.stderr
+
+
+def test_a_web_page_does_not_replace_a_model(needle, hub):
+    leave(needle, NAME, b"old")
+    hub.front.answer = lambda request, _: request.reply(200, {}, b"<!DOCTYPE html><html>Sign in")
+    needle("pull", NAME).assert_error(1, "web page")
+    assert cached(needle) == {NAME: b"old"}
+
+
+def test_finetune_fetches_the_checkpoint_and_build_merges_into_it(needle, hub, tmp_path):
+    needle("build", CHECKPOINTS[3], "--bits", 2, "--bare").ok()
+    leave(needle, "Cactus-Compute/needle3/needle3.cact", (tmp_path / "demo.cact").read_bytes())
+    (tmp_path / "data").write_text(jsonl(CASES[:4]))
+    tune = ["finetune", "data", "-t", TOOLS_FILE, *ONE_EPOCH, "-q", "-m"]
+    [warning] = needle(*tune, "needle3", "--json").json()["warnings"]
+    assert "the archive itself is tuned" in warning
+
+    name = "Cactus-Compute/needle3/checkpoints/needle3.safetensors"
+    hub.files = {name: CHECKPOINTS[3].read_bytes()}
+    needle(*tune, "needle3").ok()
+    needle(*tune, "needle3", "-o", "tuned.cact").ok()
+    needle("build", "needle3", "--lora", "adapter.safetensors", "-o", "merged.cact").ok()
+    needle("build", "needle3.safetensors", "--lora", "adapter.safetensors", "-o", "built.cact").ok()
+    needle(*tune, "demo.cact", "-o", "rounded.cact").ok()
+    tuned, merged, built, rounded = (
+        Cact(tmp_path / f"{name}.cact").data for name in ("tuned", "merged", "built", "rounded")
+    )
+    assert tuned == merged == built != rounded
+
+    path = needle.cache / "needle" / name
+    needle("build", "needle3", "--bits", 3, "-o", path, "-q").assert_error(2, "is an input")
+    path.unlink()
+    needle("build", "needle3", "--lora", "adapter.safetensors").assert_error(1, "needle pull")

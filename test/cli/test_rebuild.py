@@ -9,6 +9,7 @@ from chat import (
     CASES,
     CHECKPOINTS,
     LIGHT,
+    ONE_EPOCH,
     TOOLS,
     TOOLS_FILE,
     ask,
@@ -98,7 +99,7 @@ def test_a_model_is_cut_before_it_is_tuned(needle, tmp_path):
     pull(needle, ARCHIVES[3], "needle3.cact")
     rebuilt(needle, "needle3", "--layers", 3)
     for base, out in ("needle3", "whole.safetensors"), ("again.cact", "cut.safetensors"):
-        needle("finetune", "data", "-m", base, "-t", TOOLS_FILE, "--epochs", 1, "-o", out).ok()
+        needle("finetune", "data", "-m", base, "-t", TOOLS_FILE, *ONE_EPOCH, "-o", out).ok()
     assert needle("inspect", "cut.safetensors", "--json").json()["layers"] == 3
 
     for base in "needle3", CHECKPOINTS[3]:
@@ -141,3 +142,31 @@ def test_against_takes_any_two_archives(needle):
         each for each in found["tensors"] if each["name"] == "hada_p1"
     ).items()
     needle("inspect", "demo", "--against", CHECKPOINTS[3]).assert_error(1, "demo.safetensors")
+
+
+def test_an_adapter_goes_into_its_own_base_once(needle, tmp_path):
+    (tmp_path / "data").write_text(jsonl(CASES[:4]))
+    needle("finetune", "data", "-m", CHECKPOINTS[3], "-t", TOOLS_FILE, *ONE_EPOCH).ok()
+    merge = ("--lora", "adapter.safetensors", "-o", "out.cact")
+    other = (
+        Model.load(CHECKPOINTS[3])
+        .convert(lambda array: array * 0.5)
+        .as_safetensors(tmp_path / "other")
+    )
+    needle("build", other, "--tokenizer", ARCHIVES[3], "-o", "other.cact").ok()
+    for base in other, "other.cact":
+        needle("build", base, *merge, "-q").assert_error(1, "was tuned from the checkpoint")
+    needle("build", CHECKPOINTS[3], *merge[:2], "-o", "once.cact").ok()
+    needle("build", "once.cact", *merge, "-q").assert_error(1, "already")
+
+    pull(needle, CHECKPOINTS[3], "checkpoints/needle3.safetensors")
+    needle("build", "once.cact", "--bare", "-o", "bare.cact").ok()
+    pull(needle, tmp_path / "bare.cact", "needle3.cact")
+    assert "is not the checkpoint of this archive" in needle("build", "needle3", "--bits", 3).stderr
+
+
+def test_rounding_again_is_recorded(needle):
+    needle("build", CHECKPOINTS[3], "--bits", 2).ok()
+    assert "no more exact" in needle("build", "demo.cact", "--bits", 4, "-o", "wide.cact").stderr
+    base, wide = (needle("inspect", name, "--json").json() for name in ("demo.cact", "wide.cact"))
+    assert wide["origin"]["archive"] == base["digest"]

@@ -11,6 +11,7 @@ from chat import (
     CHECKPOINTS,
     LIGHT,
     LIGHT_CALLS,
+    ONE_EPOCH,
     TOOLS,
     TOOLS_FILE,
     ask,
@@ -94,6 +95,19 @@ def test_every_command_refuses_a_zeroed_block(needle, tmp_path, command):
     needle(*command, "demo.cact", "-q").assert_error(1, "demo.cact", "damaged")
 
 
+@pytest.mark.parametrize("part", [b"max_tools", b"set_light", b"NDLTOOLS", b"<think>"])
+def test_damage_is_called_that_wherever_it_is(needle, tmp_path, part):
+    needle("build", CHECKPOINTS[3], "-t", TOOLS_FILE, "--max-tools", 2).ok()
+    content = (tmp_path / "demo.cact").read_bytes()
+    at = content.rindex(part) - 2
+    (tmp_path / "demo.cact").write_bytes(content[:at] + bytes(4) + content[at + 4 :])
+    needle("generate", LIGHT, "-m", "demo.cact").assert_error(1, "damaged")
+
+
+def test_a_system_text_that_can_never_fit_is_not_stored(needle):
+    needle("build", "demo", "--system", "é" * 5000).assert_error(1, "system text")
+
+
 def test_a_large_archive_is_checked_while_it_loads(needle, tmp_path):
     large = bytearray(with_settings(tmp_path / "large.cact", {}, padding=3 << 20).read_bytes())
     assert ask(needle, LIGHT, model="large.cact")["function_calls"] == LIGHT_CALLS
@@ -154,7 +168,7 @@ def test_a_score_lasts_only_while_it_is_true(needle, tmp_path):
 def test_finetune_records_what_it_trained_with(needle, tmp_path, out):
     (tmp_path / "data").write_text(jsonl(CASES[:8]))
     flags = ["-t", TOOLS_FILE, "--tool-style", "vendor", *FLAGS[:5]]
-    needle("finetune", "data", "-m", CHECKPOINTS[3], *flags, "--epochs", 1, "-o", out).ok()
+    needle("finetune", "data", "-m", CHECKPOINTS[3], *flags, *ONE_EPOCH, "-o", out).ok()
     if out != "tuned.cact":
         needle("build", CHECKPOINTS[3], "--lora", out, "-o", "tuned.cact").ok()
         assert described(needle, "tuned.cact")["origin"]["adapter"] == digest(

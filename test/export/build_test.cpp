@@ -28,6 +28,7 @@ Source tuned_and_cut() {
   for (auto& [path, factors] : adapter.kernels)
     factors = {factors.a.take(0, kept), factors.b.take(0, kept)};
   source.set_adapter(std::move(adapter));
+  source.drop_muted_head();
   return source;
 }
 

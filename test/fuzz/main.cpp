@@ -17,10 +17,11 @@
 namespace needle::fuzz {
 namespace {
 
-constexpr std::array kTargets{
-    &kArchive,    &kSizes,     &kPickle,      &kZip,     &kSafetensors, &kSentencePiece, &kTools,
-    &kSchema,     &kPattern,   &kHistory,     &kCases,   &kPrefixCache, &kReplay,        &kStyles,
-    &kMcpMessage, &kMcpConfig, &kEventStream, &kCommand, &kOptions,     &kResume,        &kClock};
+constexpr std::array kTargets{&kArchive,       &kSizes,       &kPickle,  &kZip,     &kSafetensors,
+                              &kSentencePiece, &kTools,       &kSchema,  &kPattern, &kHistory,
+                              &kCases,         &kPrefixCache, &kReplay,  &kStyles,  &kMcpMessage,
+                              &kMcpConfig,     &kEventStream, &kCommand, &kOptions, &kResume,
+                              &kClock,         &kSentences};
 
 const Target* chosen = nullptr;
 

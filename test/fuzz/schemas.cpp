@@ -88,16 +88,17 @@ Seeds pattern_seeds() {
 
 void run_cases(const Blob& input) {
   EvalCases cases(std::make_shared<const ToolList>(), "");
-  JsonStream stream(JsonStream::Arrays::split,
-                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
-  stream.add_lines(decode_text(input.bytes));
-  stream.finish();
+  if (input.bytes.size() % 4 == 0) cases.allow_no_answers();
+  cases.read(decode_text(input.bytes));
+  const LabelCheck check(cases.all());
 }
 
 Seeds cases_seeds() {
   Seeds seeds =
       read_data({"reports/cases/developer-role.jsonl", "reports/cases/null-padded-tools.jsonl",
-                 "reports/cases/python-type-words.jsonl"});
+                 "reports/cases/python-type-words.jsonl", "reports/data/anthropic.jsonl",
+                 "reports/data/call-in-tags.jsonl", "reports/data/call-result-reply-in-parts.jsonl",
+                 "reports/data/sharegpt.jsonl", "reports/data/rows.csv"});
   seeds.emplace_back("[\n{\"query\":\"a\",\n\"answers\":[]},\n{\"messages\":[]}\n]");
   return seeds;
 }

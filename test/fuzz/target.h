@@ -21,7 +21,7 @@ struct Target {
 
 extern const Target kHistory;
 extern const Target kOptions, kClock;
-extern const Target kResume;
+extern const Target kResume, kSentences;
 extern const Target kArchive, kPrefixCache;
 extern const Target kPickle, kZip, kSafetensors, kSentencePiece, kSizes;
 extern const Target kTools, kSchema, kPattern, kCases, kReplay, kStyles;

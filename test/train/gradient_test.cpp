@@ -27,7 +27,9 @@ struct Case {
                static_cast<float>(golden.metadata.at("scale").as_double())) {
     for (const Json& row : golden.metadata.at("rows").as_array()) {
       Example& example = examples.emplace_back(
-          Example{{}, count(row, "prefix_length"), count(row, "answer_start")});
+          Example{{},
+                  count(row, "prefix_length"),
+                  {{count(row, "answer_start"), row.at("tokens").as_array().size()}}});
       for (const Json& id : row.at("tokens").as_array())
         example.tokens.push_back(static_cast<TokenId>(id.as_integer()));
     }

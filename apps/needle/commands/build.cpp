@@ -7,7 +7,6 @@
 #include "command.h"
 #include "needle/chat/language_model.h"
 #include "needle/formats/io/file.h"
-#include "needle/hub/model_store.h"
 #include "needle/kernels/thread_team.h"
 #include "options/build_options.h"
 #include "options/model_options.h"
@@ -67,44 +66,34 @@ std::string output_path(const BuildArguments& arguments) {
   return arguments.out.value_or(fs::path(arguments.model).stem().string() + ".cact");
 }
 
-// Rounding a pulled archive again would add to its error, so its checkpoint is used if that is
-// there.
-void prefer_checkpoint(Source& source, const std::string& name) {
-  const int generation = static_cast<int>(source.geometry().generation);
-  const std::optional<fs::path> pulled = pulled_archive(generation);
-  std::error_code absent;
-  if (!pulled || !fs::equivalent(*pulled, find_model(name).value_or(""), absent)) return;
-  const std::optional<fs::path> checkpoint = pulled_checkpoint(generation);
-  if (!checkpoint)
-    spdlog::info(
-        "rounding the archive again; after `needle pull {}`, the checkpoint is used instead",
-        fs::path(published_checkpoint(generation).path).filename().string());
-  else if (source.use_original(Checkpoint::open(*checkpoint)))
-    spdlog::info("using the checkpoint {}", checkpoint->string());
-  else
-    spdlog::warn("{} is not the checkpoint of this archive, so it is not used; pull both again",
-                 checkpoint->string());
-}
-
 Source source_for(const BuildArguments& arguments, const BuildOptions& options,
                   const Blob& content) {
   Source source = open_source(arguments.model, content);
   const bool rounds_again = options.bits || options.group || arguments.fit || arguments.calibrate;
-  if (source.archive() && rounds_again && !arguments.source.lora)
-    prefer_checkpoint(source, arguments.model);
+  if (rounds_again && !arguments.source.lora && is_pulled(source, arguments.model) &&
+      !use_pulled_checkpoint(source))
+    spdlog::info(
+        "rounding the archive again; after `needle pull {}`, the checkpoint is used instead",
+        pulled_checkpoint_name(source));
   apply(arguments.source, arguments.model, source);
+  if (arguments.bare) source.drop_muted_head();
   return source;
 }
 
-// A tool that is longer than the model's positions can never be offered.
-void check_lengths_of_tools(Build& build) {
+// A tool or a system text that is longer than the model's positions can never be shown to it.
+void check_stored_lengths(Build& build) {
   const Archive& archive = build.archive;
-  if (!archive.tools() || !archive.tokenizer()) return;
+  const std::string system = api::Settings::stored_in(archive.trailer()).system;
+  if ((!archive.tools() && system.empty()) || !archive.tokenizer()) return;
   const Tokenizer tokenizer = tokenizer_of(archive);
+  const std::size_t positions = archive.geometry().max_seq_len;
+  std::vector<TokenId> ids;
+  tokenizer.encode(system, ids);
+  check_range("the number of tokens in the system text", ids.size(), 0, positions - 1);
+
   const api::WantedTools stored = api::Settings().tools_for(archive, std::nullopt);
   const Toolbox toolbox(stored.list, stored.options);
   const std::vector<std::size_t>& counts = toolbox.token_counts(tokenizer);
-  const std::size_t positions = archive.geometry().max_seq_len;
   for (std::size_t i = 0; i < counts.size(); ++i) {
     if (counts[i] < positions) continue;
     build.warnings.push_back(
@@ -118,6 +107,9 @@ void check_lengths_of_tools(Build& build) {
 struct Fit {
   BuildReport report;
   bool is_reached;
+  // With --fit. Their sizes lack the trailer.
+  std::vector<train::Attempt> attempts;
+  std::optional<train::BuildCases> cases;
 };
 
 // `key` is the origin's, for the digest of the file.
@@ -165,12 +157,12 @@ Fit convert(const Source& source, const BuildArguments& arguments, const BuildOp
   std::vector<train::Attempt> attempts;
   const auto on_attempt = [&](const train::Attempt& attempt) {
     spdlog::info("{} bits, {} layers: {} of {} correct", attempt.bits, attempt.layers,
-                 attempt.correct, data.cases.size());
+                 attempt.correct, rows_of(data.cases).size());
     if (!attempts.emplace_back(attempt).is_best) return;
     best = {std::move(*latest), attempt.accuracy >= arguments.min};
     if (const Json* ladder = of_latest.origin.find("ladder_order"))
       trailer.origin.set("ladder_order", *ladder);
-    trailer.origin.set("score", score_record(attempt.correct, data.cases.size(), "fit"));
+    trailer.origin.set("score", score_record(attempt.correct, rows_of(data.cases).size(), "fit"));
   };
   train::fit(
       source, !arguments.source.layers, data, arguments.min, options.threads,
@@ -179,7 +171,8 @@ Fit convert(const Source& source, const BuildArguments& arguments, const BuildOp
         return (latest = build(from, bits))->build.archive;
       },
       on_attempt);
-  best->report.add(attempts, data, arguments.min);
+  best->attempts = std::move(attempts);
+  best->cases = data;
   return std::move(*best);
 }
 
@@ -189,6 +182,25 @@ bool keeps_score(const Source& source, const Archive& built, const Trailer& trai
   return base && std::ranges::equal(base->body(), built.body()) &&
          base->trailer().tools == trailer.tools &&
          base->trailer().settings.dump() == trailer.settings.dump();
+}
+
+// Records the archive whose rounded weights were rounded again.
+void note_second_rounding(const Source& source, Build& build, Trailer& trailer) {
+  const std::optional<Archive>& base = source.archive();
+  if (!base || source.checkpoint()) return;
+  bool is_changed = false;
+  bool is_wider = false;
+  const std::vector<Tensor> before = source.tensors();
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const Tensor& tensor = build.archive.tensors()[i];
+    if (tensor.dtype != Dtype::cq || (source.adapter() && is_adapted(tensor))) continue;
+    is_changed = is_changed || !source.has_packed(tensor);
+    is_wider = is_wider || nominal_bits(tensor) > nominal_bits(before[i]);
+  }
+  if (is_changed) trailer.origin.set("archive", to_hex(base->digest()));
+  if (is_wider)
+    build.warnings.emplace_back(
+        "more bits make this archive larger and no more exact; build from the checkpoint");
 }
 
 void warn_of_what_bare_loses(const Trailer& trailer, Build& build) {
@@ -209,8 +221,10 @@ Exit build(const BuildArguments& arguments) {
   const Blob content = model_bytes(arguments.model);
   const Source source = source_for(arguments, options, content);
   const ModelOptions model{arguments.model, arguments.source};
-  expect_not_input("--out", out, model,
-                   {arguments.tools, arguments.calibrate, arguments.fit, source.tokenizer_name()});
+  if (!arguments.dry_run)
+    expect_not_input("--out", out, model,
+                     {arguments.tools, arguments.calibrate, arguments.fit, source.tokenizer_name(),
+                      source.checkpoint_name()});
   check_plot_path(arguments.plot, model,
                   {arguments.tools, arguments.calibrate, arguments.fit, out});
 
@@ -224,17 +238,22 @@ Exit build(const BuildArguments& arguments) {
   const Clock::time_point start = Clock::now();
   std::future<Trailer> digests =
       std::async([&] { return arguments.bare ? Trailer() : source.digests(); });
-  auto [report, is_good] = convert(source, arguments, options, trailer);
+  auto [report, is_good, attempts, cases] = convert(source, arguments, options, trailer);
   Build& result = report.build;
   result.warnings.insert(result.warnings.end(), tool_warnings.begin(), tool_warnings.end());
   trailer.update(digests.get());
+  if (result.archive.tensors().size() == source.tensors().size())
+    note_second_rounding(source, result, trailer);
   if (!arguments.fit && !keeps_score(source, result.archive, trailer))
     trailer.origin.erase("score");
   if (arguments.bare)
     warn_of_what_bare_loses(trailer, result);
   else
     result.seal(trailer);
-  check_lengths_of_tools(result);
+  check_stored_lengths(result);
+  for (train::Attempt& attempt : attempts)
+    attempt.bytes += result.archive.bytes().size() - result.archive.body().size();
+  if (cases) report.add(attempts, *cases, arguments.min);
   if (!result.archive.tools())
     result.notes.emplace_back("no tools are stored, so `needle generate` will need --tools");
   report.out = out;
@@ -280,7 +299,7 @@ void add_build(Command& needle) {
       add_width_options(command, arguments.widths, "the adapter's, else the model's, else 4");
   command
       .option("--calibrate", arguments.calibrate,
-              "Round for less error on requests like these, which are JSON Lines as for eval")
+              "Round for less error on requests like these, which are plain lines, or as for eval")
       .value_name("FILE");
   const Option fit =
       command

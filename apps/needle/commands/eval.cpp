@@ -60,16 +60,29 @@ Evaluation run_cases(const EvalFlags& flags, const SettingFlags& settings,
   if (against && !share_tokens(engine->model(), against->model()))
     spdlog::warn("there is no KL, as {} and {} have different tokens", models.front().name,
                  models.back().name);
-  EvalOptions options{settings.options(), [&](const ToolList& tools) {
-                        return usual != nullptr && &tools == &usual->list()
-                                   ? usual->options()
-                                   : settings.toolbox_options(static_cast<int>(
-                                         models.front().archive.geometry().generation));
-                      }};
+  const auto options_for = [&](const SettingFlags& chosen, const OpenedModel& model) {
+    return EvalOptions{chosen.options(), [&](const ToolList& tools) {
+                         ToolboxOptions options = chosen.toolbox_options(
+                             static_cast<int>(model.archive.geometry().generation));
+                         if (usual == nullptr || &tools != &usual->list()) return options;
+                         options.calls = usual->options().calls;
+                         if (!chosen.tool_style && !flags.tools)
+                           options.style = model.archive.tools() ? model.archive.trailer().style
+                                                                 : usual->options().style;
+                         return options;
+                       }};
+  };
+  EvalOptions options = options_for(settings, models.front());
+  options.tries_a_result = true;
   ProgressBar bar("answering");
   options.on_progress = [&](double fraction) { bar.show(fraction); };
-  return within(input_name(flags.cases),
-                [&] { return evaluate(*engine, against.get(), cases.all(), options); });
+  return within(input_name(flags.cases), [&] {
+    if (!against) return evaluate(*engine, nullptr, cases.all(), options);
+    const SettingFlags theirs = flags.settings.over(models.back());
+    const EvalOptions their_options = options_for(theirs, models.back());
+    const Rival rival{*against, their_options, theirs.system};
+    return evaluate(*engine, &rival, cases.all(), options);
+  });
 }
 
 Exit eval(const EvalFlags& flags) {
@@ -85,6 +98,7 @@ Exit eval(const EvalFlags& flags) {
   const std::shared_ptr<const Toolbox> usual = usual_toolbox(flags, settings, models);
   EvalCases cases(usual ? SharedTools(usual, &usual->list()) : nullptr, settings.system);
   read_cases(flags.cases, cases);
+  if (const auto impossible = check_labels(flags.cases, cases)) spdlog::warn("{}", *impossible);
   warn_of_unknown_tools(models.front(), cases);
   const Evaluation evaluation =
       run_cases(flags, settings, engine_options, models, cases, usual.get());
@@ -94,9 +108,11 @@ Exit eval(const EvalFlags& flags) {
   const Json report = eval_report(cases, evaluation);
   print(flags.json ? report.dump() + '\n'
                    : eval_report_text(report, models.front().name, models.back().name));
-  const double accuracy = report.at("accuracy").as_double();
+  const double accuracy = report.at("correct").as_double() /
+                          (report.at("cases").as_double() + report.at("skipped").as_double());
   if (accuracy >= flags.min.value_or(0)) return Exit::done;
-  spdlog::error("the accuracy is {:.4g}, and --min is {}", accuracy, flags.min.value_or(0));
+  spdlog::error("the accuracy is {:.4g}{}, and --min is {}", accuracy,
+                cases.skipped() > 0 ? " with the skipped lines" : "", flags.min.value_or(0));
   return Exit::answer_is_no;
 }
 
@@ -110,8 +126,9 @@ void add_eval(Command& needle) {
       "adapter.safetensors");
   EvalFlags& flags = command.runs(eval);
   command
-      .option("cases", flags.cases,
-              R"(JSON Lines of {"query", "tools"?, "system"?, "answers"}, or of chat "messages")")
+      .option(
+          "cases", flags.cases,
+          R"(JSON Lines of {"query", "tools"?, "system"?, "answers"} or of chat "messages"; or CSV)")
       .value_name("FILE")
       .required();
   add_model_options(command, flags.model);

@@ -8,9 +8,11 @@
 #include "needle/formats/io/file.h"
 #include "needle/guard/clock.h"
 #include "needle/kernels/thread_team.h"
+#include "needle/train/verdict.h"
 #include "options/build_options.h"
 #include "options/request_options.h"
 #include "output/console.h"
+#include "output/download_log.h"
 
 namespace needle::cli {
 namespace {
@@ -25,7 +27,10 @@ struct FinetuneFlags {
   train::TrainingOptions training;
   std::size_t seed = 0;
   std::optional<std::size_t> threads;
-  std::size_t max_len = 1024;
+  std::optional<std::size_t> max_len;
+  double val_split = 0.1;
+  std::optional<std::string> validation;
+  std::optional<double> min;
   SettingFlags settings;
   bool resume = false;
   bool json = false;
@@ -33,11 +38,22 @@ struct FinetuneFlags {
 
 int generation_of(const Source& base) { return static_cast<int>(base.geometry().generation); }
 
-Source open_base(const ModelOptions& options) {
+Source open_base(const ModelOptions& options, std::vector<std::string>& warnings) {
   const std::string name = options.model.value_or("");
   Source base = open_source(name, model_bytes(name));
   if (base.archive() && options.checkpoint.tokenizer)
     throw UsageError(fmt::format("{} is an archive; --tokenizer is for checkpoints", base.name()));
+  if (is_pulled(base, name) && !use_pulled_checkpoint(base)) {
+    try {
+      hub::download(published_checkpoint(generation_of(base)), DownloadLog().events());
+    } catch (const Error& error) {
+      warnings.push_back(
+          fmt::format("the archive itself is tuned, which forgets more, as its checkpoint cannot "
+                      "be fetched: {}",
+                      error.what()));
+    }
+    use_pulled_checkpoint(base);
+  }
   apply(options.checkpoint, name, base);
   return base;
 }
@@ -54,8 +70,10 @@ std::string output_path(const FinetuneFlags& flags, const Source& base) {
   if (!out.ends_with(".cact") && !out.ends_with(usual))
     spdlog::warn("upstream reads an adapter for generation {} only as a {} file",
                  generation_of(base), usual);
-  expect_not_input("--out", out, flags.model, {flags.data, flags.tools, base.tokenizer_name()});
-  check_plot_path(flags.plot, flags.model, {flags.data, flags.tools});
+  expect_not_input(
+      "--out", out, flags.model,
+      {flags.data, flags.validation, flags.tools, base.tokenizer_name(), base.checkpoint_name()});
+  check_plot_path(flags.plot, flags.model, {flags.data, flags.validation, flags.tools});
   const AtomicFile trial(out);  // so that a bad folder shows before the training, and not after it
   return out;
 }
@@ -73,7 +91,12 @@ SharedTools record_training(const FinetuneFlags& flags, const Source& base, cons
   // A date in it was true only when the lines were written.
   if (is_shared(&EvalCase::system) && !first.system.empty() && !date_entry(first.system))
     trailer.settings.set("system", first.system);
-  if (train::offers_dates(cases.all())) trailer.settings.set("tell_date", false);
+  // The model is told the day if its lines told it, whenever a tool took a date.
+  std::optional<bool> tells_date;
+  for (const EvalCase& item : cases.all())
+    if (tells_date != false && std::ranges::any_of(item.tools->tools, takes_date))
+      tells_date = date_entry(item.system).has_value();
+  if (tells_date) trailer.settings.set("tell_date", *tells_date);
 
   SharedTools stored = is_shared(&EvalCase::tools) && !flags.tools && !first.tools->tools.empty()
                            ? first.tools
@@ -85,45 +108,106 @@ SharedTools record_training(const FinetuneFlags& flags, const Source& base, cons
   return stored;
 }
 
-Exit finetune(const FinetuneFlags& flags) {
-  expect_one_use_of_stdin(flags.model, {flags.data, flags.tools});
-  const BuildOptions build{.bits = flags.widths.map(), .threads = flags.threads.value_or(0)};
-  const Source base = open_base(flags.model);
-  const std::string out = output_path(flags, base);
+// Returns the digest of the file.
+std::string read_checked(const std::string& path, EvalCases& cases) {
+  const Digest digest = read_cases(path, cases);
+  if (const std::optional<std::string> impossible = check_labels(path, cases))
+    throw Error(*impossible);
+  return to_hex(digest);
+}
 
-  Trailer trailer = base.trailer();
+// Takes the held-out lines out of `training`. `blank` reads a file as the data was read.
+std::vector<EvalCase> split(const FinetuneFlags& flags, EvalCases blank,
+                            std::vector<EvalCase>& training, TrainingRun& run) {
+  if (!flags.validation) {
+    std::vector<EvalCase> held_out = train::hold_out(training, flags.val_split, flags.seed);
+    if (held_out.empty() && flags.val_split > 0)
+      fail(
+          "{}: has one request, so none can be held out to check the result; add more, or give "
+          "--val-split 0",
+          input_name(flags.data));
+    if (!held_out.empty()) run.sample = train::sample_of(training, flags.seed);
+    return held_out;
+  }
+  run.trailer.origin.set("validation", read_checked(*flags.validation, blank));
+  LineRemarks shared;
+  for (const EvalCase& item : train::take_shared(training, blank.all()))
+    shared.add(fmt::format("left out, as {} has the same request", input_name(*flags.validation)),
+               item.line);
+  for (const std::string& warning : shared.warnings())
+    run.warnings.push_back(fmt::format("{}: {}", input_name(flags.data), warning));
+  return blank.all();
+}
+
+train::TrainingData examples_for(const FinetuneFlags& flags, const AdaptedModel& model,
+                                 const EvalOptions& scoring, std::span<const EvalCase> training,
+                                 std::vector<EvalCase> held_out, TrainingRun& run) {
+  const std::size_t threads = flags.threads.value_or(0);
+  Engine engine(build_archive(run.base, {.threads = threads, .is_bare = true}).archive,
+                {.pass = {threads}});
+  const auto teach = [&](const std::string& path, std::span<const EvalCase> cases) {
+    return within(input_name(path), [&] {
+      return train::teach_answers(engine, train::with_rehearsed_replies(engine, cases, scoring),
+                                  scoring,
+                                  flags.max_len.value_or(model.archive().geometry().max_seq_len));
+    });
+  };
+  train::TrainingData data{teach(flags.data, training),
+                           teach(flags.validation.value_or(flags.data), held_out)};
+  data.scored = std::move(held_out);
+  for (const std::string& warning : data.training.warnings)
+    run.warnings.push_back(fmt::format("{}: {}", input_name(flags.data), warning));
+  if (data.training.examples.empty())
+    fail("{}: no line is left to train on{}", input_name(flags.data),
+         run.warnings.empty() ? "" : "; " + run.warnings.back());
+  return data;
+}
+
+Exit finetune(const FinetuneFlags& flags) {
+  expect_one_use_of_stdin(flags.model, {flags.data, flags.validation, flags.tools});
+  if (flags.min && flags.val_split == 0)
+    throw UsageError("--min needs held-out lines, and --val-split is 0");
+  const BuildOptions build{.bits = flags.widths.map(), .threads = flags.threads.value_or(0)};
+  std::vector<std::string> warnings;
+  const Source base = open_base(flags.model, warnings);
+  TrainingRun run{.out = output_path(flags, base),
+                  .base = base,
+                  .trailer = base.trailer(),
+                  .plot = flags.plot,
+                  .warnings = std::move(warnings),
+                  .min = flags.min.value_or(0),
+                  .resumes = flags.resume,
+                  .json = flags.json};
+
+  Trailer& trailer = run.trailer;
   trailer.update(base.digests());
   trailer.forget_scores();
+  trailer.origin.erase("validation");
+  trailer.origin.set("tuned_from", base.checkpoint() ? "checkpoint" : "archive");
   std::optional<GivenTools> given = given_tools(flags.tools);
   const SharedTools usual = given ? std::make_shared<const ToolList>(std::move(given->list))
                                   : within(base.name(), [&] { return tools_stored_in(trailer); });
   const api::Settings inherited =
       within(base.name(), [&] { return api::Settings::stored_in(trailer); });
-  EvalCases cases(usual, (flags.settings.has("system") ? flags.settings : inherited).system);
-  trailer.origin.set("data", to_hex(read_cases(flags.data, cases)));
+  const EvalCases blank(usual, (flags.settings.has("system") ? flags.settings : inherited).system);
+  EvalCases cases = blank;
+  trailer.origin.set("data", read_checked(flags.data, cases));
   const SharedTools stored = record_training(flags, base, cases, usual, trailer);
+  std::vector<EvalCase> lines = cases.all();
+  std::vector<EvalCase> held_out = split(flags, blank, lines, run);
 
   const AdaptedModel model(base, build);
   const EvalOptions scoring = scoring_for(trailer, stored, generation_of(base));
-  train::Dataset data = [&] {
-    Engine engine(base.archive().value_or(model.archive()), {.pass = {build.threads}});
-    return within(input_name(flags.data), [&] {
-      return train::teach_answers(engine, cases.all(), scoring, flags.max_len);
-    });
-  }();
-  if (data.examples.empty())
-    fail("{}: no line is left to train on; {}", input_name(flags.data), data.warnings.back());
-  std::vector<std::string> warnings = model.warnings();
-  for (const std::string& warning : data.warnings)
-    warnings.push_back(fmt::format("{}: {}", input_name(flags.data), warning));
+  train::TrainingData data = examples_for(flags, model, scoring, lines, std::move(held_out), run);
+  run.warnings.insert(run.warnings.end(), model.warnings().begin(), model.warnings().end());
+  run.bits = model.bits();
 
   train::TrainingOptions training = flags.training;
   training.seed = flags.seed;
   training.threads = build.threads;
   keep_freed_memory();
   train::Trainer trainer(model, std::move(data), training, scoring);
-  return run_training(trainer, {out, base.name(), model.bits(), trailer, flags.plot, warnings,
-                                flags.resume, flags.json});
+  return run_training(trainer, run);
 }
 
 void add_training_options(Command& command, FinetuneFlags& flags) {
@@ -143,13 +227,27 @@ void add_training_options(Command& command, FinetuneFlags& flags) {
   command.option("--lora-alpha", training.alpha, "Each update is multiplied by this over the rank")
       .value_name("ALPHA")
       .range(1e-6, 1e6);
-  command.option("--max-len", flags.max_len, "A line with more tokens is left out, with a warning")
-      .range(2, Geometry::kMaxSeqLen);
   command
-      .option("--val-split", training.held_out_share,
-              "The share of lines held out, to choose the best epoch")
+      .option("--max-len", flags.max_len,
+              "A line with more tokens is left out, with a warning. By default, the model's most")
+      .range(2, Geometry::kMaxSeqLen);
+  const Option val_split =
+      command
+          .option(
+              "--val-split", flags.val_split,
+              "The share of lines held out, to choose the best epoch and compare it with the base")
+          .value_name("FRACTION")
+          .range(0, 0.99);
+  command
+      .option("--validation", flags.validation,
+              "Lines to hold out, in place of a share of the data")
+      .value_name("FILE")
+      .excludes(val_split);
+  command
+      .option("--min", flags.min,
+              "Write nothing, and exit with 3, if a smaller fraction of those is correct")
       .value_name("FRACTION")
-      .range(0, 0.99);
+      .range(0, 1);
   command.option("--seed", flags.seed, "For the first weights, the split and the order");
   command.option("--threads", flags.threads, "By default, one for each fast core")
       .range(1, kernels::ThreadTeam::kMaxThreads);
@@ -168,18 +266,23 @@ void add_finetune(Command& needle) {
   command
       .option(
           "data", flags.data,
-          R"(JSON Lines of {"query", "answers", "tools"?, "system"?, "reasoning"?}, or of chat "messages")")
+          R"(JSON Lines of {"query", "answers", "tools"?, "system"?, "reasoning"?}, or of chat "messages"; or CSV)")
       .value_name("FILE")
       .required();
   command
       .option("-m,--model", flags.model.model,
-              "The base: a checkpoint or an archive; needle2 or needle3, as pulled; or demo")
+              "The base: a checkpoint or an archive; needle2 or needle3, whose checkpoint is "
+              "fetched; or demo")
       .value_name("FILE")
       .required();
   command
       .option("--tokenizer", flags.model.checkpoint.tokenizer,
               "A checkpoint's tokenizer, as for build")
       .value_name("FILE");
+  command
+      .option("--layers", flags.model.checkpoint.layers,
+              "Keep so many of a generation 3 model's layers, and tune those")
+      .range(2, Geometry::kMaxGlobalLayers);
   command
       .option("-o,--out", flags.out,
               "An adapter, or with .cact a tuned archive. By default adapter.safetensors, or "

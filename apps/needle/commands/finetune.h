@@ -11,16 +11,19 @@ namespace needle::cli {
 
 struct TrainingRun {
   std::string out;
-  std::string base_name;
+  const Source& base;
   std::string bits;
-  Trailer trailer;  // all but the score
+  Trailer trailer;               // all but the score and the floor
+  std::vector<EvalCase> sample;  // of the lines that are trained on, to score the base on too
   std::optional<std::string> plot;
   std::vector<std::string> warnings;
+  double min;
   bool resumes;
   bool json;
 };
 
-// Trains to the end, or to a SIGINT or a SIGTERM. It reports as it goes, and writes the files.
+// Trains to the end, or to a SIGINT or a SIGTERM. It reports as it goes, and writes the result if
+// it is good.
 Exit run_training(train::Trainer& trainer, const TrainingRun& run);
 
 }  // namespace needle::cli

@@ -6,10 +6,11 @@
 
 #include "commands/finetune.h"
 #include "needle/formats/io/file.h"
+#include "needle/formats/io/identify.h"
+#include "needle/train/verdict.h"
 #include "options/build_options.h"
 #include "output/console.h"
-#include "output/plot.h"
-#include "output/tables.h"
+#include "output/training_report.h"
 
 namespace needle::cli {
 namespace {
@@ -35,12 +36,13 @@ std::string format_duration(double seconds) {
 
 void log_epoch(const train::Trainer& trainer) {
   const train::Epoch& epoch = trainer.state().epochs.back();
-  spdlog::info("epoch {} of {}: loss {:.4f}{}", trainer.state().epochs.size(), trainer.epochs(),
-               epoch.loss,
-               epoch.held_out_loss
-                   ? fmt::format("; held out, loss {:.4f} and {} of {} correct",
-                                 *epoch.held_out_loss, epoch.correct, trainer.held_out_size())
-                   : "");
+  std::string text = fmt::format("epoch {} of {}: loss {:.4f}", trainer.state().epochs.size(),
+                                 trainer.epochs(), epoch.loss);
+  if (!trainer.held_out().empty())
+    text += fmt::format("; held out, {} of {} correct", epoch.correct,
+                        rows_of(trainer.held_out()).size());
+  if (epoch.held_out_loss) text += fmt::format(" and loss {:.4f}", *epoch.held_out_loss);
+  spdlog::info("{}", text);
 }
 
 // The state is saved after each epoch too, so that a crash loses one at most.
@@ -67,112 +69,140 @@ void take_steps(train::Trainer& trainer, const TrainingRun& run) {
   }
 }
 
-Plot curves_of(const train::Trainer& trainer) {
-  Plot::Series training{"training"};
-  Plot::Series held_out{"held out"};
-  Plot::Series correct{"held out"};
-  for (const train::Epoch& epoch : trainer.state().epochs) {
-    const auto number = static_cast<double>(training.points.size() + 1);
-    training.points.push_back({number, epoch.loss});
-    if (!epoch.held_out_loss) continue;
-    held_out.points.push_back({number, *epoch.held_out_loss});
-    correct.points.push_back({number, 100 * static_cast<double>(epoch.correct) /
-                                          static_cast<double>(trainer.held_out_size())});
+// Returns whether it reached the last step.
+bool train_or_stop(train::Trainer& trainer, const TrainingRun& run) {
+  stop_at_next_step_on_signals();
+  spdlog::info("training on {} lines, with {} held out: {} steps in {} epochs, at a rate of {:.2g}",
+               trainer.training_lines(), rows_of(trainer.held_out()).size(), trainer.steps(),
+               trainer.epochs(), trainer.learning_rate());
+  try {
+    take_steps(trainer, run);
+  } catch (const train::Diverged&) {
+    std::error_code absent;
+    std::filesystem::remove(state_path(run), absent);  // it could only lead here again
+    throw;
   }
-  Plot plot;
-  if (correct.points.empty()) {
-    plot.add_curves("Loss", "epoch", {training});
-  } else {
-    correct.points[trainer.state().best_epoch()].label = "kept";
-    plot.add_curves("Loss", "epoch", {training, held_out});
-    plot.add_curves("Percent correct", "epoch", {correct});
-  }
-  return plot;
+  if (trainer.state().step == trainer.steps()) return true;
+  write_file(state_path(run), trainer.state().save());
+  spdlog::warn("stopped after step {} of {}; the same command with --resume goes on",
+               trainer.state().step, trainer.steps());
+  return false;
 }
 
 // An archive or an adapter, as the name's ending asks.
-Bytes result_of(train::Trainer& trainer, const TrainingRun& run) {
+void write_result(train::Trainer& trainer, const TrainingRun& run, const std::string& path,
+                  TrainingReport& report) {
   using Format = train::Trainer::Format;
-  const train::TrainingState& state = trainer.state();
   Trailer trailer = run.trailer;
-  if (!state.epochs.empty() && trainer.held_out_size() > 0)
-    trailer.origin.set("score", score_record(state.epochs[state.best_epoch()].correct,
-                                             trainer.held_out_size(), "data"));
-  if (!run.out.ends_with(".cact"))
-    return trainer.adapter_file(run.out.ends_with(".pkl") ? Format::pickle : Format::safetensors,
-                                run.base_name, trailer);
-  Build build{trainer.tuned_archive()};
-  build.seal(std::move(trailer));
-  return {build.archive.bytes().begin(), build.archive.bytes().end()};
+  if (report.after) {
+    const Score score = report.score_of(*report.after);
+    trailer.origin.set(
+        "score",
+        score_record(score.correct, score.lines,
+                     trailer.origin.find("validation") != nullptr ? "validation" : "data"));
+    report.floor = train::choose_floor(trainer.held_out(), *report.after,
+                                       api::Settings::stored_in(trailer).decoding.guard);
+    if (report.floor) trailer.settings.set("min_confidence", *report.floor);
+  }
+  Bytes bytes;
+  if (path.ends_with(".cact")) {
+    Build build{trainer.tuned_archive()};
+    build.seal(std::move(trailer));
+    bytes.assign(build.archive.bytes().begin(), build.archive.bytes().end());
+  } else {
+    bytes = trainer.adapter_file(path.ends_with(".pkl") ? Format::pickle : Format::safetensors,
+                                 run.base.name(), trailer);
+  }
+  write_file(path, bytes);
+  report.path = path;
+  report.bytes = bytes.size();
 }
 
-void print_result(const train::Trainer& trainer, const TrainingRun& run, std::size_t bytes) {
-  const train::TrainingState& state = trainer.state();
-  const std::size_t best = state.best_epoch();
-  const bool is_scored = !state.epochs.empty() && trainer.held_out_size() > 0;
-  if (!run.json)
-    return print_line(fmt::format(
-        "Wrote {}: {}{}", printable(run.out), format_bytes(bytes),
-        is_scored ? fmt::format(", from epoch {}, with {} of {} held-out lines correct", best + 1,
-                                state.epochs[best].correct, trainer.held_out_size())
-                  : ""));
-  Json::Array epochs;
-  for (const train::Epoch& epoch : state.epochs) epochs.push_back(epoch.json());
-  const Json accuracy = is_scored ? Json(static_cast<double>(state.epochs[best].correct) /
-                                         static_cast<double>(trainer.held_out_size()))
-                                  : Json();
-  print_line(Json(Json::Object{{"path", run.out},
-                               {"bytes", bytes},
-                               {"bits", run.bits.empty() ? Json() : Json(run.bits)},
-                               {"finished", state.step == trainer.steps()},
-                               {"steps", state.step},
-                               {"trained_on", trainer.training_size()},
-                               {"held_out", trainer.held_out_size()},
-                               {"best_epoch", state.epochs.empty() ? Json() : Json(best + 1)},
-                               {"accuracy", accuracy},
-                               {"epochs", std::move(epochs)},
-                               {"warnings", run.warnings}})
-                 .dump());
+// How many held-out lines the file that is already there gets right. None, unless it is a model, or
+// an adapter for this base.
+std::size_t correct_by_older_file(const train::Trainer& trainer, const TrainingRun& run) {
+  try {
+    const Blob content = map_file(run.out);
+    const bool is_archive = identify(content.bytes) == FileKind::archive;
+    Source source = run.base;
+    if (!is_archive) source.set_adapter(Adapter::open(run.out));
+    const Archive archive =
+        is_archive ? Archive::parse(content) : build_archive(source, {.is_bare = true}).archive;
+    return Score(trainer.held_out(), trainer.answers_of(archive, trainer.held_out())).correct;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+// Writes the result if it is good enough. Otherwise it returns why not.
+std::optional<std::string> deliver(train::Trainer& trainer, const TrainingRun& run,
+                                   std::size_t least_correct, TrainingReport& report) {
+  if (!report.after) {
+    write_result(trainer, run, run.out, report);
+    return std::nullopt;
+  }
+  const Score score = report.score_of(*report.after);
+  report.beats_base = score.correct >= least_correct;
+  if (!report.beats_base)
+    return fmt::format(
+        "nothing was written, as no epoch beats the base: that takes {} of {} held-out lines",
+        least_correct, score.lines);
+  if (score.accuracy() < run.min)
+    return fmt::format("nothing was written, as the accuracy is {:.4g}, and --min is {}",
+                       score.accuracy(), run.min);
+  const std::size_t older = correct_by_older_file(trainer, run);
+  std::filesystem::path path = run.out;
+  if (older > score.correct) path.replace_extension(".worse" + path.extension().string());
+  write_result(trainer, run, path.string(), report);
+  if (older <= score.correct) return std::nullopt;
+  return fmt::format("{} is left as it was, since it gets {} of the held-out lines right", run.out,
+                     older);
 }
 
 }  // namespace
 
 Exit run_training(train::Trainer& trainer, const TrainingRun& run) {
   std::error_code absent;
+  if (!run.resumes && std::filesystem::exists(state_path(run), absent))
+    fail("{} holds a run that was stopped; go on with --resume, or remove it", state_path(run));
+  for (const std::string& warning : run.warnings) spdlog::warn("{}", warning);
+
+  // Before any step, the adapter changes nothing.
+  TrainingReport report{trainer, run.bits, run.warnings,
+                        trainer.answers_of(trainer.tuned_archive(), trainer.held_out())};
+  const Score base = report.score_of(report.before);
+  const Score on_sample(run.sample, trainer.answers_of(trainer.tuned_archive(), run.sample));
+  const std::size_t least_correct = train::least_to_beat(base, on_sample);
   if (run.resumes) {
     const Blob saved = map_file(state_path(run));
     within(state_path(run), [&] { trainer.resume(copy_if_mapped(saved)); });
-  } else if (std::filesystem::exists(state_path(run), absent)) {
-    fail("{} holds a run that was stopped; go on with --resume, or remove it", state_path(run));
-  }
-  for (const std::string& warning : run.warnings) spdlog::warn("{}", warning);
-  stop_at_next_step_on_signals();
-  spdlog::info("training on {} lines, with {} held out: {} steps in {} epochs, at a rate of {:.2g}",
-               trainer.training_size(), trainer.held_out_size(), trainer.steps(), trainer.epochs(),
-               trainer.learning_rate());
-  try {
-    take_steps(trainer, run);
-  } catch (const train::Diverged&) {
-    std::filesystem::remove(state_path(run), absent);  // it could only lead here again
-    throw;
   }
 
-  const bool is_finished = trainer.state().step == trainer.steps();
-  if (!is_finished) {
-    write_file(state_path(run), trainer.state().save());
-    spdlog::warn("stopped after step {} of {}; the same command with --resume goes on",
-                 trainer.state().step, trainer.steps());
+  std::optional<std::string> refusal;
+  bool is_stopped = false;
+  if (base.lines > 0 && least_correct > base.lines) {
+    report.beats_base = false;
+    refusal = fmt::format(
+        "nothing was trained or written: the base gets {} of {} lines right, so {} held-out lines "
+        "cannot show a gain; add lines that it gets wrong",
+        base.correct + on_sample.correct, base.lines + on_sample.lines, base.lines);
+  } else {
+    if (base.lines > 0)
+      spdlog::info("epoch 0, the base: held out, {} of {} correct", base.correct, base.lines);
+    is_stopped = !train_or_stop(trainer, run);
+    const bool has_epoch = !trainer.state().epochs.empty();
+    if (has_epoch && base.lines > 0)
+      report.after = trainer.answers_of(trainer.tuned_archive(), trainer.held_out());
+    if (is_stopped && std::filesystem::exists(run.out, absent))
+      refusal = run.out + " is left as it was, since this run has not finished";
+    else if (has_epoch)
+      refusal = deliver(trainer, run, least_correct, report);
   }
-  if (trainer.state().epochs.empty() && std::filesystem::exists(run.out, absent)) {
-    spdlog::warn("{} is left as it was, since no epoch has ended", run.out);
-    return Exit::interrupted;
-  }
-  const Bytes result = result_of(trainer, run);
-  write_file(run.out, result);
-  if (run.plot) curves_of(trainer).save(*run.plot);
-  if (is_finished) std::filesystem::remove(state_path(run), absent);
-  print_result(trainer, run, result.size());
-  return is_finished ? Exit::done : Exit::interrupted;
+  if (run.plot) report.plot().save(*run.plot);
+  if (!is_stopped) std::filesystem::remove(state_path(run), absent);
+  print(run.json ? report.json().dump() + '\n' : report.text());
+  if (refusal) spdlog::log(is_stopped ? spdlog::level::warn : spdlog::level::err, "{}", *refusal);
+  return is_stopped ? Exit::interrupted : refusal ? Exit::answer_is_no : Exit::done;
 }
 
 }  // namespace needle::cli

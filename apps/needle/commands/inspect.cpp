@@ -55,6 +55,8 @@ Inspection compare(const InspectOptions& options, const Blob& content, const std
 }
 
 std::string_view verdict_on(const Json& report) {
+  if (report.find("identical") != nullptr)
+    return "every value is valid, and so is any digest that a file has.";
   const Json* digest = report.find("digest");
   if (digest == nullptr) return "every value is valid.";
   if (!digest->is_null()) return "the digest matches, and every value is valid.";

@@ -9,6 +9,7 @@
 #include "needle/hub/download.h"
 #include "needle/hub/model_store.h"
 #include "output/console.h"
+#include "output/download_log.h"
 
 namespace needle::cli {
 namespace {
@@ -85,21 +86,8 @@ Exit pull(const PullOptions& options) {
         "--revision: found '{:.60}'; expected a branch, a tag or a commit, of at most {} bytes",
         options.revision, kMaxRevisionBytes));
   HubFile file = file_named(options.name);
-  std::optional<ProgressBar> bar;
-  const auto show_progress = [&](double fraction) {
-    if (!bar) bar.emplace(printable(file.path));
-    bar->show(fraction);
-  };
-  const auto log_at = [&bar](spdlog::level::level_enum level) {
-    return [&bar, level](const std::string& text) {
-      bar.reset();  // erases the bar, so that the message gets a line of its own
-      spdlog::log(level, "{}", text);
-    };
-  };
-  const hub::DownloadEvents events{.progress = show_progress,
-                                   .detail = log_at(spdlog::level::debug),
-                                   .status = log_at(spdlog::level::info),
-                                   .warning = log_at(spdlog::level::warn)};
+  DownloadLog log;
+  const hub::DownloadEvents events = log.events();
   file.revision = options.revision;
   if (file.path.empty()) {
     const HubFile found = hub::only_archive(file, events);

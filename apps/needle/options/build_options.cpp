@@ -6,7 +6,6 @@
 #include <spdlog/spdlog.h>
 
 #include "needle/formats/io/file.h"
-#include "needle/formats/text/json_stream.h"
 #include "needle/formats/text/line_reader.h"
 #include "needle/tools/toolbox.h"
 
@@ -60,7 +59,10 @@ void add_plot_option(Command& command, std::optional<std::string>& path, const s
 void check_plot_path(const std::optional<std::string>& path, const ModelOptions& model,
                      std::initializer_list<std::optional<std::string>> others) {
   if (!path) return;
-  if (!path->ends_with(".svg") || std::ranges::count(others, path) != 0)
+  const auto is_same = [&plot = *path](const std::optional<std::string>& other) {
+    return other && is_same_path(*other, plot);
+  };
+  if (!path->ends_with(".svg") || std::ranges::any_of(others, is_same))
     throw UsageError(
         fmt::format("--plot: found '{}'; expected a name of its own that ends in .svg", *path));
   expect_not_input("--plot", *path, model, others);
@@ -92,24 +94,29 @@ std::pair<Option, Option> add_width_options(Command& command, WidthFlags& flags,
 
 Digest read_cases(const std::string& path, EvalCases& cases) {
   LineReader reader(path);
-  JsonStream stream(JsonStream::Arrays::split,
-                    [&](const Json& value, std::size_t line) { cases.add(value, line); });
   std::string lines;
   while (const std::optional<Line> line = reader.next()) {
     if (line->error) fail("{}: {}", reader.name(), *line->error);
-    within(reader.name(), [&] { stream.add_line(line->text); });
     lines.append(line->text).push_back('\n');
   }
-  within(reader.name(), [&] { stream.finish(); });
+  within(reader.name(), [&] { cases.read(lines); });
   if (cases.all().empty())
     fail(R"({}: has no cases; expected a "query" and its "answers" on each line, or "messages" )"
-         "that are one request and its answer",
+         "that start with a request and its answer",
          reader.name());
-  if (!cases.skipped().empty())
-    spdlog::warn(
-        "{}: skipped {} from line {} on, whose messages are not one request and its answer",
-        reader.name(), cases.skipped().size(), cases.skipped().front());
+  for (const std::string& warning : cases.warnings())
+    spdlog::warn("{}: {}", reader.name(), warning);
   return digest_of(bytes_of(lines));
+}
+
+std::optional<std::string> check_labels(const std::string& path, const EvalCases& cases) {
+  const LabelCheck check(cases.all());
+  for (const std::string& doubt : check.doubts) spdlog::warn("{}: {}", input_name(path), doubt);
+  if (check.impossible.empty()) return std::nullopt;
+  for (const std::string& each : check.impossible) spdlog::debug("{}: {}", input_name(path), each);
+  const std::size_t more = check.impossible.size() - 1;
+  return fmt::format("{}: {}{}", input_name(path), check.impossible.front(),
+                     more > 0 ? fmt::format("; nor do {} later ones, which -v lists", more) : "");
 }
 
 void keep_freed_memory() {

@@ -39,6 +39,9 @@ EvalOptions scoring_for(const Trailer& trailer, const SharedTools& stored, int g
 // Adds a file's cases, and returns the digest of its lines. It is an Error if it has none.
 Digest read_cases(const std::string& path, EvalCases& cases);
 
+// Warns of doubtful labels. Returns a message if any is impossible.
+std::optional<std::string> check_labels(const std::string& path, const EvalCases& cases);
+
 // As a trailer's origin has it.
 Json score_record(std::size_t correct, std::size_t total, std::string_view on);
 

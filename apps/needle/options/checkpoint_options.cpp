@@ -25,7 +25,53 @@ std::optional<fs::path> find_tokenizer(const fs::path& checkpoint, int generatio
   return pulled_archive(generation);
 }
 
+int generation_of(const Source& source) { return static_cast<int>(source.geometry().generation); }
+
+// An adapter with no origin names its base, which for upstream's trainer is always a checkpoint.
+bool was_tuned_on_archive(const Adapter& adapter) {
+  if (const Json* tuned_from = adapter.carried.origin.find("tuned_from"))
+    return tuned_from->dump() == R"("archive")";
+  const Json* base = adapter.file.setting("base");
+  if (base == nullptr || !base->is_string()) return false;
+  return published_generation(base->as_string()) || base->as_string().ends_with(".cact");
+}
+
+// Rounded weights are not those that such an adapter was tuned on.
+void match_base_of(const Adapter& adapter, const std::string& path, Source& source) {
+  if (source.checkpoint() || was_tuned_on_archive(adapter)) return;
+  const bool has_checkpoint = is_pulled(source, path);
+  if (has_checkpoint && use_pulled_checkpoint(source)) return;
+  if (adapter.carried.origin.find("tuned_from") == nullptr) return;
+  if (has_checkpoint)
+    fail("{}: was tuned on the checkpoint; fetch that with `needle pull {}`", adapter.name,
+         pulled_checkpoint_name(source));
+  spdlog::warn("{} was tuned on a checkpoint, so merged into an archive it may answer differently",
+               adapter.name);
+}
+
 }  // namespace
+
+bool is_pulled(const Source& source, const std::string& path) {
+  const std::optional<fs::path> pulled = pulled_archive(generation_of(source));
+  std::error_code absent;
+  return source.archive() && pulled &&
+         fs::equivalent(*pulled, find_model(path).value_or(""), absent);
+}
+
+bool use_pulled_checkpoint(Source& source) {
+  const std::optional<fs::path> checkpoint = pulled_checkpoint(generation_of(source));
+  if (!checkpoint) return false;
+  if (source.use_original(Checkpoint::open(*checkpoint)))
+    spdlog::info("using the checkpoint {}", checkpoint->string());
+  else
+    spdlog::warn("{} is not the checkpoint of this archive, so it is not used; pull both again",
+                 checkpoint->string());
+  return true;
+}
+
+std::string pulled_checkpoint_name(const Source& source) {
+  return fs::path(published_checkpoint(generation_of(source)).path).filename().string();
+}
 
 void add_checkpoint_options(Command& command, CheckpointOptions& options) {
   command.group("Changes to the model");
@@ -54,10 +100,13 @@ Source open_source(const std::string& path, const Blob& content) {
 
 void apply(const CheckpointOptions& options, const std::string& path, Source& source,
            TokenizerNeed need) {
+  std::optional<Adapter> adapter =
+      options.lora ? std::optional(Adapter::open(*options.lora)) : std::nullopt;
+  if (adapter) match_base_of(*adapter, path, source);
   if (options.layers) source.keep_layers(*options.layers);
-  if (options.lora) source.set_adapter(Adapter::open(*options.lora));
+  if (adapter) source.set_adapter(std::move(*adapter));
 
-  const auto generation = static_cast<int>(source.geometry().generation);
+  const int generation = generation_of(source);
   if (options.tokenizer)
     source.set_tokenizer(*options.tokenizer);
   else if (source.archive())

@@ -61,8 +61,7 @@ void add_prefix_cache_option(Command& command, EngineFlags& flags) {
 }
 
 std::unique_ptr<Engine> start_engine(const OpenedModel& model, const EngineOptions& options) {
-  auto engine =
-      within(model.name, [&] { return std::make_unique<Engine>(model.archive, options); });
+  auto engine = model.reading([&] { return std::make_unique<Engine>(model.archive, options); });
   const Arithmetic& arithmetic = engine->model().model().arithmetic();
   spdlog::debug("{}: generation {}, {} path, {} kernels, {} threads", model.name,
                 model.archive.geometry().generation, arithmetic.exact ? "exact" : "tuned",

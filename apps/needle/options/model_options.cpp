@@ -136,6 +136,15 @@ void expect_one_use_of_stdin(const ModelOptions& model,
         "two inputs would be read from standard input; give one of them as a file or an argument");
 }
 
+bool is_same_path(const std::string& one, const std::string& other) {
+  const auto resolved = [](const std::string& name) {
+    std::error_code unreadable;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(name, unreadable),
+                                             unreadable);
+  };
+  return resolved(one) == resolved(other);
+}
+
 void expect_not_input(std::string_view flag, const std::string& out, const ModelOptions& model,
                       std::initializer_list<std::optional<std::string>> others) {
   std::vector<std::optional<std::string>> inputs{model.model, model.checkpoint.tokenizer,

@@ -39,6 +39,19 @@ struct OpenedModel {
   // Computes the archive's digest on another thread, since it takes about as long as loading.
   void start_hashing();
 
+  // within(name, body), but damage is reported in place of any Error that it may have caused.
+  template <typename Body>
+  auto reading(const Body& body) const {
+    return within(name, [&] {
+      try {
+        return body();
+      } catch (const Error&) {
+        archive.expect_intact();
+        throw;
+      }
+    });
+  }
+
   // Those stored in the archive, if any.
   std::vector<Tool> stored_tools() const;
 
@@ -62,5 +75,8 @@ void expect_one_use_of_stdin(const ModelOptions& model,
 // A UsageError if `out`, which `flag` names, is one of those files.
 void expect_not_input(std::string_view flag, const std::string& out, const ModelOptions& model,
                       std::initializer_list<std::optional<std::string>> others);
+
+// For two outputs, which need not exist yet.
+bool is_same_path(const std::string& one, const std::string& other);
 
 }  // namespace needle::cli

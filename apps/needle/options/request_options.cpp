@@ -12,9 +12,9 @@ namespace needle::cli {
 
 SettingFlags SettingFlags::over(const OpenedModel& model) const {
   api::Fields flags(given);
-  return {api::read_settings(
-              flags, within(model.name, [&] { return stored_in(model.archive.trailer()); })),
-          given};
+  return {
+      api::read_settings(flags, model.reading([&] { return stored_in(model.archive.trailer()); })),
+      given};
 }
 
 DecodeOptions SettingFlags::options() const {
@@ -108,11 +108,12 @@ std::optional<GivenTools> given_tools(const std::optional<std::string>& tools,
 std::shared_ptr<const Toolbox> make_toolbox(std::optional<GivenTools> given,
                                             const OpenedModel& model,
                                             const api::Settings& settings) {
-  return within(given ? given->place : model.name, [&] {
-    api::WantedTools tools = settings.tools_for(
-        model.archive, given ? std::optional(std::move(given->list)) : std::nullopt);
+  const auto make = [&](std::optional<ToolList> list) {
+    api::WantedTools tools = settings.tools_for(model.archive, std::move(list));
     return std::make_shared<const Toolbox>(std::move(tools.list), tools.options);
-  });
+  };
+  if (given) return within(given->place, [&] { return make(std::move(given->list)); });
+  return model.reading([&] { return make(std::nullopt); });
 }
 
 }  // namespace needle::cli

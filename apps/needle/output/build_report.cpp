@@ -34,7 +34,8 @@ Plot::Grid errors_by_layer(const Build& build) {
 std::vector<Plot::Series> accuracy_by_size(const std::vector<train::Attempt>& attempts) {
   std::vector<Plot::Series> all;
   for (const train::Attempt& each : attempts) {
-    if (all.empty() || all.back().name != each.bits) all.push_back({each.bits});
+    const std::string name = each.bits.size() == 1 ? each.bits + "-bit" : each.bits;
+    if (all.empty() || all.back().name != name) all.push_back({name});
     all.back().points.push_back(
         {static_cast<double>(each.bytes) / 1e6, 100 * each.accuracy,
          each.layers < attempts.front().layers ? std::to_string(each.layers) : ""});
@@ -128,8 +129,8 @@ void BuildReport::add(std::span<const train::Attempt> tried, const train::BuildC
                       double least) {
   attempts.assign(tried.begin(), tried.end());
   Table table("lrrrr");
-  table.add(
-      {"bits", "layers", "size", fmt::format("correct of {}", data.cases.size()), "accuracy"});
+  table.add({"bits", "layers", "size", fmt::format("correct of {}", rows_of(data.cases).size()),
+             "accuracy"});
   Json::Array rows;
   double accuracy = 0;
   for (const train::Attempt& each : attempts) {

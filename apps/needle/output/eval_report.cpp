@@ -16,33 +16,9 @@ Json shown(const Outcome& outcome) {
 }
 
 Json entry(const EvalCases& cases, const Evaluation& evaluation, std::size_t i) {
-  const EvalCase& item = cases.all()[i];
-  Json entry = Json::Object{{"line", item.line},
-                            {"id", item.id},
-                            {"query", item.query},
-                            {"expected", item.answers},
-                            {"model", shown(evaluation.outcomes[i])},
-                            {"confidence", evaluation.outcomes[i].confidence},
-                            {"withheld", evaluation.outcomes[i].withheld},
-                            {"corrected", evaluation.outcomes[i].corrected}};
+  Json entry = outcome_entry(cases.all()[i], evaluation.outcomes[i]);
   if (!evaluation.against.empty()) entry.set("against", shown(evaluation.against[i]));
   return entry;
-}
-
-std::string entry_text(const Json& entry) {
-  std::string text = fmt::format("line {}: {}\n", entry.at("line").as_integer(),
-                                 printable(entry.at("query").as_string()));
-  for (const char* key : {"expected", "model", "against"})
-    if (const Json* answer = entry.find(key))
-      text += fmt::format("  {:9} {}\n", key,
-                          answer->is_string() ? answer->as_string() : answer->dump());
-  if (const Json* confidence = entry.given("confidence"))
-    text += fmt::format("  confidence {:.4g}\n", confidence->as_double());
-  for (const Json& each : entry.at("withheld").as_array())
-    text += fmt::format("  {}\n", printable(each.at("message").as_string()));
-  for (const Json& each : entry.at("corrected").as_array())
-    text += fmt::format("  {}\n", printable(correction_text(each)));
-  return text;
 }
 
 Json accuracies(const std::map<std::string, Accuracy>& by_name) {
@@ -93,6 +69,37 @@ std::string policies_text(const Json& report) {
 
 }  // namespace
 
+Json outcome_entry(const EvalCase& item, const Outcome& outcome) {
+  Json entry = Json::Object{{"line", item.line},
+                            {"id", item.id},
+                            {"query", item.query},
+                            {"expected", item.answers},
+                            {"model", shown(outcome)},
+                            {"confidence", outcome.confidence},
+                            {"withheld", outcome.withheld},
+                            {"corrected", outcome.corrected}};
+  if (item.previous) entry.set("turn", item.turn());
+  return entry;
+}
+
+std::string entry_text(const Json& entry) {
+  std::string text =
+      fmt::format("line {}{}: {}\n", entry.at("line").as_integer(),
+                  entry.find("turn") != nullptr ? ", turn " + entry.at("turn").dump() : "",
+                  printable(entry.at("query").as_string()));
+  for (const char* key : {"expected", "model", "against"})
+    if (const Json* answer = entry.find(key))
+      text += fmt::format("  {:9} {}\n", key,
+                          answer->is_string() ? answer->as_string() : answer->dump());
+  if (const Json* confidence = entry.given("confidence"))
+    text += fmt::format("  confidence {:.4g}\n", confidence->as_double());
+  for (const Json& each : entry.at("withheld").as_array())
+    text += fmt::format("  {}\n", printable(each.at("message").as_string()));
+  for (const Json& each : entry.at("corrected").as_array())
+    text += fmt::format("  {}\n", printable(correction_text(each)));
+  return text;
+}
+
 Json eval_report(const EvalCases& cases, const Evaluation& evaluation) {
   const std::size_t count = cases.all().size();
   const bool compares = !evaluation.against.empty();
@@ -104,16 +111,18 @@ Json eval_report(const EvalCases& cases, const Evaluation& evaluation) {
       changes.push_back(entry(cases, evaluation, i));
   }
   const auto if_compared = [&](Json value) { return compares ? std::move(value) : Json(); };
-  const std::size_t correct = count_correct(evaluation.outcomes);
+  const Score score(cases.all(), evaluation.outcomes);
   const ErrorBreakdown breakdown(cases.all(), evaluation.outcomes);
   return Json::Object{
-      {"cases", count},
-      {"correct", correct},
+      {"cases", score.lines},
+      {"correct", score.correct},
       {"changed", if_compared(changes.size())},
       {"kl", evaluation.kl},
-      {"accuracy", static_cast<double>(correct) / static_cast<double>(count)},
-      {"against_correct", if_compared(count_correct(evaluation.against))},
-      {"skipped", cases.skipped().size()},
+      {"accuracy", score.accuracy()},
+      {"against_correct", compares ? Json(Score(cases.all(), evaluation.against).correct) : Json()},
+      {"skipped", cases.skipped()},
+      {"results", score.results},
+      {"replies", score.replies},
       {"wrong", wrong},
       {"changes", if_compared(changes)},
       {"wrong_calls", breakdown.tally.wrong_calls},
@@ -169,10 +178,11 @@ std::string eval_report_text(const Json& report, const std::string& model,
     text += entry_text(entry);
   if (!text.empty()) text += '\n';
   if (!compares)
-    text +=
-        fmt::format("{}\n{}\nwrong    {} calls, {} refusals, {} failures\n", accuracy_text(report),
-                    policies_text(report), report.at("wrong_calls").dump(),
-                    report.at("wrong_refusals").dump(), report.at("failures").dump());
+    text += fmt::format(
+        "{}\n{}\nreplies  after {} of {} results\nwrong    {} calls, {} refusals, {} failures\n",
+        accuracy_text(report), policies_text(report), report.at("replies").dump(),
+        report.at("results").dump(), report.at("wrong_calls").dump(),
+        report.at("wrong_refusals").dump(), report.at("failures").dump());
 
   const double cases = report.at("cases").as_double();
   const auto total = [&](std::string_view label, std::string_view key, const std::string& name) {

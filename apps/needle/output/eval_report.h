@@ -8,6 +8,10 @@
 
 namespace needle::cli {
 
+// One answer beside the expected one, and the same as lines of text.
+Json outcome_entry(const EvalCase& item, const Outcome& outcome);
+std::string entry_text(const Json& entry);
+
 Json eval_report(const EvalCases& cases, const Evaluation& evaluation);
 
 Plot eval_plot(const EvalCases& cases, const Evaluation& evaluation);

@@ -64,9 +64,11 @@ Json describe_tokenizer(const Archive& archive, Table& facts) {
 std::string describe_origin(const std::string& key, const Json& value) {
   if (value.is_string()) return value.as_string();
   if (key != "score") return value.dump();
-  return fmt::format(
-      "{} of {} correct, on {}", value.at("correct").dump(), value.at("total").dump(),
-      value.at("on").as_string() == "fit" ? "the cases of --fit" : "held-out lines of the data");
+  return fmt::format("{} of {} correct, on {}", value.at("correct").dump(),
+                     value.at("total").dump(),
+                     value.at("on").as_string() == "fit"          ? "the cases of --fit"
+                     : value.at("on").as_string() == "validation" ? "the validation lines"
+                                                                  : "held-out lines of the data");
 }
 
 void list_directory(const Archive& archive, Inspection& inspection) {

@@ -38,19 +38,50 @@ std::vector<std::string> sorted_forms(const Json::Array& calls) {
   return forms;
 }
 
+// A request is always answered by a list of calls, which is empty to decline.
+void replay_before(const EvalCase& item, Conversation& conversation) {
+  if (!item.previous) return conversation.reset();
+  const EvalCase& turn = *item.previous;
+  replay_before(turn, conversation);
+  const bool is_reply = turn.follows_results && turn.answers.empty() && !turn.prose.empty();
+  conversation.append_turn(input_of(turn), is_reply ? turn.prose : "",
+                           is_reply ? "" : Json(turn.answers).dump(), turn.reasoning);
+}
+
+std::string successes(const Json::Array& calls, std::size_t choice) {
+  constexpr const char* kWays[] = {R"({"ok":true})", R"("ok")", R"({"success":true})",
+                                   R"({"status":"done"})", R"("")"};
+  choice %= std::size(kWays) + 1;
+  Json::Array results;
+  for (const Json& call : calls)
+    results.push_back(choice < std::size(kWays) ? Json::parse(kWays[choice])
+                                                : call.at("arguments"));
+  return Json(std::move(results)).dump();
+}
+
 class Evaluator {
  public:
-  Evaluator(std::span<const EvalCase> cases, const EvalOptions& options, std::size_t models)
-      : cases_(cases), options_(options), answers_in_all_(models * cases.size()) {}
+  Evaluator(const EvalOptions& options, std::size_t answers_in_all)
+      : on_progress_(options.on_progress), answers_in_all_(answers_in_all) {}
 
   // Each answer is also added to `divergence`, if that is not null.
-  std::vector<Outcome> score_all(Engine& engine, Divergence* divergence) {
-    std::vector<Outcome> outcomes(cases_.size());
-    answer_all(engine, cases_, options_,
-               [&](std::size_t i, Conversation& conversation, Reply reply) {
-                 if (divergence != nullptr) measure(*divergence, conversation, cases_[i], reply);
-                 outcomes[i] = score(cases_[i], std::move(reply));
-               });
+  std::vector<Outcome> score_all(Engine& engine, std::span<const EvalCase> cases,
+                                 EvalOptions options, Divergence* divergence) {
+    std::vector<Outcome> outcomes(cases.size());
+    if (divergence != nullptr) options.tries_a_result = false;
+    answer_all(
+        engine, cases, options,
+        [&](std::size_t i, Conversation& conversation, Reply reply) {
+          if (divergence != nullptr && !reply.was_refused() &&
+              !divergence->add(conversation.preview(input_of(cases[i]), options.decoding),
+                               reply.token_ids))
+            remark(cases[i],
+                   "left out of the KL, as the model has too few positions for the answer");
+          outcomes[i] = score(cases[i], std::move(reply));
+        },
+        [&](std::size_t i, Conversation& /*conversation*/, const Reply& reply) {
+          outcomes[i].replies = ends_request(reply);
+        });
     return outcomes;
   }
 
@@ -64,34 +95,30 @@ class Evaluator {
   }
 
  private:
-  void measure(Divergence& divergence, Conversation& conversation, const EvalCase& item,
-               const Reply& reply) {
-    if (reply.was_refused()) return;
-    if (!divergence.add(conversation.preview({item.query}, options_.decoding), reply.token_ids))
-      remark(item, "left out of the KL, as the model has too few positions for the answer");
-  }
-
   Outcome score(const EvalCase& item, Reply reply) {
     for (const std::string& warning : reply.warnings) remark(item, warning);
     if (reply.was_refused()) remark(item, "counted as wrong: " + reply.error);
-    if (options_.on_progress)
-      options_.on_progress(static_cast<double>(++answered_) / static_cast<double>(answers_in_all_));
+    if (on_progress_)
+      on_progress_(static_cast<double>(++answered_) / static_cast<double>(answers_in_all_));
     const bool is_correct = reply.succeeded() && same_calls(reply.calls, item.answers);
+    const std::optional<bool> replies = item.follows_results && item.answers.empty()
+                                            ? std::optional(ends_request(reply))
+                                            : std::nullopt;
     return {reply.failure,
             std::move(reply.calls),
             is_correct,
             reply.confidence,
             std::move(reply.review),
             std::move(reply.withheld),
-            std::move(reply.corrected)};
+            std::move(reply.corrected),
+            replies};
   }
 
   void remark(const EvalCase& item, const std::string& text) {
     lines_by_remark_[text].insert(item.line);
   }
 
-  std::span<const EvalCase> cases_;
-  const EvalOptions& options_;
+  std::function<void(double)> on_progress_;
   std::size_t answers_in_all_;
   std::size_t answered_ = 0;
   std::map<std::string, std::set<std::size_t>> lines_by_remark_;
@@ -112,34 +139,59 @@ std::shared_ptr<Conversation> conversation_for(Engine& engine, const EvalCase& i
   const auto toolbox = within(fmt::format("line {}: tools", item.line), [&] {
     return cache.get(*item.tools, options.toolbox_options(*item.tools));
   });
-  return std::make_shared<Conversation>(engine, toolbox, item.system);
+  auto conversation = std::make_shared<Conversation>(engine, toolbox, item.system);
+  within(fmt::format("line {}", item.line), [&] { replay_before(item, *conversation); });
+  return conversation;
+}
+
+EvalCase turn_after(const EvalCase& item, std::size_t choice) {
+  return {.line = item.line,
+          .query = successes(item.answers, choice),
+          .system = item.system,
+          .tools = item.tools,
+          .follows_results = true,
+          .previous = std::make_shared<const EvalCase>(item)};
 }
 
 void answer_all(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
-                const OnAnswer& on_answer) {
+                const OnAnswer& on_answer, const OnAnswer& on_sequel) {
+  constexpr std::size_t kMostSequelTokens = 128;
   struct Answered {
     std::size_t index;
     std::shared_ptr<Conversation> conversation;
+    bool is_sequel;
     Reply reply;
   };
   std::vector<Answered> answered;
-  ToolCache cache;
   Batch batch(engine);
+  const auto ask = [&](const Answered& turn, Conversation::Input input) {
+    DecodeOptions decoding = options.decoding;
+    if (turn.is_sequel)
+      decoding.max_new_tokens = std::min(decoding.max_new_tokens, kMostSequelTokens);
+    batch.add(turn.conversation, std::move(input), decoding, [&answered, turn](Reply reply) {
+      answered.emplace_back(turn).reply = std::move(reply);
+    });
+  };
+  const auto take = [&](Answered& turn) {
+    const std::size_t i = turn.index;
+    if (turn.is_sequel) return on_sequel(i, *turn.conversation, std::move(turn.reply));
+    const bool ends_line = i + 1 == cases.size() || !cases[i + 1].previous;
+    if (!options.tries_a_result)
+      replay_before(cases[i], *turn.conversation);
+    else if (ends_line && !cases[i].answers.empty() && !turn.reply.calls.empty())
+      ask({i, turn.conversation, true}, {successes(turn.reply.calls, i), true});
+    on_answer(i, *turn.conversation, std::move(turn.reply));
+  };
+
+  ToolCache cache;
   for (std::size_t next = 0; next < cases.size() || batch.size() > 0;) {
-    for (; next < cases.size() && !batch.is_full(); ++next) {
-      const auto conversation = conversation_for(engine, cases[next], options, cache);
-      batch.add(conversation, {cases[next].query}, options.decoding,
-                [&answered, next, conversation](Reply reply) {
-                  answered.push_back({next, conversation, std::move(reply)});
-                });
-    }
+    for (; next < cases.size() && !batch.is_full(); ++next)
+      ask({next, conversation_for(engine, cases[next], options, cache), false},
+          input_of(cases[next]));
     batch.step();
     // Not from the callback, since `on_answer` may run the engine, and so finish further turns.
     while (!answered.empty())
-      for (Answered& each : std::exchange(answered, {})) {
-        each.conversation->reset();
-        on_answer(each.index, *each.conversation, std::move(each.reply));
-      }
+      for (Answered& each : std::exchange(answered, {})) take(each);
   }
 }
 
@@ -147,18 +199,31 @@ bool Outcome::is_same_as(const Outcome& other) const {
   return failure == other.failure && same_calls(calls, other.calls);
 }
 
-std::size_t count_correct(std::span<const Outcome> outcomes) {
-  return std::ranges::count(outcomes, true, &Outcome::is_correct);
+Score::Score(std::span<const EvalCase> cases, std::span<const Outcome> outcomes) {
+  for (const Row row : rows_of(cases)) {
+    ++lines;
+    if (std::ranges::all_of(outcomes.subspan(row.data() - cases.data(), row.size()),
+                            &Outcome::is_correct))
+      ++correct;
+  }
+  for (const Outcome& outcome : outcomes) {
+    results += outcome.replies ? 1 : 0;
+    replies += outcome.replies == true ? 1 : 0;
+  }
 }
 
-Evaluation evaluate(Engine& model, Engine* against, std::span<const EvalCase> cases,
+Evaluation evaluate(Engine& model, const Rival* against, std::span<const EvalCase> cases,
                     const EvalOptions& options) {
-  Evaluator evaluator(cases, options, against == nullptr ? 1 : 2);
-  Evaluation result{.outcomes = evaluator.score_all(model, nullptr)};
+  Evaluator evaluator(options, cases.size() * (against == nullptr ? 1 : 2));
+  Evaluation result{.outcomes = evaluator.score_all(model, cases, options, nullptr)};
   if (against != nullptr) {
-    Divergence divergence(*against, model);
-    const bool comparable = share_tokens(against->model(), model.model());
-    result.against = evaluator.score_all(*against, comparable ? &divergence : nullptr);
+    std::vector<EvalCase> theirs(cases.begin(), cases.end());
+    for (EvalCase& item : theirs)
+      if (!item.has_own_system) item.system = against->system.value_or(item.system);
+    Divergence divergence(against->engine, model);
+    const bool comparable = share_tokens(against->engine.model(), model.model());
+    result.against = evaluator.score_all(against->engine, theirs, against->options,
+                                         comparable ? &divergence : nullptr);
     result.kl = divergence.mean();
   }
   result.remarks = evaluator.remarks();

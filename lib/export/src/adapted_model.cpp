@@ -7,9 +7,7 @@
 namespace needle {
 
 AdaptedModel::AdaptedModel(Source source, const BuildOptions& options, Rounding rounding)
-    : source_(std::move(source)),
-      editor_(start_from(rounding == Rounding::on ? build(options) : unquantized_archive(source_),
-                         source_.archive() ? options.bits : std::nullopt)) {
+    : source_(std::move(source)), editor_(start(options, rounding)) {
   if (!source_.archive()) return;
   bits_ = describe_widths(archive());
   if (!options.bits) return;
@@ -23,30 +21,20 @@ AdaptedModel::AdaptedModel(Source source, const BuildOptions& options, Rounding 
         options.bits->text()));
 }
 
-Archive AdaptedModel::build(const BuildOptions& options) {
-  if (const std::optional<Archive>& base = source_.archive()) return *base;
+ArchiveEditor AdaptedModel::start(const BuildOptions& options, Rounding rounding) {
+  source_.mute_confidence_head();
+  if (rounding == Rounding::off) return ArchiveEditor(unquantized_archive(source_));
   BuildOptions bare = options;
   bare.is_bare = true;
+  if (source_.archive()) bare.bits.reset();
   Build built = build_archive(source_, bare);
   bits_ = std::move(built.bits);
   warnings_ = std::move(built.warnings);
-  return std::move(built.archive);
-}
 
-ArchiveEditor AdaptedModel::start_from(const Archive& base, const std::optional<BitsMap>& bits) {
-  std::vector<Head> heads(base.heads().begin(), base.heads().end());
-  const auto is_confidence = [](const Head& head) { return head.kind == HeadKind::confidence; };
-  if (base.geometry().generation == 3 && std::erase_if(heads, is_confidence) > 0)
-    warnings_.emplace_back("left out the confidence head, which was not tuned with the adapter");
-
-  std::vector<Tensor> tensors;
-  for (const TensorSpec& spec :
-       tensor_layout(base.geometry(), heads, base.tokenizer().has_value())) {
-    Tensor& tensor = tensors.emplace_back(base.tensor(spec.role, spec.index));
-    tensor.shape = spec.shape;
-    if (bits && is_adapted(tensor)) tensor.bits = bits->width_of(tensor);
-  }
-  return {base, std::move(tensors)};
+  std::vector<Tensor> tensors(built.archive.tensors().begin(), built.archive.tensors().end());
+  for (Tensor& tensor : tensors)
+    if (options.bits && is_adapted(tensor)) tensor.bits = options.bits->width_of(tensor);
+  return {built.archive, std::move(tensors)};
 }
 
 void AdaptedModel::merge(const Tensor& tensor, const Adapter::Factors& factors, float scale) const {

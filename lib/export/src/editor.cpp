@@ -9,18 +9,10 @@ namespace needle {
 namespace {
 
 Archive fill_from(const Archive& base, const ArchiveWriter& writer) {
-  std::vector<float> codes;
-  for (const Tensor& tensor : writer.tensors()) {
-    const Tensor& old = base.tensor(tensor.role, tensor.index);
-    if (old.bits == tensor.bits && old.shape == tensor.shape)
-      std::ranges::copy(old.bytes, writer.destination(tensor));
-    if (tensor.role == Role::head_bias) codes.push_back(static_cast<float>(tensor.index));
-  }
-  base.expect_unchanged();
   for (const Tensor& tensor : writer.tensors())
-    if (tensor.role == Role::head_manifest)
-      encode_tensor(NdArray::of_floats(tensor.shape, codes), tensor, base.codebooks(),
-                    writer.destination(tensor));
+    if (const Tensor& old = base.tensor(tensor.role, tensor.index); old.bits == tensor.bits)
+      std::ranges::copy(old.bytes, writer.destination(tensor));
+  base.expect_unchanged();
   return Archive::parse(writer.blob(), base.weights());
 }
 

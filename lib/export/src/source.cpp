@@ -81,16 +81,21 @@ Source::Source(Archive archive, std::string name)
   archive_ = std::move(archive);
 }
 
-// Any further training would have moved the small tensors, which an archive keeps as f16.
+// Further training would have moved the small tensors, which an archive keeps as f16, and a merged
+// adapter the attention's matrices. Another quantiser may round a few of their weights differently.
 bool Source::use_original(Checkpoint checkpoint) {
   const Source original(checkpoint);
   Geometry geometry = original.geometry();
   geometry.kv_window = whole_.geometry.kv_window;
   const auto is_same = [&](const Tensor& tensor) {
-    if (tensor.dtype != Dtype::f16 || tensor.scope != Scope::layer) return true;
+    const bool is_sampled = is_adapted(tensor) && tensor.index % 4 == 0;
+    if (tensor.scope != Scope::layer || (tensor.dtype != Dtype::f16 && !is_sampled)) return true;
     Bytes bytes(tensor.bytes.size());
-    encode_tensor(original.values(tensor), tensor, {}, bytes.data());
-    return std::ranges::equal(bytes, tensor.bytes);
+    encode_tensor(original.values(tensor), tensor, archive_.value().codebooks(), bytes.data());
+    const std::size_t different =
+        std::transform_reduce(bytes.begin(), bytes.end(), tensor.bytes.begin(), std::size_t{0},
+                              std::plus(), std::not_equal_to());
+    return different <= (is_sampled ? bytes.size() / 50 : 0);
   };
   if (geometry != whole_.geometry || checkpoint.config.site_numbers != whole_.site_numbers ||
       is_tuned() || !std::ranges::all_of(archive_.value().tensors(), is_same))
@@ -148,10 +153,45 @@ void Source::set_adapter(Adapter adapter) {
          adapter.name, path, to_string(product), to_string(factors.a.shape()),
          to_string(factors.b.shape()), to_string(*shape), name_);
   }
-  const auto is_confidence = [](const Head& head) { return head.kind == HeadKind::confidence; };
-  if (config_.geometry.generation == 3 && std::erase_if(heads_, is_confidence) > 0)
-    warnings_.emplace_back("left out the confidence head, which was not tuned with the adapter");
+  expect_base_of(adapter);
+  if (archive_ && archive_->trailer().settings.find("min_confidence") != nullptr &&
+      adapter.carried.settings.find("min_confidence") == nullptr)
+    warnings_.push_back(name_ +
+                        ": its min_confidence is dropped, as a tuned model's confidence differs");
+  mute_confidence_head();
   adapter_ = std::move(adapter);
+}
+
+// Only as far as both record their origins.
+void Source::expect_base_of(const Adapter& adapter) const {
+  const Json* wanted = adapter.carried.origin.find("checkpoint");
+  const Json origin = archive_ ? archive_->trailer().origin : Json::Object();
+  if (const Json* merged = origin.find("adapter");
+      merged != nullptr && merged->dump() == Json(to_hex(digest_of(adapter.file.content))).dump())
+    fail("{}: is merged into {} already", adapter.name, name_);
+  if (wanted == nullptr || (!checkpoint_ && origin.find("checkpoint") == nullptr)) return;
+  const Json own =
+      checkpoint_ ? Json(to_hex(digest_of(checkpoint_->file.content))) : origin.at("checkpoint");
+  if (own.dump() != wanted->dump())
+    fail(
+        "{}: was tuned from the checkpoint with digest {}, and that of {} has {}; expected an "
+        "adapter for that model",
+        adapter.name, wanted->dump(), name_, own.dump());
+}
+
+void Source::mute_confidence_head() {
+  const auto head = std::ranges::find(heads_, HeadKind::confidence, &Head::kind);
+  if (config_.geometry.generation == 3 && head != heads_.end()) muted_head_ = head->code();
+}
+
+void Source::drop_muted_head() {
+  if (std::erase_if(heads_, [&](const Head& head) { return head.code() == muted_head_; }) > 0)
+    warnings_.emplace_back("left out the confidence head, which was not tuned with the adapter");
+}
+
+bool Source::is_muted(const TensorSpec& spec) const {
+  return (spec.role == Role::head_proj || spec.role == Role::head_bias) &&
+         spec.index == muted_head_;
 }
 
 bool Source::is_tuned() const {
@@ -174,7 +214,7 @@ void Source::refuse_depth(const std::string& tuned, std::size_t depth, std::size
          depth, name_, wanted, depth);
   fail(
       "{0}: was tuned with {1} layers, and cutting it to {2} would ruin it; cut the untuned model "
-      "first, with `needle build --layers {2}`, and then tune that archive",
+      "first, and tune it afterwards, as `needle finetune --layers {2}` does",
       tuned, depth, wanted);
 }
 
@@ -225,6 +265,7 @@ Trailer Source::digests() const {
 }
 
 NdArray Source::values(const TensorSpec& spec) const {
+  if (is_muted(spec)) return computed(spec);
   const bool is_layer = spec.scope == Scope::layer;
   const Adapter::Factors* factors = factors_of(spec);
   if (factors != nullptr && is_layer)
@@ -252,8 +293,8 @@ NdArray Source::values(const TensorSpec& spec) const {
 // A checkpoint's kernel and an adapter's factors are [in, out], and an archive's matrix is [out,
 // in].
 NdArray Source::merged(const TensorSpec& spec, const Adapter::Factors& factors, float scale) const {
-  if (archive_)
-    return merge_factors(unrounded(*archive_, archived(spec)),
+  if (!checkpoint_)
+    return merge_factors(unrounded(archive_.value(), archived(spec)),
                          {factors.b.transposed(), factors.a.transposed()}, scale);
   const NdArray kernel =
       checkpoint_.value().file.arrays.at(spec.checkpoint_path())[layers_[spec.index]];
@@ -262,12 +303,14 @@ NdArray Source::merged(const TensorSpec& spec, const Adapter::Factors& factors, 
 }
 
 bool Source::is_copied(const TensorSpec& spec) const {
-  return is_from_archive(spec) || factors_of(spec) != nullptr || axis_to_cut(spec);
+  return is_muted(spec) || is_from_archive(spec) || factors_of(spec) != nullptr ||
+         axis_to_cut(spec);
 }
 
 bool Source::has_packed(const Tensor& wanted) const {
-  return archive_ && wanted.dtype == Dtype::cq && factors_of(wanted) == nullptr &&
-         archived(wanted).bits == wanted.bits && archived(wanted).group == wanted.group;
+  return archive_ && wanted.dtype == Dtype::cq && !is_muted(wanted) &&
+         factors_of(wanted) == nullptr && archived(wanted).bits == wanted.bits &&
+         archived(wanted).group == wanted.group;
 }
 
 // All the rows' codes come first, and then their norms.
@@ -373,6 +416,8 @@ NdArray Source::computed(const TensorSpec& spec) const {
   if (spec.role == Role::head_manifest)
     std::ranges::transform(heads_, values.begin(),
                            [](const Head& head) { return static_cast<float>(head.code()); });
+  constexpr float kSureLogit = 20;
+  if (spec.role == Role::head_bias && is_muted(spec)) std::ranges::fill(values, kSureLogit);
   if (spec.role == Role::head_calibration) values = {0.9F, 0, 0.6F};
   return NdArray::of_floats(spec.shape, std::move(values));
 }

@@ -343,6 +343,12 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
   return review;
 }
 
+bool is_imperative(std::string_view request) {
+  const guard::Words words(request);
+  return words[0].is(guard::Sense::command) || words[0].is(guard::Sense::acts) ||
+         words[0].is(guard::Sense::may_act);
+}
+
 bool has_prohibition(std::string_view request) {
   return guard::Request(request, {}).has(guard::Mood::forbids);
 }

@@ -118,7 +118,8 @@ double Objective::loss(std::span<const Example* const> examples, std::span<float
   double total = 0;
   for (const Family& family : pack_examples(examples)) total += network_->run(family, gradient);
   std::size_t targets = 0;
-  for (const Example* example : examples) targets += example->tokens.size() - example->answer_start;
+  for (const Example* example : examples)
+    for (const auto& [start, end] : example->answers) targets += end - start;
   for (float& value : gradient) value /= static_cast<float>(targets);
   return total / static_cast<double>(targets);
 }

@@ -1,10 +1,12 @@
 #include "needle/train/state.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "needle/formats/checkpoint/tensor_file.h"
 #include "needle/formats/checkpoint/writers.h"
+#include "needle/formats/digest.h"
 
 namespace needle::train {
 namespace {
@@ -44,14 +46,20 @@ Bytes TrainingState::save() const {
     arrays.push_back({name, {(this->*member).size()}, this->*member});
   Json::Array finished;
   for (const Epoch& epoch : epochs) finished.push_back(epoch.json());
-  return make_safetensors(arrays, {{"fingerprint", fingerprint},
-                                   {"step", step},
-                                   {"epoch_loss", epoch_loss},
-                                   {"epochs", std::move(finished)}});
+  Bytes file = make_safetensors(arrays, {{"fingerprint", fingerprint},
+                                         {"step", step},
+                                         {"epoch_loss", epoch_loss},
+                                         {"epochs", std::move(finished)}});
+  append_value(file, digest_of(ByteSpan(file)));
+  return file;
 }
 
 void TrainingState::restore(const Blob& file) {
-  const TensorFile saved = TensorFile::parse(file, "a saved run");
+  const ByteSpan body =
+      file.bytes.first(std::max(file.bytes.size(), sizeof(Digest)) - sizeof(Digest));
+  if (!std::ranges::equal(digest_of(body), file.bytes.subspan(body.size())))
+    fail("is damaged, or from another version of needle; remove it, and start again");
+  const TensorFile saved = TensorFile::parse({body, nullptr}, "a saved run");
   if (saved.metadata.at("fingerprint").as_string() != fingerprint)
     fail("is of a run with another model, other data or other settings; give the same as then");
   step = count_at(saved.metadata, "step");

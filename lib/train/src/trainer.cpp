@@ -11,10 +11,6 @@
 namespace needle::train {
 namespace {
 
-std::size_t held_out_count(std::size_t size, double share) {
-  return std::min(static_cast<std::size_t>(share * static_cast<double>(size)), size - 1);
-}
-
 double usual_rate(const Geometry& geometry) {
   return 0.005 * std::min(1.0, 128 / static_cast<double>(geometry.d));
 }
@@ -30,30 +26,29 @@ std::string fingerprint_of(const Archive& base, const Dataset& training, const D
 
 }  // namespace
 
-Trainer::Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions& options,
+Trainer::Trainer(const AdaptedModel& model, TrainingData data, const TrainingOptions& options,
                  EvalOptions scoring)
     : model_(model),
       options_(options),
       scoring_(std::move(scoring)),
-      training_(std::move(data)),
-      held_out_(training_.hold_out(held_out_count(training_size(), options.held_out_share),
-                                   options.seed)),
-      steps_per_epoch_((training_size() + options.batch_size - 1) / options.batch_size),
+      data_(std::move(data)),
+      steps_per_epoch_((data_.training.examples.size() + options.batch_size - 1) /
+                       options.batch_size),
       epochs_(options.epochs.value_or(std::clamp<std::size_t>(500 / steps_per_epoch_, 3, 40))),
       learning_rate_(options.learning_rate.value_or(usual_rate(model.archive().geometry()))),
       layout_(model.archive(), options.rank,
               static_cast<float>(options.alpha / static_cast<double>(options.rank))),
       objective_(
           model, layout_,
-          {.window = 0,  // an example is one request, and the engine keeps all of that in view
-           .longest = std::max(training_.longest(), held_out_.longest()),
+          {.window = 0,  // the engine keeps a whole request in view, and few examples have more
+           .longest = std::max(data_.training.longest(), data_.held_out.longest()),
            .threads = options.threads}),
       gradient_(layout_.size()) {
   state_.parameters = layout_.initial(options.seed);
   state_.first_moment = state_.second_moment = state_.best = gradient_;
   objective_.set_adapter(state_.parameters);
   state_.fingerprint =
-      fingerprint_of(model.archive(), training_, held_out_,
+      fingerprint_of(model.archive(), data_.training, data_.held_out,
                      fmt::format("{} {} {} {} {} {}", epochs_, options.batch_size, learning_rate_,
                                  options.rank, options.alpha, options.seed));
 }
@@ -67,11 +62,11 @@ void Trainer::resume(const Blob& saved_state) {
 
 std::vector<const Example*> Trainer::next_batch() const {
   const std::vector<std::size_t> order =
-      shuffled(training_size(), options_.seed, 1 + state_.step / steps_per_epoch_);
+      shuffled(data_.training.examples.size(), options_.seed, 1 + state_.step / steps_per_epoch_);
   std::vector<const Example*> batch;
   for (std::size_t i = state_.step % steps_per_epoch_ * options_.batch_size;
        i < order.size() && batch.size() < options_.batch_size; ++i)
-    batch.push_back(&training_.examples[order[i]]);
+    batch.push_back(&data_.training.examples[order[i]]);
   return batch;
 }
 
@@ -131,14 +126,25 @@ void Trainer::diverge(std::string_view sign) const {
 
 void Trainer::end_epoch() {
   Epoch epoch{std::exchange(state_.epoch_loss, 0) / static_cast<double>(steps_per_epoch_)};
-  if (held_out_size() > 0) {
-    epoch.held_out_loss = objective_.loss(held_out_.pointers());
+  if (!data_.held_out.examples.empty()) {
+    epoch.held_out_loss = objective_.loss(data_.held_out.pointers());
     if (!std::isfinite(*epoch.held_out_loss)) diverge("the held-out loss is NaN or infinite");
+  }
+  if (!held_out().empty()) {
     Engine engine(model_.archive(), {.pass = {options_.threads}});
-    epoch.correct = count_correct(evaluate(engine, nullptr, held_out_.cases, scoring_).outcomes);
+    epoch.correct =
+        Score(held_out(), evaluate(engine, nullptr, held_out(), scoring_).outcomes).correct;
   }
   state_.epochs.push_back(epoch);
   if (state_.best_epoch() + 1 == state_.epochs.size()) state_.best = state_.parameters;
+}
+
+std::vector<Outcome> Trainer::answers_of(const Archive& archive,
+                                         std::span<const EvalCase> cases) const {
+  Engine engine(archive, {.pass = {options_.threads}});
+  EvalOptions options = scoring_;
+  options.tries_a_result = true;
+  return evaluate(engine, nullptr, cases, options).outcomes;
 }
 
 Bytes Trainer::adapter_file(Format format, const std::string& base_name,

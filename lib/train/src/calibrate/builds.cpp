@@ -18,15 +18,15 @@ constexpr const char* kWidths[] = {
     "2", "default=1,embedding=4,mhc=4", "1"};
 constexpr std::size_t kLeastLayers = 2;
 
-using Score = Calibration::Score;
-
 // A request that has no answer of its own is right if it gets the unquantised model's.
-Score score_against(const Archive& exact, const Archive& archive, std::span<const EvalCase> cases,
-                    const EvalOptions& options, std::size_t threads) {
+Calibration::Score score_against(const Archive& exact, const Archive& archive,
+                                 std::span<const EvalCase> cases, const EvalOptions& options,
+                                 std::size_t threads) {
   Engine reference(exact, {.pass = {threads}});
   Engine engine(archive, {.pass = {threads}});
-  const Evaluation found = evaluate(engine, &reference, cases, options);
-  Score score{found.kl.value_or(0), 0};
+  const Rival rival{reference, options};
+  const Evaluation found = evaluate(engine, &rival, cases, options);
+  Calibration::Score score{found.kl.value_or(0), 0};
   for (std::size_t i = 0; i < cases.size(); ++i) {
     const Outcome& outcome = found.outcomes[i];
     score.correct +=
@@ -97,7 +97,7 @@ Calibration calibrate_build(const Source& source, const BuildCases& data, std::s
 
   const Archive exact = unquantized_archive(source);
   const Archive calibrated = calibrate(exact, build.archive, recorded, threads, progress);
-  const Calibration result{recorded.cases.size(), held_out.size(),
+  const Calibration result{recorded.lines, held_out.size(),
                            score_against(exact, build.archive, held_out, options, threads),
                            score_against(exact, calibrated, held_out, options, threads)};
   if (result.is_kept()) {
@@ -118,11 +118,11 @@ void fit(const Source& source, bool may_drop_layers, const BuildCases& data, dou
     const Archive archive = build(cut, bits);
     Engine engine(archive, {.pass = {threads}});
     Attempt attempt{bits.text(), layers, archive.bytes().size()};
-    attempt.correct = within(data.name, [&] {
-      return count_correct(evaluate(engine, nullptr, data.cases, data.options).outcomes);
-    });
-    attempt.accuracy =
-        static_cast<double>(attempt.correct) / static_cast<double>(data.cases.size());
+    const Score score(data.cases, within(data.name, [&] {
+                        return evaluate(engine, nullptr, data.cases, data.options).outcomes;
+                      }));
+    attempt.correct = score.correct;
+    attempt.accuracy = score.accuracy();
     attempt.is_best = !best || (best->accuracy < least
                                     ? attempt.accuracy > best->accuracy
                                     : attempt.accuracy >= least && attempt.bytes < best->bytes);

@@ -34,7 +34,7 @@ struct Pack {
 
   // Whether the next token is part of the answer.
   bool has_loss(Index token) const {
-    return position(token) + 1 >= index(runs[run_of[token]].example->answer_start);
+    return runs[run_of[token]].example->is_answer(position(token) + 1);
   }
   TokenId target(Index token) const {
     return runs[run_of[token]].example->tokens[position(token) + 1];

@@ -10,7 +10,7 @@
 namespace needle {
 
 // The archive that would ship, less its trailer, into which one adapter after another can be
-// merged. The other tensors are rounded once. As with Source, generation 3 loses its confidence
+// merged. The other tensors are rounded once. As with Source, generation 3 has a muted confidence
 // head.
 class AdaptedModel {
  public:
@@ -35,8 +35,7 @@ class AdaptedModel {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  Archive build(const BuildOptions& options);
-  ArchiveEditor start_from(const Archive& base, const std::optional<BitsMap>& bits);
+  ArchiveEditor start(const BuildOptions& options, Rounding rounding);
 
   Source source_;
   std::string bits_;

@@ -12,7 +12,7 @@ namespace needle {
 // different ones at once.
 class ArchiveEditor {
  public:
-  // `tensors` are the base's, perhaps without a head or with other widths. One that has another
+  // `tensors` are the base's, perhaps with other widths. One that has another
   // width starts as zeros.
   ArchiveEditor(const Archive& base, std::vector<Tensor> tensors);
   explicit ArchiveEditor(const Archive& base);

@@ -23,17 +23,24 @@ class Source {
   // `name` is for messages.
   Source(Archive archive, std::string name);
 
-  // For an archive, before anything else is set: matrices that must be rounded again are taken from
-  // the checkpoint that it was built from. It returns false, and changes nothing, for any other.
+  // For an archive, before anything else is set: matrices that are adapted or rounded again are
+  // taken from the checkpoint that it was built from. It returns false, and changes nothing, for
+  // any other.
   bool use_original(Checkpoint checkpoint);
 
   // From a SentencePiece model, or an archive that has one.
   void set_tokenizer(const std::filesystem::path& path);
   void set_tokenizer(const std::string& name, const Blob& content);
 
-  // It must have been tuned at this depth. In generation 3 this drops the confidence head, which
-  // was not tuned.
+  // It must have been tuned at this depth. This calls mute_confidence_head().
   void set_adapter(Adapter adapter);
+
+  // Generation 3's confidence head is not tuned with the rest, so afterwards it would misjudge.
+  // This makes it always sure, which leaves confidence to the tokens, and keeps its pools for
+  // embedding.
+  void mute_confidence_head();
+  // Leaves a muted head out, as upstream does.
+  void drop_muted_head();
 
   // Generation 3 only. Cutting ruins a model that was tuned, so that is an Error.
   void keep_layers(std::size_t count);
@@ -44,6 +51,9 @@ class Source {
   const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
   const std::optional<Archive>& archive() const { return archive_; }
   const std::optional<Adapter>& adapter() const { return adapter_; }
+  std::optional<std::string> checkpoint_name() const {
+    return checkpoint_ ? std::optional(checkpoint_->name) : std::nullopt;
+  }
   const std::string& tokenizer_name() const { return tokenizer_name_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -82,6 +92,8 @@ class Source {
  private:
   TensorSpec in_base(TensorSpec spec) const;
   const Tensor& archived(const TensorSpec& spec) const;
+  void expect_base_of(const Adapter& adapter) const;
+  bool is_muted(const TensorSpec& spec) const;
   bool is_from_archive(const TensorSpec& spec) const;
   std::optional<Shape> adaptable_shape(const std::string& path) const;
   const Adapter::Factors* factors_of(const TensorSpec& spec) const;
@@ -99,6 +111,7 @@ class Source {
   Config config_;                    // of the kept layers
   std::vector<std::size_t> layers_;  // those, by their numbers in the base
   std::vector<Head> heads_;
+  std::optional<std::size_t> muted_head_;  // its code
   std::optional<Adapter> adapter_;
   std::string tokenizer_name_;
   Bytes tokenizer_;  // the blob; empty without one

@@ -139,6 +139,9 @@ Review review_calls(const Json::Array& calls, std::span<const Tool> tools,
 // Whether one of the tool's arguments is a date, or a date with a time.
 bool takes_date(const Tool& tool);
 
+// Whether the request starts with a verb that gives an order, as "lock the door" does.
+bool is_imperative(std::string_view request);
+
 // Whether the request tells us not to do something.
 bool has_prohibition(std::string_view request);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -7,11 +8,21 @@
 
 namespace needle::train {
 
-// A prompt and its answer.
+// A prompt and its answer, and perhaps further turns.
 struct Example {
+  struct Span {
+    std::size_t start;
+    std::size_t end;
+  };
+
   std::vector<TokenId> tokens;
   std::size_t prefix_length = 0;  // of the system text and the tools: 1 or more
-  std::size_t answer_start = 0;  // from here on, each token has a loss. It is past the prefix's end
+  std::vector<Span> answers;      // the tokens that have a loss. They are past the prefix's end
+
+  bool is_answer(std::size_t position) const {
+    return std::ranges::any_of(
+        answers, [&](Span span) { return position >= span.start && position < span.end; });
+  }
 };
 
 }  // namespace needle::train

@@ -10,23 +10,29 @@
 
 namespace needle::train {
 
-// Cases, each beside its example.
 struct Dataset {
-  std::vector<EvalCase> cases;
   std::vector<Example> examples;
+  std::size_t lines = 0;  // that they come from
   std::vector<std::string> warnings;
 
   std::vector<const Example*> pointers() const;
   std::size_t longest() const;
-
-  // Moves `count` of them, chosen by the seed, to another set.
-  Dataset hold_out(std::size_t count, std::uint64_t seed);
 };
 
-// Whether any case has a tool that takes a date.
-bool offers_dates(std::span<const EvalCase> cases);
+// Takes about `share` of the lines out of `cases`, chosen by the seed. Lines that start with the
+// same request stay together. Unless the share is 0, each side gets one request at least, if there
+// are two.
+std::vector<EvalCase> hold_out(std::vector<EvalCase>& cases, double share, std::uint64_t seed);
 
-// With the cases' own answers, each of which must be valid for its tools. A case is left out, with
+// Takes out the lines that start with a request that one of `others` starts with.
+std::vector<EvalCase> take_shared(std::vector<EvalCase>& cases, std::span<const EvalCase> others);
+
+// Each line that ends with calls gets one more turn: their results, and what the engine answers to
+// those. Tuning on calls alone would make a model forget how to stop.
+std::vector<EvalCase> with_rehearsed_replies(Engine& engine, std::span<const EvalCase> cases,
+                                             const EvalOptions& options);
+
+// With the cases' own answers, which must be valid for their tools. A turn is left out, with
 // a warning, if it has over `max_length` tokens or its prompt would lack a tool that it calls.
 Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
                       std::size_t max_length);

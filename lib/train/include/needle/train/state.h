@@ -34,7 +34,7 @@ struct TrainingState {
   // out it is the last.
   std::size_t best_epoch() const;
 
-  // As a safetensors file.
+  // As a safetensors file, followed by its digest.
   Bytes save() const;
   // It is an Error unless the file is of a run with this fingerprint and number of parameters.
   void restore(const Blob& file);

@@ -19,9 +19,14 @@ struct TrainingOptions {
   std::optional<double> learning_rate;
   std::size_t rank = 16;
   double alpha = 32;
-  double held_out_share = 0.1;
   std::uint64_t seed = 0;
   std::size_t threads = 0;  // 0 is one for each processor. No result depends on it
+};
+
+struct TrainingData {
+  Dataset training;
+  Dataset held_out;              // for its loss
+  std::vector<EvalCase> scored;  // the held-out lines, even those that could not be trained on
 };
 
 // The loss or a weight is no longer a usable number.
@@ -34,14 +39,14 @@ class Diverged : public Error {
 class Trainer {
  public:
   // The model outlives this. `scoring` is for the held-out cases.
-  Trainer(const AdaptedModel& model, Dataset data, const TrainingOptions& options,
+  Trainer(const AdaptedModel& model, TrainingData data, const TrainingOptions& options,
           EvalOptions scoring);
 
   const TrainingState& state() const { return state_; }
   void resume(const Blob& saved_state);
 
-  std::size_t training_size() const { return training_.examples.size(); }
-  std::size_t held_out_size() const { return held_out_.examples.size(); }
+  std::size_t training_lines() const { return data_.training.lines; }
+  std::span<const EvalCase> held_out() const { return data_.scored; }
   std::size_t epochs() const { return epochs_; }
   std::size_t steps() const { return epochs_ * steps_per_epoch_; }
   double learning_rate() const { return learning_rate_; }
@@ -49,6 +54,9 @@ class Trainer {
   // Returns the batch's loss, or throws Diverged. An epoch's last step also scores the held-out
   // cases.
   double step();
+
+  // Any model's answers, asked as the held-out cases are, and with a result after its calls.
+  std::vector<Outcome> answers_of(const Archive& archive, std::span<const EvalCase> cases) const;
 
   // These two are of the best epoch, or before the first has ended, of the last step.
   enum class Format { safetensors, pickle };
@@ -68,8 +76,7 @@ class Trainer {
   const AdaptedModel& model_;
   TrainingOptions options_;
   EvalOptions scoring_;
-  Dataset training_;
-  Dataset held_out_;
+  TrainingData data_;
   std::size_t steps_per_epoch_;
   std::size_t epochs_;
   double learning_rate_;

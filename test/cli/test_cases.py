@@ -75,6 +75,12 @@ def test_a_call_in_any_form(needle, message):
         {"content": [{"type": "server_tool_use", "name": "f"}]},
         {"tool_calls": [{"name": "set_light", "params": {"on": True}}]},
         {"toolInvocations": [CALL]},
+        {"content": "Sure", "additional_kwargs": {"tool_calls": [{"function": CALL}]}},
+        {"content": "", "items": [{"function_name": "set_light"}]},
+        {"text": "No"},
+        {"content": 'set_light\n{"on": true}'},
+        {"content": "name: set_light\narguments:\n  on: true"},
+        {"content": "<|channel|>commentary to=functions.f"},
         {"parts": [{"functionCall": CALL}]},
         {"content": "No", "weight": 0.5},
     ],
@@ -82,6 +88,13 @@ def test_a_call_in_any_form(needle, message):
 )
 def test_what_is_not_understood_is_never_a_decline(needle, message):
     evaluate(needle, "\n" + answered(**message)).assert_error(1, "line 2")
+
+
+def test_calls_beside_the_messages(needle):
+    row = {"messages": [USER], "answers": [ODD]}
+    assert evaluate(needle, jsonl([row])).json()["wrong"][0]["expected"] == [ODD]
+    row["messages"].append({"role": "assistant", "content": "Sure"})
+    evaluate(needle, jsonl([row])).assert_error(1, "one of the two")
 
 
 def test_results_go_in_the_order_of_their_calls(needle):
@@ -161,6 +174,8 @@ def test_csv_as_spreadsheets_save_it(needle, text):
         ('query,tool,args\na,,{"b":1}\n', "line 2: has arguments"),
         ("query,tool,room\na,f,hall\n", "'room'"),
         ("query,prompt,tool\na,b,f\n", "mean the same"),
+        ('query,tool,args\n"a,,\nb,f,\n"c, d",,\n', "line 2: a quote"),
+        ("name,query,tool_calls\na,b,[]\n", "one of the two"),
         ("hello\n", "line 1: found 'hello'"),
     ],
 )

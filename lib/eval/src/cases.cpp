@@ -143,6 +143,12 @@ std::vector<EvalCase> EvalCases::turns_in(const Json& row, std::size_t line) {
     labels::Dialogue dialogue(row.at(key), key);
     if (dialogue.system) system = dialogue.system;
     turns = std::move(dialogue.turns);
+    if (const std::optional<Json::Array> beside = labels::calls_in(row); beside && !turns.empty()) {
+      if (turns.back().has_answers && !beside->empty())
+        fail("has an answer in its {}, and calls beside them; expected one of the two", key);
+      for (const Json& call : *beside) turns.back().answers.push_back(labels::call_from(call));
+      turns.back().has_answers = true;
+    }
     const bool ends_unanswered = needs_answers_ && !turns.empty() && !turns.back().has_answers;
     if (ends_unanswered) turns.pop_back();
     if (turns.empty()) {

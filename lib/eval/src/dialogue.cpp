@@ -30,7 +30,9 @@ void add_line_to(std::string& text, std::string_view line) {
 
 std::string type_of_part(const Json& part) {
   const Json* type = part.given("type");
-  return type != nullptr ? type->as_string() : "text";
+  if (type != nullptr) return type->as_string();
+  return part.find("text") != nullptr || part.as_object().empty() ? "text"
+                                                                  : part.as_object()[0].key;
 }
 
 bool is_text(const Json& part) {
@@ -58,6 +60,7 @@ class DialogueReader {
     if (answers) begin_answer();
 
     const Json* content = first_given(message, {"content", "value"});
+    if (content == nullptr && speaker == Speaker::user) fail(R"({}: has no "content")", place);
     if (speaker == Speaker::tool)
       return within(place, [&] { add_result(id_in(message), content); });
     if (content != nullptr && content->is_array() && speaker != Speaker::caller) {
@@ -75,8 +78,7 @@ class DialogueReader {
       read_extras(message, turns_.back());
       if (speaker == Speaker::caller && turns_.back().answers.empty())
         fail(R"(holds no call; expected {{"name", "arguments"}} as JSON)");
-      if (content == nullptr && message.given("parts") != nullptr)
-        fail(R"(has "parts"; expected "content")");
+      expect_no_answer_elsewhere(message, turns_.back());
     });
   }
 

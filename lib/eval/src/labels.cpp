@@ -140,13 +140,31 @@ void expect_no_call_in_prose(const EvalCase& turn) {
   const auto is_called = [&](const Tool& tool) {
     for (std::size_t at = 0; (at = prose.find(tool.name, at)) != prose.npos; ++at)
       if (prose.substr(at + tool.name.size(), 1).find_first_of("({[\">") == 0) return true;
-    return has(tool.name + " {") || has("Action: " + tool.name) || has("'" + tool.name + "',");
+    const std::size_t named = prose.find(tool.name);
+    return named != prose.npos && (prose.find('{', named) != prose.npos ||
+                                   has(": " + tool.name + "\n") || has("Action: " + tool.name));
   };
-  if (has("<function") || has("tool_call>") || has("[TOOL_CALLS]") ||
+  if (has("<function") || has("tool_call>") || has("[TOOL_CALLS]") || has("<|") ||
       (prose.starts_with('{') && !turn.follows_results) ||
       std::ranges::any_of(turn.tools->tools, is_called))
     fail(R"(the answer '{:.60}' looks like a call; expected {{"name", "arguments"}} as JSON)",
          prose);
+}
+
+void expect_no_answer_elsewhere(const Json& message, const EvalCase& turn) {
+  constexpr std::string_view kRead[] = {
+      "role",    "from",   "content", "value", "reasoning", "reasoning_content",
+      "refusal", "weight", "name",    "id",    "type"};
+  for (const auto& [key, value] : message.as_object()) {
+    const std::string text = value.dump();
+    const bool is_empty =
+        text.size() <= 2 || value.is_null() || value.is_bool() || value.is_number();
+    if (!turn.answers.empty() || is_empty || std::ranges::count(kRead, key) != 0) continue;
+    const auto has = [&](std::string_view part) { return text.find(part) != text.npos; };
+    if (turn.prose.empty() || has("arguments") || has("\"args\"") || has("\"input\"") ||
+        has("kwargs"))
+      fail(R"(has "{:.60}", which may hold its answer; expected "content" or "tool_calls")", key);
+  }
 }
 
 // Scoring does not need the reasoning, so a value of another type is no error.

@@ -30,6 +30,9 @@ Json::Array read_text(std::string text, EvalCase& turn);
 // An Error if the turn has no call, and its prose looks like one.
 void expect_no_call_in_prose(const EvalCase& turn);
 
+// An Error if the turn has no call, and a key of the message that was not read may hold one.
+void expect_no_answer_elsewhere(const Json& message, const EvalCase& turn);
+
 // Adds the "reasoning" and the "weight" of a line or a message.
 void read_extras(const Json& holder, EvalCase& turn);
 

@@ -18,8 +18,9 @@ struct Record {
 };
 
 // If a quote is never closed, the last record is what was read of that one, and `is_open` is set.
+// With CSV_STRICT, so it is after any quote that is out of place.
 struct Records {
-  Records(std::string_view text, char delimiter) {
+  Records(std::string_view text, char delimiter, unsigned char options = 0) {
     const auto end_cell = [](void* cell, std::size_t size, void* self) {
       static_cast<Records*>(self)->all.back().cells.emplace_back(
           trimmed({static_cast<const char*>(cell), size}));
@@ -29,15 +30,16 @@ struct Records {
       records.all.push_back({records.line + 1});
     };
     csv_parser parser{};
-    csv_init(&parser, CSV_REPALL_NL);
+    csv_init(&parser, static_cast<unsigned char>(CSV_REPALL_NL | options));
     csv_set_delim(&parser, static_cast<unsigned char>(delimiter));
     csv_set_blk_size(&parser, std::max<std::size_t>(text.size() / 16, 128));
     for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1, ++line) {
       end = std::min(text.find('\n', start), text.size());
       csv_parse(&parser, &text[start], end - start, end_cell, end_record, this);
-      csv_parse(&parser, "\n", 1, end_cell, end_record, this);
+      if (csv_error(&parser) == 0) csv_parse(&parser, "\n", 1, end_cell, end_record, this);
+      if (csv_error(&parser) != 0) break;
     }
-    is_open = all.back().line != line;
+    is_open = all.back().line != line || csv_error(&parser) != 0;
     csv_free(&parser);
   }
 
@@ -78,6 +80,11 @@ struct Header {
 };
 
 void check_columns(const Header& header, const Record& record, LineRemarks& remarks) {
+  if (header.has("name") && header.has("answers"))
+    fail(
+        "line {}: has a column for a tool's name, and one for a list of calls; expected one of the "
+        "two",
+        record.line);
   for (std::size_t i = 0; i < header.keys.size(); ++i) {
     const std::string& heading = record.cells[i];
     if (!header.keys[i].empty() && std::ranges::count(header.keys, header.keys[i]) > 1)
@@ -122,6 +129,18 @@ Json row_of(const Header& header, const Record& headings, const Record& record) 
   return row;
 }
 
+// People leave quotes inside a cell unescaped, which is harmless until a cell runs over several
+// lines.
+void check_quotes(std::string_view text, char delimiter, const Records& records) {
+  const auto has_lines = [](const std::string& cell) { return cell.find('\n') != cell.npos; };
+  const auto long_one = std::ranges::find_if(records.all, [&](const Record& record) {
+    return std::ranges::any_of(record.cells, has_lines);
+  });
+  if (!records.is_open && long_one == records.all.end()) return;
+  if (const Records strict(text, delimiter, CSV_STRICT); strict.is_open)
+    fail("line {}: a quote is out of place, or is never closed", strict.all.back().line);
+}
+
 bool is_blank(const Record& record) {
   return std::ranges::all_of(record.cells, &std::string::empty);
 }
@@ -133,7 +152,6 @@ bool read_table(std::string_view text, bool needs_answers, LineRemarks& remarks,
   for (const bool with_answers : {true, needs_answers}) {
     for (const char delimiter : {',', ';', '\t', '|'}) {
       Records records(text, delimiter);
-      const std::size_t last_line = records.all.back().line;
       std::erase_if(records.all, is_blank);
       const auto first =
           std::span(records.all)
@@ -143,7 +161,7 @@ bool read_table(std::string_view text, bool needs_answers, LineRemarks& remarks,
         return header.has("query") && (header.has_answers() || !with_answers);
       });
       if (headings == first.end()) continue;
-      if (records.is_open) fail("line {}: a quote is never closed", last_line);
+      check_quotes(text, delimiter, records);
 
       const Header header(*headings);
       check_columns(header, *headings, remarks);

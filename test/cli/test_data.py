@@ -131,6 +131,24 @@ def test_times_are_in_digits_and_in_words(needle):
         assert any(re.search(form, query) for query in found)
 
 
+def test_a_described_layout_is_followed(needle):
+    at = {"type": "string", "description": "As YYYY-MM-DD HH:MM:SS"}
+    found = labels(needle, "[book]\nbook it for {at}", "--count", 9, tools=[tool("book", at=at)])
+    assert {re.sub(r"\d", "0", each["at"]) for each in found.values()} == {"0000-00-00 00:00:00"}
+
+
+def test_listed_values_may_be_arrays_and_an_unused_list_is_named(needle):
+    text = """[set_alarm { "time": "07:00" }]
+        set an alarm for 7:00 on {days} # a comment
+        [values]
+        days = weekends -> ["sat","sun"] | Monday -> mon
+        dayz = never"""
+    assert "values of dayz" in draw(needle, text, tools=TOOLS).stderr
+    assert {
+        query.split()[-1]: each["days"] for query, each in labels(needle, text, tools=TOOLS).items()
+    } == {"weekends": ["sat", "sun"], "Monday": ["mon"]}
+
+
 def test_a_date_comes_with_the_day(needle):
     book = tool("book_table", date={"type": "string", "format": "date"})
     found = lines(needle, "[book_table]\nbook a table for {date}", "--count", 120, tools=[book])
@@ -197,6 +215,9 @@ def test_a_sentence_that_the_guard_stops_is_named(needle):
         ("[set_volume]\n" + "(" * 99, "depth"),
         ("[play_music]\nplay {artist}", "line 2: {artist} needs a line under [values]"),
         ("[values]\na = b\na = c", "line 3: a is defined twice"),
+        ("[set_volume]\nvolume {level}\n[values]\nlevel = 5 | 500", "'500' does not fit level"),
+        ("[set_volume]\n(sound:volume) {level}", "line 2: has a substitution"),
+        ("[set_volume]\nvolume {1..9:level}\n[decline] # chat\nvolume (1|2|3)", "lines 2 and 4"),
         ("[decline]\nhello", "no sentence for a tool"),
         ("#" * 2**20 + "\n", "bytes"),
     ],
@@ -211,6 +232,7 @@ def test_outputs_are_files_of_their_own(needle, tmp_path):
     (tmp_path / "in").write_text(REPORTED)
     for flags in ("-o", "./in"), ("--test", "in"), ("-o", "x", "--test", "./x"):
         needle("data", "in", "-t", MEDIA / "tools.json", *flags).assert_error(2)
+    needle("data", "-t", MEDIA / "tools.json", "-o", "in").assert_error(2, "your own sentences")
 
 
 VOLUME = "[set_volume]\nvolume {level}\n"
@@ -222,7 +244,7 @@ def says(content, **more):
 
 @pytest.fixture
 def teach(needle):
-    """Runs --teacher against these replies. Returns the result, and the requests with their bodies."""
+    """Runs --teacher against these replies. Returns the result, and the requests."""
 
     def run(*replies, text=VOLUME, env=None):
         waiting = list(replies)
@@ -276,10 +298,11 @@ def test_a_teachers_sentences_are_checked(needle, teach):
         says('["volume to {level}", "cut'),
         says("] ["),
         (200, {}, b"<html>"),
+        (400, {}, b'{"error":"content_filter"}'),
         (200, {}, b'{"choices":[]}'),
         (200, {}, b" " * 2**21),
     ],
-    ids=["refusal", "prose", "cut off", "brackets", "html", "no choices", "huge"],
+    ids=["refusal", "prose", "cut off", "brackets", "html", "filter", "no choices", "huge"],
 )
 def test_a_bad_reply_costs_only_its_tool(teach, reply):
     assert teach(reply)[0].ok(3) == ""
@@ -304,3 +327,10 @@ def test_a_server_that_cannot_be_used(teach, replies, mention):
     assert (result.ok(1), len(requests)) == ("", len(replies))
     assert mention in result.stderr.splitlines()[-1]
     assert "Authorization" not in requests[0].headers
+
+
+def test_what_was_gained_before_a_failure_is_kept(teach):
+    text = VOLUME + '[lock_door {"locked":true}]\n'
+    result, _ = teach(says('["volume to {level}"]'), (403, {}), text=text)
+    assert result.ok().endswith("volume to {level}\n")
+    assert "stopped at [lock_door" in result.stderr

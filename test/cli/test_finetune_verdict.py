@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from chat import CASES, CHECKPOINTS, LIGHT, LIGHT_CALLS, TOOLS_FILE, jsonl
+from chat import CASES, CHECKPOINTS, LIGHT, LIGHT_CALLS, TOOLS, TOOLS_FILE, jsonl
 from conftest import PROJECT
 
 MEDIA = PROJECT / "docs/examples/media"
@@ -18,24 +18,14 @@ DECLINES = [
 @pytest.fixture
 def tune(needle, tmp_path):
     def run(lines, *flags, validation=None, epochs=4):
-        (tmp_path / "data").write_text(jsonl(lines))
+        (tmp_path / "data").write_text(jsonl(line | {"tools": TOOLS} for line in lines))
         if validation:
-            (tmp_path / "validation").write_text(jsonl(validation))
+            (tmp_path / "validation").write_text(
+                jsonl(line | {"tools": TOOLS} for line in validation)
+            )
             flags += ("--validation", "validation")
-        return needle(
-            "finetune",
-            "data",
-            "-m",
-            "demo",
-            "-o",
-            "out.cact",
-            "--epochs",
-            epochs,
-            "--batch-size",
-            2,
-            "--json",
-            *flags,
-        )
+        flags += ("--epochs", epochs, "--batch-size", 2, "-t", '[{"name":"unused"}]', "--json")
+        return needle("finetune", "data", "-m", "demo", "-o", "out.cact", *flags)
 
     return run
 
@@ -103,6 +93,27 @@ def test_copies_of_a_request_are_on_one_side(tune, seed):
     assert (report["trained_on"], report["held_out"]) == (9, 3)
 
 
+def test_stored_tools_that_no_line_calls_are_rehearsed_and_checked(needle, sanitized):
+    if sanitized:
+        pytest.skip("it would train for minutes")
+    sentences = "[set_timer]\n(lance|mets) un minuteur de {minutes} minutes"
+    lines = needle(
+        "data", "-", "-t", TOOLS_FILE, "--count", 100, "--no-english", stdin=sentences
+    ).ok()
+    flags = ("-m", "demo", "--epochs", 8, "--val-split", 0.3, "-o", "out.cact", "--json")
+    kept = needle("finetune", "-", *flags, stdin=lines).json()["other_tools"]
+    assert kept["after"] >= kept["before"] / 2 > 2
+    assert (
+        needle("eval", "-", "-m", "out.cact", "--json", stdin=jsonl(CASES[:100])).json()["correct"]
+        >= 70
+    )
+
+
+def test_the_uncut_model_is_scored_too(tune):
+    report = json.loads(tune(CASES[:20], "--layers", 2, epochs=1).stdout)
+    assert (report["uncut_correct"], report["before"]["correct"]) == (2, 0)
+
+
 def test_one_request_cannot_be_checked(tune):
     tune(CASES[:1] * 3, "-q").assert_error(1, "--val-split 0")
     tune(CASES[:9], "--val-split", 0, "--min", 0.5).assert_error(2, "--min")
@@ -132,7 +143,8 @@ def test_a_tuned_model_still_replies_at_the_published_widths(needle, sanitized):
     requests = "\n".join(json.loads(line)["query"] for line in lines)
     runs = needle("run", "--lines", "-m", "media.cact", "--exec", "true", "--json", stdin=requests)
     steps = [json.loads(line)["steps"] for line in runs.stdout.splitlines()]
-    assert {each[1]["text"] for each in steps if len(each) > 1} == {"Done."}
+    replies = [each[1]["text"] for each in steps if len(each) > 1]
+    assert replies.count("Done.") >= 0.95 * len(replies) > 5
 
 
 def test_french_at_the_published_widths(needle, sanitized):

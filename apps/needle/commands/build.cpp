@@ -119,8 +119,7 @@ train::BuildCases cases_in(const std::string& path, bool needs_answers, const So
   EvalCases cases(tools, api::Settings::stored_in(trailer).system);
   if (!needs_answers) cases.allow_no_answers();
   trailer.origin.set(key, to_hex(read_cases(path, cases)));
-  return {input_name(path), cases.all(),
-          scoring_for(trailer, tools, static_cast<int>(source.geometry().generation))};
+  return {input_name(path), cases.all(), scoring_for(trailer, tools, source.generation())};
 }
 
 Build build_with_progress(const Source& source, BuildOptions options) {
@@ -232,7 +231,7 @@ Exit build(const BuildArguments& arguments) {
   const std::optional<GivenTools> given = given_tools(arguments.tools);
   const std::vector<std::string> tool_warnings = within(given ? given->place : source.name(), [&] {
     return store_in(trailer, arguments.settings, given ? &given->list : nullptr,
-                    static_cast<int>(source.geometry().generation));
+                    source.generation());
   });
 
   const Clock::time_point start = Clock::now();

@@ -58,6 +58,10 @@ Exit make_data(const DataFlags& flags) {
         "--count and --test are for drawing lines, from SENTENCES and with no --teacher");
   if (flags.test && (flags.test == "-" || (flags.out && is_same_path(*flags.out, *flags.test))))
     throw UsageError("--test: expected a file of its own");
+  if (std::error_code absent; (!flags.sentences || flags.teacher) && flags.out &&
+                              std::filesystem::is_regular_file(*flags.out, absent))
+    throw UsageError(fmt::format(
+        "--out: {} exists, and may hold your own sentences; name a new file", *flags.out));
   std::optional<AtomicFile> out;
   for (const auto& [flag, path] : {std::pair{"--out", flags.out}, {"--test", flags.test}})
     if (path && path != "-") expect_not_input(flag, *path, {}, {flags.sentences, flags.tools});

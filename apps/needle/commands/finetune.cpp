@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "command.h"
+#include "needle/data/lines.h"
 #include "needle/formats/io/file.h"
 #include "needle/guard/clock.h"
 #include "needle/kernels/thread_team.h"
@@ -36,8 +37,6 @@ struct FinetuneFlags {
   bool json = false;
 };
 
-int generation_of(const Source& base) { return static_cast<int>(base.geometry().generation); }
-
 Source open_base(const ModelOptions& options, std::vector<std::string>& warnings) {
   const std::string name = options.model.value_or("");
   Source base = open_source(name, model_bytes(name));
@@ -45,7 +44,7 @@ Source open_base(const ModelOptions& options, std::vector<std::string>& warnings
     throw UsageError(fmt::format("{} is an archive; --tokenizer is for checkpoints", base.name()));
   if (is_pulled(base, name) && !use_pulled_checkpoint(base)) {
     try {
-      hub::download(published_checkpoint(generation_of(base)), DownloadLog().events());
+      hub::download(published_checkpoint(base.generation()), DownloadLog().events());
     } catch (const Error& error) {
       warnings.push_back(
           fmt::format("the archive itself is tuned, which forgets more, as its checkpoint cannot "
@@ -54,13 +53,13 @@ Source open_base(const ModelOptions& options, std::vector<std::string>& warnings
     }
     use_pulled_checkpoint(base);
   }
-  apply(options.checkpoint, name, base);
+  apply({.tokenizer = options.checkpoint.tokenizer}, name, base);
   return base;
 }
 
 // Upstream reads a generation 2 adapter only as a pickle, and generation 3's only as safetensors.
 std::string output_path(const FinetuneFlags& flags, const Source& base) {
-  const std::string usual = generation_of(base) == 2 ? ".pkl" : ".safetensors";
+  const std::string usual = base.generation() == 2 ? ".pkl" : ".safetensors";
   std::string out = flags.out.value_or("adapter" + usual);
   if (!out.ends_with(".cact") && !out.ends_with(".safetensors") && !out.ends_with(".pkl"))
     throw UsageError(
@@ -68,8 +67,8 @@ std::string output_path(const FinetuneFlags& flags, const Source& base) {
                     "for an archive",
                     out, usual));
   if (!out.ends_with(".cact") && !out.ends_with(usual))
-    spdlog::warn("upstream reads an adapter for generation {} only as a {} file",
-                 generation_of(base), usual);
+    spdlog::warn("upstream reads an adapter for generation {} only as a {} file", base.generation(),
+                 usual);
   expect_not_input(
       "--out", out, flags.model,
       {flags.data, flags.validation, flags.tools, base.tokenizer_name(), base.checkpoint_name()});
@@ -103,7 +102,7 @@ SharedTools record_training(const FinetuneFlags& flags, const Source& base, cons
                            : usual;
   const bool is_the_bases = !flags.tools && stored == usual;
   within("the tools", [&] {
-    store_in(trailer, flags.settings, is_the_bases ? nullptr : stored.get(), generation_of(base));
+    store_in(trailer, flags.settings, is_the_bases ? nullptr : stored.get(), base.generation());
   });
   return stored;
 }
@@ -139,6 +138,26 @@ std::vector<EvalCase> split(const FinetuneFlags& flags, EvalCases blank,
   return blank.all();
 }
 
+// The result will still be offered the stored tools that no line calls, and would forget them
+// unseen. So requests for them are made up.
+std::vector<EvalCase> requests_for_other_tools(const SharedTools& stored, const std::string& system,
+                                               std::span<const EvalCase> cases) {
+  constexpr std::size_t kMostLines = 240;
+  if (std::ranges::count(cases, stored, &EvalCase::tools) == 0) return {};
+  std::vector<Tool> others = stored->tools;
+  for (const EvalCase& item : cases)
+    for (const Json& call : item.answers)
+      std::erase_if(others,
+                    [&](const Tool& tool) { return tool.name == call.at("name").as_string(); });
+  others.resize(std::min(others.size(), kMostLines));
+  EvalCases made_up(stored, system);
+  for (const Tool& tool : others)
+    made_up.read(data::made_up_lines(tool, std::min<std::size_t>(kMostLines / others.size(), 32)));
+  return made_up.all();
+}
+
+// Of the requests in `run.known` that the base gets right, a third stay there, and the rest are
+// trained on.
 train::TrainingData examples_for(const FinetuneFlags& flags, const AdaptedModel& model,
                                  const EvalOptions& scoring, std::span<const EvalCase> training,
                                  std::vector<EvalCase> held_out, TrainingRun& run) {
@@ -155,11 +174,15 @@ train::TrainingData examples_for(const FinetuneFlags& flags, const AdaptedModel&
   train::TrainingData data{teach(flags.data, training),
                            teach(flags.validation.value_or(flags.data), held_out)};
   data.scored = std::move(held_out);
+  std::vector<EvalCase> rehearsed = train::answered_rightly(engine, std::move(run.known), scoring);
+  run.known = train::hold_out(rehearsed, 1.0 / 3, flags.seed);
   for (const std::string& warning : data.training.warnings)
     run.warnings.push_back(fmt::format("{}: {}", input_name(flags.data), warning));
   if (data.training.examples.empty())
     fail("{}: no line is left to train on{}", input_name(flags.data),
          run.warnings.empty() ? "" : "; " + run.warnings.back());
+  for (train::Example& example : teach(flags.data, rehearsed).examples)
+    data.training.examples.push_back(std::move(example));
   return data;
 }
 
@@ -169,7 +192,9 @@ Exit finetune(const FinetuneFlags& flags) {
     throw UsageError("--min needs held-out lines, and --val-split is 0");
   const BuildOptions build{.bits = flags.widths.map(), .threads = flags.threads.value_or(0)};
   std::vector<std::string> warnings;
-  const Source base = open_base(flags.model, warnings);
+  const Source whole = open_base(flags.model, warnings);
+  Source base = whole;
+  if (const auto layers = flags.model.checkpoint.layers) base.keep_layers(*layers);
   TrainingRun run{.out = output_path(flags, base),
                   .base = base,
                   .trailer = base.trailer(),
@@ -178,6 +203,9 @@ Exit finetune(const FinetuneFlags& flags) {
                   .min = flags.min.value_or(0),
                   .resumes = flags.resume,
                   .json = flags.json};
+
+  if (base.geometry().layers < whole.geometry().layers && flags.val_split > 0)
+    run.uncut = build_archive(whole, {.threads = build.threads, .is_bare = true}).archive;
 
   Trailer& trailer = run.trailer;
   trailer.update(base.digests());
@@ -196,13 +224,17 @@ Exit finetune(const FinetuneFlags& flags) {
   std::vector<EvalCase> lines = cases.all();
   std::vector<EvalCase> held_out = split(flags, blank, lines, run);
 
+  if (!held_out.empty())
+    run.known = requests_for_other_tools(stored, cases.all().front().system, lines);
+
   const AdaptedModel model(base, build);
-  const EvalOptions scoring = scoring_for(trailer, stored, generation_of(base));
+  const EvalOptions scoring = scoring_for(trailer, stored, base.generation());
   train::TrainingData data = examples_for(flags, model, scoring, lines, std::move(held_out), run);
   run.warnings.insert(run.warnings.end(), model.warnings().begin(), model.warnings().end());
   run.bits = model.bits();
 
   train::TrainingOptions training = flags.training;
+  training.keeps_earliest = !run.known.empty();
   training.seed = flags.seed;
   training.threads = build.threads;
   keep_freed_memory();

@@ -15,6 +15,8 @@ struct TrainingRun {
   std::string bits;
   Trailer trailer;               // all but the score and the floor
   std::vector<EvalCase> sample;  // of the lines that are trained on, to score the base on too
+  std::vector<EvalCase> known;   // requests for tools that no line calls, which the base gets right
+  std::optional<Archive> uncut;  // the base with all of its layers, if some are dropped
   std::optional<std::string> plot;
   std::vector<std::string> warnings;
   double min;

@@ -150,6 +150,12 @@ std::optional<std::string> deliver(train::Trainer& trainer, const TrainingRun& r
   if (score.accuracy() < run.min)
     return fmt::format("nothing was written, as the accuracy is {:.4g}, and --min is {}",
                        score.accuracy(), run.min);
+  report.known = run.known.size();
+  report.still_known =
+      Score(run.known, trainer.answers_of(trainer.tuned_archive(), run.known)).correct;
+  if (2 * report.still_known < report.known)
+    return "nothing was written, as it forgets the tools that no line calls; add lines for those, "
+           "or leave them out of --tools";
   const std::size_t older = correct_by_older_file(trainer, run);
   std::filesystem::path path = run.out;
   if (older > score.correct) path.replace_extension(".worse" + path.extension().string());
@@ -173,6 +179,8 @@ Exit run_training(train::Trainer& trainer, const TrainingRun& run) {
   const Score base = report.score_of(report.before);
   const Score on_sample(run.sample, trainer.answers_of(trainer.tuned_archive(), run.sample));
   const std::size_t least_correct = train::least_to_beat(base, on_sample);
+  if (run.uncut)
+    report.uncut = report.score_of(trainer.answers_of(*run.uncut, trainer.held_out())).correct;
   if (run.resumes) {
     const Blob saved = map_file(state_path(run));
     within(state_path(run), [&] { trainer.resume(copy_if_mapped(saved)); });

@@ -25,8 +25,6 @@ std::optional<fs::path> find_tokenizer(const fs::path& checkpoint, int generatio
   return pulled_archive(generation);
 }
 
-int generation_of(const Source& source) { return static_cast<int>(source.geometry().generation); }
-
 // An adapter with no origin names its base, which for upstream's trainer is always a checkpoint.
 bool was_tuned_on_archive(const Adapter& adapter) {
   if (const Json* tuned_from = adapter.carried.origin.find("tuned_from"))
@@ -52,14 +50,14 @@ void match_base_of(const Adapter& adapter, const std::string& path, Source& sour
 }  // namespace
 
 bool is_pulled(const Source& source, const std::string& path) {
-  const std::optional<fs::path> pulled = pulled_archive(generation_of(source));
+  const std::optional<fs::path> pulled = pulled_archive(source.generation());
   std::error_code absent;
   return source.archive() && pulled &&
          fs::equivalent(*pulled, find_model(path).value_or(""), absent);
 }
 
 bool use_pulled_checkpoint(Source& source) {
-  const std::optional<fs::path> checkpoint = pulled_checkpoint(generation_of(source));
+  const std::optional<fs::path> checkpoint = pulled_checkpoint(source.generation());
   if (!checkpoint) return false;
   if (source.use_original(Checkpoint::open(*checkpoint)))
     spdlog::info("using the checkpoint {}", checkpoint->string());
@@ -70,7 +68,7 @@ bool use_pulled_checkpoint(Source& source) {
 }
 
 std::string pulled_checkpoint_name(const Source& source) {
-  return fs::path(published_checkpoint(generation_of(source)).path).filename().string();
+  return fs::path(published_checkpoint(source.generation()).path).filename().string();
 }
 
 void add_checkpoint_options(Command& command, CheckpointOptions& options) {
@@ -106,7 +104,7 @@ void apply(const CheckpointOptions& options, const std::string& path, Source& so
   if (options.layers) source.keep_layers(*options.layers);
   if (adapter) source.set_adapter(std::move(*adapter));
 
-  const int generation = generation_of(source);
+  const int generation = source.generation();
   if (options.tokenizer)
     source.set_tokenizer(*options.tokenizer);
   else if (source.archive())

@@ -44,6 +44,9 @@ Json TrainingReport::json() const {
       {"wrong", after ? wrong_entries(trainer.held_out(), *after) : Json::Array()},
       {"forgotten", after ? Json(train::forgotten_lines(trainer.held_out(), before, *after))
                           : Json(Json::Array())},
+      {"uncut_correct", uncut},
+      {"other_tools",
+       known > 0 ? Json(Json::Object{{"before", known}, {"after", still_known}}) : Json()},
       {"min_confidence", floor},
       {"epochs", std::move(epochs)},
       {"warnings", warnings}};
@@ -64,6 +67,9 @@ std::string TrainingReport::text() const {
       text += fmt::format("and {} more, which --json lists\n", wrong.size() - kMostShown);
     if (!wrong.empty()) text += '\n';
   }
+  if (uncut)
+    text +=
+        fmt::format("uncut      {} of {} held-out lines correct\n", *uncut, score_of(before).lines);
   if (!before.empty()) add_score("before", score_of(before));
   if (after) {
     add_score("after", score_of(*after));
@@ -71,6 +77,9 @@ std::string TrainingReport::text() const {
                         train::forgotten_lines(trainer.held_out(), before, *after).size(),
                         score_of(before).correct);
   }
+  if (known > 0)
+    text += fmt::format("kept       {} of {} made-up requests for the tools that no line calls\n",
+                        still_known, known);
   if (floor && path) text += fmt::format("floor      {}, stored as its --min-confidence\n", *floor);
   if (!path) return text;
   return text +

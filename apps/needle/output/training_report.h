@@ -17,6 +17,10 @@ struct TrainingReport {
   // The answers to the held-out lines, by the base and by the best epoch, if any has ended.
   std::vector<Outcome> before;
   std::optional<std::vector<Outcome>> after;
+  std::optional<std::size_t> uncut;  // held-out lines that the base gets right with all its layers
+  // Made-up requests for the tools that no line calls: how many the base got right, and the result.
+  std::size_t known = 0;
+  std::size_t still_known = 0;
   bool beats_base = true;
   std::optional<double> floor;
   std::optional<std::string> path;  // if a file was written

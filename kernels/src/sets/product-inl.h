@@ -74,7 +74,7 @@ class TileReader {
   [[gnu::always_inline]] void read_norms(F32 (&norms)[kVectors]) {
     for (size_t tile = 0; tile < Tiles; ++tile) {
       const auto* halves = reinterpret_cast<const std::uint16_t*>(norms_ + tile * tile_bytes_);
-      __builtin_prefetch(halves + kLead / sizeof *halves);
+      __builtin_prefetch(norms_ + tile * tile_bytes_ + kLead);
       for (size_t v = 0; v < Method::kTileVectors; ++v)
         norms[tile * Method::kTileVectors + v] = load_halves(halves + v * kWidth);
     }

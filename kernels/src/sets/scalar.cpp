@@ -107,6 +107,7 @@ class ChosenLevels : public DotProduct<2> {
     for (size_t code = 0; code < 4; ++code) levels_[code] = U8{} + matrix.levels[code];
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): only this type is ever called
   I32 unpack(I32 codes, size_t field) const {
     const auto bits = reinterpret_cast<U8>(codes >> 2 * field);
     const auto is_even = (bits & 1) == 0;

@@ -24,6 +24,8 @@ struct Draft {
   std::string query;
   Json::Array answers;
   std::vector<std::string> reasons;
+  const Section* section = nullptr;  // null unless it is one of the file's sentences as it stands
+  std::size_t line = 0;
 
   // As the published models reason, but briefly: it quotes only words that differ from their value.
   std::string reasoning() const {
@@ -61,7 +63,7 @@ std::string shown(const Json& value) {
 // One random way through a sentence. Each value is drawn first, and then put into words.
 class Expansion {
  public:
-  // With `is_plain`, optional words before the first are left out.
+  // With `is_plain`, optional parts at its start, such as [please], are left out.
   Expansion(const Scene& scene, const Section& section, bool is_plain = false)
       : scene_(scene),
         section_(section),
@@ -92,7 +94,7 @@ class Expansion {
                  reasons};
   }
 
-  // An Error for a slot or a rule that is wrong, even on a way that is seldom taken.
+  // An Error for a slot, a value or a rule that is wrong, even on a way that is seldom taken.
   void check_names(const Template& sentence) {
     for (const auto& [name, value] : section_.fixed.as_object()) schema_of(name);
     std::set<std::string> seen;
@@ -102,7 +104,7 @@ class Expansion {
       for (const Template& inner : part.parts) left.push_back(&inner);
       if (part.kind == Kind::rule && seen.insert(part.text).second)
         left.push_back(&rule_named(part.text));
-      if (part.kind == Kind::slot) draw(part, 0);
+      if (part.kind == Kind::slot) check_values(part);
     }
   }
 
@@ -151,37 +153,75 @@ class Expansion {
     return resolved(*argument->schema, section_.tool->parameters);
   }
 
-  Drawn draw(const Template& slot, std::size_t depth) {
-    const Json schema = schema_of(slot.text);
-    const ValueDrawer drawer{scene_.random,
-                             section_.tool != nullptr ? section_.tool->parameters : schema,
-                             scene_.is_english, scene_.today.value_or(std::chrono::sys_days())};
+  // Null if the file has none for the slot.
+  const std::vector<ListedValue>* list_for(const Template& slot) const {
     const auto& lists = scene_.file.values;
     auto list =
         lists.find((section_.tool != nullptr ? section_.tool->name : "decline") + "." + slot.list);
     if (list == lists.end()) list = lists.find(slot.list);
-    if (list == lists.end()) {
-      if (std::optional<Drawn> drawn = slot.list == slot.text ? drawer.draw(schema) : std::nullopt)
-        return *drawn;
-      fail(
-          "{{{0:.60}}} needs a line under [values], such as `{0:.60} = this | that` or `{0:.60} = "
-          "yes -> true | no -> false`",
-          slot.list);
-    }
+    return list != lists.end() ? &list->second : nullptr;
+  }
 
-    const ListedValue& listed = scene_.random.pick(list->second);
+  ValueDrawer drawer() const {
+    return {scene_.random, section_.tool != nullptr ? section_.tool->parameters : section_.fixed,
+            scene_.is_english, scene_.today.value_or(std::chrono::sys_days())};
+  }
+
+  void check_values(const Template& slot) {
+    const std::vector<ListedValue>* list = list_for(slot);
+    draw(slot, 0);
+    if (list == nullptr) return;
+    Json schema = schema_of(slot.text);
+    for (const char* key : {"$defs", "definitions"})
+      if (const Json* definitions = drawer().root.find(key)) schema.set(key, *definitions);
+    const Validator validator(schema);
+    for (const ListedValue& listed : *list) {
+      work_ = 0;
+      const Drawn drawn = say(listed, schema, 0);
+      if (const auto violation =
+              listed.range.is_null() ? validator.validate(drawn.value) : std::nullopt)
+        fail("the value '{:.60}' does not fit {}: {}", drawn.words, slot.text, violation->message);
+    }
+  }
+
+  Drawn draw(const Template& slot, std::size_t depth) {
+    const Json schema = schema_of(slot.text);
+    if (const std::vector<ListedValue>* list = list_for(slot))
+      return say(scene_.random.pick(*list), schema, depth);
+    if (const std::optional<Json> range = range_in(slot.list))
+      return say({.range = *range}, schema, depth);
+    if (std::optional<Drawn> drawn = slot.list == slot.text ? drawer().draw(schema) : std::nullopt)
+      return *drawn;
+    fail(
+        "{{{0:.60}}} needs a line under [values], such as `{0:.60} = this | that` or `{0:.60} = "
+        "yes -> true | no -> false`",
+        slot.list);
+  }
+
+  // A listed value is read as JSON, unless the argument is text. For an array it may be one item.
+  Drawn say(const ListedValue& listed, const Json& schema, std::size_t depth) {
+    const Json* items = has_type(schema, "array") ? schema.find("items") : nullptr;
+    const Json item = items != nullptr ? resolved(*items, drawer().root) : schema;
+    const Json* options = item.find("enum");
+    const bool is_text =
+        has_type(item, "string") || (item.find("type") == nullptr &&
+                                     (options == nullptr || options->dump().starts_with("[\"")));
     std::string words;
     add(listed.words, words, depth + 1);
-    Drawn drawn{listed.value.value_or(single_spaced(words)), single_spaced(words)};
-    const Json* items = has_type(schema, "array") ? schema.find("items") : nullptr;
-    const Json item = items != nullptr ? resolved(*items, drawer.root) : schema;
+    const std::string text = listed.value.value_or(single_spaced(words));
+    Drawn drawn{text, single_spaced(words)};
     if (!listed.range.is_null()) {
-      drawn = drawer.draw(listed.range).value_or(drawn);
+      drawn = drawer().draw(listed.range).value_or(drawn);
       if (has_type(item, "string")) drawn.value = drawn.value.dump();
-    } else if (item.find("type") != nullptr && !has_type(item, "string")) {
-      const std::string text = drawn.value.as_string();
-      drawn.value = within(fmt::format("the value '{:.60}' of {}", text, slot.text),
-                           [&] { return Json::parse(text); });
+    } else if (!is_text || (items != nullptr && text.starts_with('['))) {
+      try {
+        drawn.value = Json::parse(text);
+      } catch (const Error&) {
+        fail(
+            "found the value '{:.60}'; expected JSON, such as 5 or false, as its argument is no "
+            "text",
+            text);
+      }
     }
     if (has_type(schema, "array") && !drawn.value.is_array())
       drawn.value = Json::Array{drawn.value};
@@ -269,7 +309,7 @@ class LineDrawer {
     scene_.today = day_for(scene_.file, random_);
     for (std::size_t tries = 0; tries < kTries; ++tries) {
       std::optional<Draft> draft = (this->*make)();
-      if (!draft || seen_.contains(case_folded(draft->query))) continue;
+      if (!draft || !is_new(*draft)) continue;
       if (const std::optional<Objection> objection = objection_to(scene_, *draft)) {
         if (make == &LineDrawer::one_call && objection->reason != Objection::Reason::invalid)
           stopped_.emplace(
@@ -279,15 +319,30 @@ class LineDrawer {
                   draft->query, objection->message));
         continue;
       }
-      seen_.insert(case_folded(draft->query));
+      seen_.emplace(case_folded(draft->query), std::pair(draft->section, draft->line));
       return draft;
     }
     return std::nullopt;
   }
 
+  bool is_new(const Draft& draft) const {
+    const auto seen = seen_.find(case_folded(draft.query));
+    if (seen == seen_.end()) return true;
+    const auto [section, line] = seen->second;
+    if (section != nullptr && draft.section != nullptr &&
+        (section->tool != draft.section->tool ||
+         section->fixed.dump() != draft.section->fixed.dump()))
+      fail("lines {} and {} both give '{:.100}', with different answers",
+           std::min(line, draft.line), std::max(line, draft.line), draft.query);
+    return false;
+  }
+
   std::optional<Draft> expand(const std::vector<const Section*>& sections, bool is_plain) {
     const Section& section = *random_.pick(sections);
-    return Expansion(scene_, section, is_plain).of(random_.pick(section.sentences).words);
+    const Sentence& sentence = random_.pick(section.sentences);
+    std::optional<Draft> draft = Expansion(scene_, section, is_plain).of(sentence.words);
+    if (draft) std::tie(draft->section, draft->line) = std::pair(&section, sentence.line);
+    return draft;
   }
 
   std::optional<Draft> one_call() { return expand(callers_, false); }
@@ -303,6 +358,7 @@ class LineDrawer {
     };
     if (key(*first) == key(*second)) return std::nullopt;
     first->query += random_.pick(kJoints) + second->query;
+    first->section = nullptr;
     first->answers.push_back(second->answers[0]);
     first->reasons.insert(first->reasons.end(), second->reasons.begin(), second->reasons.end());
     return first;
@@ -314,7 +370,7 @@ class LineDrawer {
     constexpr std::pair<const char*, const char*> kOpenings[] = {
         {"don't", "forbids it"},      {"do not", "forbids it"}, {"never", "forbids it"},
         {"no need to", "forbids it"}, {"did you", "only asks"}, {"why did you", "only asks"},
-        {"should I", "only asks"},    {"how do I", "only asks"}};
+        {"should I", "only asks"}};
     if (!decliners_.empty() && (!scene_.is_english || random_.one_in(2)))
       return expand(decliners_, false);
     std::optional<Draft> order = expand(callers_, true);
@@ -332,9 +388,24 @@ class LineDrawer {
   Scene scene_;
   std::vector<const Section*> callers_;
   std::vector<const Section*> decliners_;
-  std::set<std::string> seen_;
+  std::map<std::string, std::pair<const Section*, std::size_t>> seen_;  // with where each came from
   std::map<Objection::Reason, std::string> stopped_;
 };
+
+void add_lists_in(const Template& words, std::set<std::string>& lists) {
+  if (words.kind == Kind::slot) lists.insert(words.list);
+  for (const Template& part : words.parts) add_lists_in(part, lists);
+}
+
+void warn_of_unused_lists(const SentenceFile& file, std::vector<std::string>& warnings) {
+  std::set<std::string> used;
+  for (const auto& [name, rule] : file.rules) add_lists_in(rule, used);
+  for (const Section& section : file.sections)
+    for (const Sentence& sentence : section.sentences) add_lists_in(sentence.words, used);
+  for (const auto& [name, list] : file.values)
+    if (!used.contains(name) && !used.contains(name.substr(name.rfind('.') + 1)))
+      warnings.push_back(fmt::format("no slot uses the values of {:.60}", name));
+}
 
 }  // namespace
 
@@ -386,6 +457,7 @@ Lines draw_lines(const SentenceFile& file, const LineOptions& options) {
     }
   }
 
+  warn_of_unused_lists(file, lines.warnings);
   LineDrawer drawer(file, options);
   lines.training = drawer.draw(training, options.count, lines.counts);
   std::map<std::string, std::size_t> of_test;
@@ -404,6 +476,16 @@ Lines draw_lines(const SentenceFile& file, const LineOptions& options) {
     if (!lines.counts.contains(tool.name))
       lines.warnings.push_back("gives no line for " + tool.name);
   return lines;
+}
+
+std::string made_up_lines(const Tool& tool, std::size_t count) {
+  try {
+    SentenceFile file(starter_file({&tool, 1}), {&tool, 1});
+    std::erase_if(file.sections, [](const Section& section) { return section.tool == nullptr; });
+    return draw_lines(file, {.count = count, .is_english = false}).training;
+  } catch (const Error&) {
+    return "";
+  }
 }
 
 }  // namespace needle::data

@@ -1,7 +1,6 @@
 #include "needle/data/sentences.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "needle/formats/error.h"
 #include "needle/formats/text/ascii.h"
@@ -70,6 +69,8 @@ class TemplateParser {
     } else if (c == ')' || c == ']' || c == '}' ||
                (c == '$' && !rest_.empty() && rest_[0] >= 'a' && rest_[0] <= 'z')) {
       fail(R"(has a stray {0}; a slot is {{NAME}}, and the character itself is \{0})", c);
+    } else if (c == ':' && depth > 0 && !rest_.empty() && rest_[0] >= 'a' && rest_[0] <= 'z') {
+      fail(R"(has a substitution; give WORDS -> VALUE under [values], or write the colon as \:)");
     } else {
       if (items.empty() || items.back().kind != Kind::text) items.push_back({Kind::text});
       items.back().text += c == '\\' && !rest_.empty() ? next() : c;
@@ -79,46 +80,33 @@ class TemplateParser {
   std::string_view rest_;
 };
 
-std::optional<Json> range_in(std::string_view text) {
-  const std::size_t dots = text.find("..");
-  const auto is_whole = [](std::string_view digits) {
-    std::int32_t value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    return error == std::errc() && end == digits.data() + digits.size();
-  };
-  if (dots == text.npos || !is_whole(text.substr(0, dots)) || !is_whole(text.substr(dots + 2)))
-    return std::nullopt;
-  return Json::Object{{"type", "integer"},
-                      {"minimum", parse_double(text)},
-                      {"maximum", parse_double(text.substr(dots + 2))}};
-}
-
-// Each entry is a template, which may end in "-> VALUE".
+// Entries are parted by the bars outside brackets. Each is a template, which may end in "-> VALUE".
 std::vector<ListedValue> values_in(std::string_view text) {
   std::vector<ListedValue> values;
-  for (Template& entry : Template::parse(text).parts) {
-    ListedValue& listed = values.emplace_back(ListedValue{std::move(entry)});
-    std::vector<Template>& parts = listed.words.parts;
-    if (parts.empty() ||
-        (parts.size() == 1 && parts[0].kind == Kind::text && trimmed(parts[0].text).empty()))
-      fail("has an empty value");
-    if (parts.back().kind != Kind::text) continue;
-    std::string& last = parts.back().text;
-    if (const std::size_t arrow = last.rfind("->"); arrow != last.npos) {
-      listed.value = trimmed(std::string_view(last).substr(arrow + 2));
-      last.erase(arrow);
-    } else if (parts.size() == 1) {
-      listed.range = range_in(trimmed(last)).value_or(Json());
-    }
+  int depth = 0;
+  for (std::size_t start = 0, end = 0; end <= text.size(); ++end) {
+    const char c = end < text.size() ? text[end] : '|';
+    depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
+    if (c == '\\' && end + 1 < text.size()) ++end;
+    if (c != '|' || (depth > 0 && end < text.size())) continue;
+    const std::string_view entry = text.substr(start, end - start);
+    start = end + 1;
+    const std::size_t arrow = entry.find("->");
+    const std::string_view words = trimmed(entry.substr(0, arrow));
+    if (words.empty()) fail("has an empty value");
+    values.push_back({Template::parse(words), std::nullopt, range_in(words).value_or(Json())});
+    if (arrow != entry.npos) values.back().value = trimmed(entry.substr(arrow + 2));
   }
   return values;
 }
 
 // "[name]" or "[name {...}]". Any other line in square brackets is a sentence with optional parts.
 bool is_heading(std::string_view line) {
-  return line.starts_with('[') && line.ends_with(']') &&
-         (line.find(']') + 1 == line.size() ||
-          line.substr(0, line.find(']')).find("{\"") != line.npos);
+  if (!line.starts_with('[') || !line.ends_with(']')) return false;
+  const std::size_t close = line.find(']');
+  const std::size_t brace = line.find('{');
+  return close + 1 == line.size() ||
+         (brace < close && trimmed(line.substr(brace + 1)).starts_with('"'));
 }
 
 Section section_for(std::string_view heading, std::span<const Tool> tools) {
@@ -158,7 +146,11 @@ std::string starter_sections(const Tool& tool, std::string& values) {
       continue;
     }
     if (Random random(0); !ValueDrawer{random, tool.parameters}.draw(schema)) {
-      if (!argument.is_required) continue;
+      if (!argument.is_required) {
+        values += fmt::format("# {}.{} = ... (optional; no sentence has it yet)\n", tool.name,
+                              argument.name);
+        continue;
+      }
       const Json* items = schema.find("items");
       const Json item = items != nullptr ? resolved(*items, tool.parameters) : schema;
       const bool is_text = has_type(item, "string");
@@ -222,7 +214,8 @@ SentenceFile::SentenceFile(std::string_view text, std::span<const Tool> all_tool
   };
   for (std::size_t number = 1, start = 0, end = 0; start < text.size(); start = end + 1, ++number) {
     end = std::min(text.find('\n', start), text.size());
-    const std::string_view line = trimmed(text.substr(start, end - start));
+    const std::string_view whole = text.substr(start, end - start);
+    const std::string_view line = trimmed(whole.substr(0, whole.find(" # ")));
     if (!line.empty() && !line.starts_with('#') && !line.starts_with(';'))
       within(fmt::format("line {}", number), [&] { read_line(line, number); });
   }

@@ -48,7 +48,8 @@ std::string post(const Teacher& teacher, const std::string& prompt) {
         hub::upload(url, upload, [&](const hub::Response& /*response*/, std::string_view piece) {
           return reply.append(piece).size() <= kMostReplyBytes;
         });
-    if (response.is_success()) return reply;
+    // A content filter answers 400, which is about this request alone.
+    if (response.is_success() || response.status == 400) return reply;
     const std::chrono::seconds wait =
         response.retry_after().value_or(std::chrono::seconds(1 << retry));
     if ((response.status != 429 && response.status / 100 != 5) || retry == kRetries ||
@@ -65,6 +66,7 @@ std::string post(const Teacher& teacher, const std::string& prompt) {
 Json::Array sentences_in(const std::string& reply) {
   check_range("its length", reply.size(), 0, kMostReplyBytes);
   const Json body = Json::parse(reply);
+  if (const Json* error = body.given("error")) fail("it is the error {:.200}", error->dump());
   const Json::Array& choices = body.at("choices").as_array();
   if (choices.empty()) fail("it has no choices");
   const Json& message = choices[0].at("message");
@@ -105,7 +107,15 @@ std::string Teacher::more_sentences(std::string_view text, const SentenceFile& f
   std::string more;
   for (const Section& section : file.sections) {
     if (section.tool == nullptr) continue;
-    const std::string reply = post(*this, prompt_for(section, lines));
+    std::string reply;
+    try {
+      reply = post(*this, prompt_for(section, lines));
+    } catch (const Error& error) {
+      if (more.empty()) throw;
+      warn(fmt::format("stopped at {}, with the sentences so far: {}", section.heading,
+                       error.what()));
+      break;
+    }
     Json::Array offered;
     try {
       offered = sentences_in(reply);

@@ -1,9 +1,11 @@
 #include "values.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "needle/formats/error.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/grammar/example_generator.h"
 #include "needle/grammar/validator.h"
 
@@ -98,6 +100,20 @@ bool has_type(const Json& schema, std::string_view type) {
   return types != nullptr && types->dump().find(fmt::format("\"{}\"", type)) != std::string::npos;
 }
 
+std::optional<Json> range_in(std::string_view text) {
+  const std::size_t dots = text.find("..");
+  const auto is_whole = [](std::string_view digits) {
+    std::int32_t value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    return error == std::errc() && end == digits.data() + digits.size();
+  };
+  if (dots == text.npos || !is_whole(text.substr(0, dots)) || !is_whole(text.substr(dots + 2)))
+    return std::nullopt;
+  return Json::Object{{"type", "integer"},
+                      {"minimum", parse_double(text)},
+                      {"maximum", parse_double(text.substr(dots + 2))}};
+}
+
 std::string spoken_name(std::string_view name) {
   const auto is_between = [](char c, char first, char last) { return c >= first && c <= last; };
   std::string words;
@@ -149,9 +165,10 @@ Drawn ValueDrawer::number(const Json& schema) const {
   const double least =
       bound("minimum", "exclusiveMinimum").value_or(maximum && *maximum < 1 ? *maximum - 100 : 1);
   const double most = maximum.value_or(least + 99);
-  const double usual_step = has_type(schema, "integer") || most - least > 40 ? 1
-                            : most - least > 2                               ? 0.5
-                                                                             : 0.1;
+  const double width = most - least;
+  const double usual_step = has_type(schema, "integer") || width > 40 || width <= 0 ? 1
+                            : width > 2                                             ? 0.5
+                                        : std::pow(10, std::floor(std::log10(width / 3)));
   const double step = number_at(schema, "multipleOf").value_or(usual_step);
   const double first = std::ceil(std::max(least, most > 1000 ? -100 : -1e9) / step);
   const double steps = std::floor(most / step + 1e-9) - first + 1;
@@ -208,26 +225,32 @@ std::optional<Drawn> ValueDrawer::text(const Json& schema) const {
   const bool has_pattern = schema.find("pattern") != nullptr;
   const bool has_day = description.find("YYYY-MM-DD") != description.npos;
   const bool has_time = description.find("HH:MM") != description.npos;
-  if (format.empty() && !has_pattern && !has_day && !has_time) return std::nullopt;
+  const bool is_length = lower_case(description).find("duration") != description.npos;
+  if (format.empty() && items_at(schema, "examples") != nullptr && !has_day && !has_time)
+    return std::nullopt;
+  if (format.empty() && (is_length || (!has_pattern && !has_day && !has_time))) return std::nullopt;
 
   const Validator validator(schema);
   const auto spelled = [&](const Drawn& drawn) -> std::optional<Drawn> {
-    for (const char* ending : {"", ":00", ":00Z"})
+    for (const char* ending : {"", ":00", "Z", ":00Z"})
       if (const Json value = drawn.value.as_string() + ending; !validator.validate(value))
         return Drawn{value, drawn.words};
     return std::nullopt;
   };
   const Drawn day = date();
-  const Drawn clock = time();
-  const Drawn both{day.value.as_string() + "T" + clock.value.as_string(),
+  Drawn clock = time();
+  if (description.find("HH:MM:SS") != description.npos)
+    clock.value = clock.value.as_string() + ":00";
+  const char* joint = description.find("DD HH") != description.npos ? " " : "T";
+  const Drawn both{day.value.as_string() + joint + clock.value.as_string(),
                    day.words + (is_english ? " at " : " ") + clock.words};
   if (format == "email") return say(std::string(random.pick(kPeople)) + "@example.com");
   if (format == "uri") return say(std::string("https://example.com/") + random.pick(kPeople));
   if (!validator.validate("some words"))
     return has_day || has_time ? spelled(!has_time ? day : has_day ? both : clock) : std::nullopt;
   if (validator.validate("12345-6789"))
-    for (const Drawn* moment : {&clock, &day, &both})
-      if (std::optional<Drawn> drawn = spelled(*moment)) return drawn;
+    for (const Drawn& moment : {clock, day, both})
+      if (std::optional<Drawn> drawn = spelled(moment)) return drawn;
   if (items_at(schema, "examples") != nullptr) return std::nullopt;
   return say(
       Json::parse(ExampleGenerator(Grammar::for_schema(schema), random.below(1 << 30)).next()));

@@ -37,6 +37,9 @@ std::vector<Argument> arguments_of(const Tool& tool);
 Json resolved(const Json& schema, const Json& root);
 bool has_type(const Json& schema, std::string_view type);
 
+// The schema of "1..10". Empty for any other text.
+std::optional<Json> range_in(std::string_view text);
+
 // "set_light" and "setLight" are "set light".
 std::string spoken_name(std::string_view name);
 
@@ -49,7 +52,7 @@ struct ValueDrawer {
   Random& random;
   const Json& root;  // the tool's parameters
   bool is_english = true;
-  std::chrono::sys_days today{};
+  std::chrono::sys_days today;
 
   // Empty if the schema does not say enough, as for any string. The value may yet break a keyword.
   std::optional<Drawn> draw(const Json& schema, bool is_item = false) const;

@@ -37,9 +37,9 @@ std::span<const TokenId> prefix_of(const Example& example) {
   return std::span(example.tokens).first(example.prefix_length);
 }
 
-class Teacher {
+class ExampleWriter {
  public:
-  Teacher(Engine& engine, const EvalOptions& options, std::size_t max_length)
+  ExampleWriter(Engine& engine, const EvalOptions& options, std::size_t max_length)
       : engine_(engine),
         options_(options),
         max_length_(std::min(max_length, engine.model().geometry().max_seq_len)) {}
@@ -176,15 +176,21 @@ std::vector<EvalCase> with_rehearsed_replies(Engine& engine, std::span<const Eva
   for (const Row row : rows)
     if (needs_reply(row)) sequels.push_back(turn_after(row.back(), sequels.size()));
 
-  // Where the engine goes astray, the turn is left empty, and so teaches the model to call nothing.
   EvalOptions briefly = options;
   briefly.decoding.max_new_tokens = kMostReplyTokens;
+  std::vector<std::size_t> astray;
+  std::map<std::string, std::size_t> times_said;
   answer_all(engine, sequels, briefly,
              [&](std::size_t i, Conversation& /*conversation*/, const Reply& reply) {
-               if (!ends_request(reply)) return;
-               sequels[i].prose = reply.prose;
+               if (!ends_request(reply)) return astray.push_back(i);
+               ++times_said[sequels[i].prose = reply.prose];
                sequels[i].reasoning = reply.reasoning.value_or("");
              });
+  // Where it went astray, it gets what it says after most results, such as "Done.". If there is no
+  // such reply, the turn stays empty, and teaches it to call nothing.
+  for (const auto& [prose, times] : times_said)
+    if (2 * times > sequels.size() - astray.size())
+      for (const std::size_t i : astray) sequels[i].prose = prose;
 
   std::vector<EvalCase> all;
   auto sequel = sequels.begin();
@@ -195,9 +201,24 @@ std::vector<EvalCase> with_rehearsed_replies(Engine& engine, std::span<const Eva
   return all;
 }
 
+std::vector<EvalCase> answered_rightly(Engine& engine, std::vector<EvalCase> cases,
+                                       const EvalOptions& options) {
+  std::vector<std::optional<std::string>> reasonings(cases.size());
+  answer_all(engine, cases, options,
+             [&](std::size_t i, Conversation& /*conversation*/, const Reply& reply) {
+               if (reply.succeeded() && same_calls(reply.calls, cases[i].answers))
+                 reasonings[i] = reply.reasoning.value_or("");
+             });
+  std::vector<EvalCase> right;
+  for (std::size_t i = 0; i < cases.size(); ++i)
+    if (const std::optional<std::string>& reasoning = reasonings[i])
+      right.emplace_back(std::move(cases[i])).reasoning = *reasoning;
+  return right;
+}
+
 Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,
                       std::size_t max_length) {
-  return Teacher(engine, options, max_length).teach(cases);
+  return ExampleWriter(engine, options, max_length).teach(cases);
 }
 
 Dataset record_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,

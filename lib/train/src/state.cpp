@@ -31,7 +31,8 @@ Json Epoch::json() const {
 
 std::size_t TrainingState::best_epoch() const {
   const auto merit = [this](std::size_t i) {
-    return std::pair(epochs[i].correct, -epochs[i].held_out_loss.value_or(0));
+    return std::pair(epochs[i].correct, keeps_earliest ? -static_cast<double>(i)
+                                                       : -epochs[i].held_out_loss.value_or(0));
   };
   std::size_t chosen = 0;
   for (std::size_t i = 1; i < epochs.size(); ++i)

@@ -44,6 +44,7 @@ Trainer::Trainer(const AdaptedModel& model, TrainingData data, const TrainingOpt
            .longest = std::max(data_.training.longest(), data_.held_out.longest()),
            .threads = options.threads}),
       gradient_(layout_.size()) {
+  state_.keeps_earliest = options.keeps_earliest;
   state_.parameters = layout_.initial(options.seed);
   state_.first_moment = state_.second_moment = state_.best = gradient_;
   objective_.set_adapter(state_.parameters);

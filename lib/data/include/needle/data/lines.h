@@ -27,8 +27,12 @@ struct Lines {
 // A sentence that never gives a valid call is an Error that names its line.
 Lines draw_lines(const SentenceFile& file, const LineOptions& options);
 
-// The same Error for one sentence. Otherwise, the guard's message if it never lets the call pass as
-// it is.
+// Up to `count` lines that call the tool, in the stiff words of starter_file(). None, if its schema
+// does not say enough.
+std::string made_up_lines(const Tool& tool, std::size_t count);
+
+// An Error if the sentence never gives a valid call. Otherwise, the guard's message if it never
+// lets the call pass as it is.
 std::optional<std::string> check_sentence(const SentenceFile& file, const Section& section,
                                           const Template& words, const LineOptions& options);
 

@@ -14,7 +14,7 @@ namespace needle::data {
 struct Template {
   enum class Kind { text, sequence, choice, any_order, slot, rule };
 
-  static constexpr std::size_t kMaxDepth = 64;  // of brackets, and of rules inside rules
+  static constexpr std::size_t kMaxDepth = 64;  // of brackets
 
   static Template parse(std::string_view text);
 

@@ -15,7 +15,7 @@ struct Teacher {
   std::function<void(const std::string& text)> warn;
 
   // New sections, to follow `text`, which is the file's. Each sentence has been checked. A server
-  // that cannot be used is an Error; a reply that cannot is a warning.
+  // that cannot be used is an Error, until some are gained; a reply that cannot is a warning.
   std::string more_sentences(std::string_view text, const SentenceFile& file,
                              const LineOptions& options) const;
 };

@@ -47,6 +47,7 @@ class Source {
   bool is_tuned() const;
 
   const std::string& name() const { return name_; }
+  int generation() const { return static_cast<int>(config_.geometry.generation); }
   const Config& config() const { return config_; }  // of the kept layers
   const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
   const std::optional<Archive>& archive() const { return archive_; }

@@ -32,6 +32,10 @@ std::vector<EvalCase> take_shared(std::vector<EvalCase>& cases, std::span<const 
 std::vector<EvalCase> with_rehearsed_replies(Engine& engine, std::span<const EvalCase> cases,
                                              const EvalOptions& options);
 
+// The cases that the engine answers rightly, each with its own reasoning.
+std::vector<EvalCase> answered_rightly(Engine& engine, std::vector<EvalCase> cases,
+                                       const EvalOptions& options);
+
 // With the cases' own answers, which must be valid for their tools. A turn is left out, with
 // a warning, if it has over `max_length` tokens or its prompt would lack a tool that it calls.
 Dataset teach_answers(Engine& engine, std::span<const EvalCase> cases, const EvalOptions& options,

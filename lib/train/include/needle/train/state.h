@@ -20,7 +20,8 @@ struct Epoch {
 };
 
 struct TrainingState {
-  std::string fingerprint;  // of the model, the data and the settings
+  std::string fingerprint;      // of the model, the data and the settings
+  bool keeps_earliest = false;  // see TrainingOptions
   std::size_t step = 0;
   double epoch_loss = 0;  // the sum over this epoch's steps so far
   std::vector<Epoch> epochs;
@@ -30,8 +31,8 @@ struct TrainingState {
   std::vector<float> second_moment;
   std::vector<float> best;  // the parameters after best_epoch()
 
-  // From 0: the one with the most correct, and of those the least held-out loss. With nothing held
-  // out it is the last.
+  // From 0: the one with the most correct, and of those the earliest or the least held-out loss.
+  // With nothing held out it is the last.
   std::size_t best_epoch() const;
 
   // As a safetensors file, followed by its digest.

@@ -19,6 +19,8 @@ struct TrainingOptions {
   std::optional<double> learning_rate;
   std::size_t rank = 16;
   double alpha = 32;
+  // Of the epochs with the most correct, the earliest is best, since it has forgotten least.
+  bool keeps_earliest = false;
   std::uint64_t seed = 0;
   std::size_t threads = 0;  // 0 is one for each processor. No result depends on it
 };

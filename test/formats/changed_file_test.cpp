@@ -73,7 +73,7 @@ TEST_CASE("an archive overwritten in place is reported, and keeps what was check
   CHECK_THROWS_WITH(archive.in_memory(), mentions("m.cact changed"));
   CHECK((copy_of(archive.tokenizer()->bytes) == tokenizer));
   CHECK((copy_of(archive.tensor(Role::hada_p1).bytes) == permutation));
-  CHECK(archive.tools() == "[]");
+  CHECK(archive.tools() == R"([{"name":"a"}])");
   copy.expect_unchanged();
   CHECK((text_of(copy.bytes()) == file.content));
 }

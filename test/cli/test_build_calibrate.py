@@ -4,6 +4,7 @@ import json
 
 import pytest
 from chat import DEMO, ONE_EPOCH
+from model_files import Cact
 
 CHECKPOINTS = {2: DEMO / "gen2/demo.pkl", 3: DEMO / "gen3/demo.safetensors"}
 TOOLS = ["--tools", DEMO / "tools.json"]
@@ -27,8 +28,8 @@ def test_a_third_of_the_divergence_in_the_same_size(needle, write, sanitized, ge
     model = CHECKPOINTS[generation]
     sizes, divergences = [], []
     for more in [], ["--calibrate", write("data", CASES[:200])]:
-        built = needle("build", model, "--bits", bits, *TOOLS, *more, "--out", "x.cact", "--json")
-        sizes.append(built.json()["bytes"])
+        needle("build", model, "--bits", bits, *TOOLS, *more, "--out", "x.cact").ok()
+        sizes.append(len(Cact(needle.folder / "x.cact").data))
         found = needle(
             "eval", write("others", CASES[200:]), "--model", "x.cact", "--against", model, "--json"
         )

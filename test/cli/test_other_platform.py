@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from chat import CASES, jsonl
 
 CHECKPOINTS = [
     "apps/demo/gen2/demo.pkl",
@@ -31,8 +32,9 @@ def test_an_archive_has_the_same_bytes(needle, native, project, tmp_path, checkp
 @pytest.mark.parametrize("generation", [2, 3])
 def test_a_demo_scores_as_it_does_natively(needle, native, demo, generation):
     model = ["--model", demo / f"gen{generation}/demo.cact", "--tools", demo / "tools.json"]
+    cases = jsonl(CASES[:100])
     here, there = (
-        runner("eval", demo / "cases.jsonl", *model, "--json", timeout=1200).json()["accuracy"]
+        runner("eval", "-", *model, "--json", stdin=cases, timeout=1200).json()["accuracy"]
         for runner in (needle, native)
     )
     assert here == pytest.approx(there, abs=0.01)

@@ -299,7 +299,7 @@ def test_standard_input(needle):
         (("--threads", "0"), LIGHT),
         (("--kernels", "abacus"), LIGHT),
         (("--sink", "5-2"), LIGHT),
-        (("--layers", "2"), LIGHT),
+        (("--layers", "1"), LIGHT),
     ],
 )
 def test_bad_usage(needle, flags, stdin):

@@ -16,8 +16,8 @@ needle_library(
     src/checkpoint/zip.cpp
     src/digest.cpp
     src/fmt.cpp
-    src/io/atomic_file.cpp
-    src/io/bus_guard.cpp
+    src/io/${NEEDLE_SYSTEM}/reading.cpp
+    src/io/${NEEDLE_SYSTEM}/writing.cpp
     src/io/file.cpp
     src/io/mapping.cpp
     src/io/identify.cpp
@@ -45,6 +45,9 @@ needle_library(
     layout.h
     shape.h
     text/vocabulary.h)
+if(NOT WIN32)
+  target_sources(needle_formats PRIVATE src/io/posix/mapped_pages.cpp)
+endif()
 target_link_libraries(needle_formats PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 needle_link_packaged(needle_formats utf8proc utf8proc.h)
 needle_link_packaged(needle_formats z zlib.h)

@@ -1,3 +1,4 @@
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 needle_library(
   kernels
   SOURCES
@@ -7,9 +8,9 @@ needle_library(
     src/numpy_random.cpp
     src/packed.cpp
     src/precision.cpp
-    src/processors.cpp
     src/quantize.cpp
     src/repack.cpp
+    src/system/${system}.cpp
     src/thread_team.cpp
   PUBLIC_HEADERS
     distortion.h)

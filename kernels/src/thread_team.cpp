@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-#include <sys/resource.h>
+#include "needle/kernels/processors.h"
 
 namespace needle::kernels {
 namespace {
@@ -17,16 +17,7 @@ constexpr std::uint64_t kOneTask = std::uint64_t{1} << 32;
 // The forks between the first process and this one. Only a new child writes it, and that has just
 // one thread.
 unsigned fork_count = 0;
-[[maybe_unused]] const int kCountsForks = ::pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
-
-// Under `ulimit -v`, threads could take all of the address space and leave none for their work. So
-// they get half at most. Each costs a stack of 8 MiB, and glibc reserves 64 MiB for its heap.
-std::size_t affordable_threads() {
-  constexpr rlim_t kBytesPerThread = rlim_t{72} << 20;
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
-  return 1 + static_cast<std::size_t>(limit.rlim_cur / 2 / kBytesPerThread);
-}
+[[maybe_unused]] const bool kCountsForks = on_fork(nullptr, nullptr, [] { ++fork_count; });
 
 void relax() {
 #if defined(__x86_64__)

@@ -1,12 +1,10 @@
 #include "needle/formats/text/line_reader.h"
 
-#include <array>
 #include <vector>
-
-#include <unistd.h>
 
 #include "support/catch.h"
 #include "support/files.h"
+#include "support/pipe.h"
 
 namespace needle {
 namespace {
@@ -34,21 +32,6 @@ std::string widen(std::u16string_view text, std::size_t width, bool big_endian) 
   return bytes;
 }
 
-class Pipe {
- public:
-  Pipe() { REQUIRE(::pipe(ends_.data()) == 0); }
-  ~Pipe() { ::close(ends_[0]); }
-
-  std::string path() const { return fmt::format("/dev/fd/{}", ends_[0]); }
-  void write(std::string_view text) {
-    REQUIRE(::write(ends_[1], text.data(), text.size()) == std::ssize(text));
-  }
-  void finish() { ::close(ends_[1]); }
-
- private:
-  std::array<int, 2> ends_{};
-};
-
 TEST_CASE("lines end at LF, CRLF or the end of the file") {
   CHECK(lines_of("").empty());
   CHECK(lines_of("\xEF\xBB\xBF").empty());
@@ -66,7 +49,7 @@ TEST_CASE("wide text is split at whole code units, however it arrives") {
   const Texts expected{"ab\u0A05\u0100\u0A05", "b"};
   CHECK(lines_of(bytes) == expected);
 
-  Pipe pipe;
+  test::Pipe pipe;
   LineReader reader(pipe.path());
   Texts lines;
   for (const char byte : bytes) {
@@ -93,7 +76,7 @@ TEST_CASE("an over-long line is reported once") {
 }
 
 TEST_CASE("a line is ready as soon as it is whole") {
-  Pipe pipe;
+  test::Pipe pipe;
   LineReader reader(pipe.path());
   CHECK_FALSE(reader.ready());
   pipe.write("a\n");

@@ -1,10 +1,6 @@
 // JSON, Unicode and files.
-#include <csignal>
 #include <filesystem>
 #include <limits>
-
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "needle/formats/io/file.h"
 #include "needle/formats/json.h"
@@ -98,45 +94,6 @@ TEST_CASE("a file that cannot be read is named") {
   CHECK_THROWS_WITH(map_file(folder.path()), mentions("is a folder"));
   fs::resize_file(folder.path() / "empty", kMaxTextBytes + 1);
   CHECK_THROWS_WITH(read_text_file(folder.path() / "empty"), mentions("64 MiB"));
-}
-
-TEST_CASE("a file is replaced whole, or not at all") {
-  const test::TemporaryFolder folder;
-  const fs::path path = folder.write("file", "old");
-  const auto files = [&] { return std::distance(fs::directory_iterator(folder.path()), {}); };
-
-  SECTION("abandoned") {
-    AtomicFile(path).write(bytes_of("new"));
-    CHECK(read_text_file(path) == "old");
-    CHECK(files() == 1);
-  }
-#ifndef __wasm__  // which has no processes
-  SECTION("killed") {
-    const pid_t child = ::fork();
-    if (child == 0) {
-      AtomicFile file(path);
-      file.write(bytes_of("new"));
-      ::raise(SIGKILL);
-    }
-    int status = 0;
-    REQUIRE(::waitpid(child, &status, 0) == child);
-    CHECK(WIFSIGNALED(status));
-    CHECK(read_text_file(path) == "old");
-  }
-#endif
-  SECTION("committed, through a link") {
-    constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
-    fs::permissions(path, kPrivate);
-    fs::create_symlink(path, folder.path() / "link");
-    const Blob mapped = map_file(path);
-    AtomicFile file(folder.path() / "link");
-    file.write(bytes_of("new"));
-    file.commit();
-    CHECK(read_text_file(path) == "new");
-    CHECK(text_of(mapped.bytes) == "old");
-    CHECK(fs::status(path).permissions() == kPrivate);
-    CHECK(files() == 2);
-  }
 }
 
 }  // namespace

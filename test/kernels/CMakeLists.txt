@@ -16,6 +16,11 @@ if(EMSCRIPTEN)
   return() # it has no threads
 endif()
 needle_test(thread_team SOURCES thread_team_test.cpp LIBRARIES needle_test_main needle::kernels LABELS threads)
-# Not labelled: the thread sanitizer cannot start threads in the child of a threaded process.
-needle_test(thread_limits SOURCES thread_limits_test.cpp LIBRARIES needle_test_main needle::kernels)
-needle_test(processor_limits SOURCES processor_limits_test.cpp LIBRARIES needle_test_support needle::kernels)
+if(UNIX)
+  # Not labelled: the thread sanitizer cannot start threads in the child of a threaded process.
+  needle_test(thread_limits SOURCES thread_limits_test.cpp LIBRARIES needle_test_main needle::kernels)
+endif()
+if(LINUX)
+  needle_test(processor_limits SOURCES processor_limits_test.cpp LIBRARIES needle_test_support needle::kernels)
+  target_include_directories(test_processor_limits PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
+endif()

@@ -4,6 +4,7 @@
 #include "needle/kernels/processors.h"
 #include "support/catch.h"
 #include "support/files.h"
+#include "system/linux.h"
 
 namespace needle::kernels {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
-
-#include <unistd.h>
+#include <random>
 
 #include "needle/formats/error.h"
 
@@ -23,9 +22,10 @@ fs::path shared_path(std::string_view relative) {
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = fs::temp_directory_path() / "needle-test-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) fail("cannot make {}", pattern);
-  path_ = pattern;
+  std::random_device random;
+  do {
+    path_ = fs::temp_directory_path() / fmt::format("needle-test-{:x}", random());
+  } while (!fs::create_directory(path_));
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -1,13 +1,6 @@
 #include "needle/formats/io/file.h"
 
-#include <cerrno>
-
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "io/descriptor.h"
+#include "io/mapping.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle {
@@ -18,46 +11,20 @@ namespace fs = std::filesystem;
 // A stream has to be held in memory, which a mapped file does not.
 constexpr std::size_t kMaxStreamBytes = std::size_t{512} << 20;
 
-struct InputFile {
-  explicit InputFile(const fs::path& path)
-      : descriptor(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                               : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor.get() < 0) fail("cannot open: {}", io::last_error());
-    if (::fstat(descriptor.get(), &status) != 0) fail("cannot read: {}", io::last_error());
-    if (S_ISDIR(status.st_mode)) fail("is a folder; expected a file");
+Bytes read_to_end(const io::File& file, std::size_t most) {
+  const std::size_t size = file.known_size();
+  if (size > most) fail("is {} bytes; the limit is {} MiB", size, most >> 20);
+  Bytes content;
+  content.reserve(size);
+  Bytes block(std::size_t{1} << 16);
+  while (const std::size_t count = file.read(block)) {
+    if (content.size() + count > most) fail("is longer than the limit of {} MiB", most >> 20);
+    // Untouched pages cost nothing, and doubling would copy and fault in a long stream twice.
+    if (size == 0 && content.size() > most / 16) content.reserve(most);
+    append_bytes(content, ByteSpan(block).first(count));
   }
-
-  // 0 unless it is a regular file that is read from its start.
-  std::size_t known_size() const {
-    const bool is_whole = S_ISREG(status.st_mode) && ::lseek(descriptor.get(), 0, SEEK_CUR) == 0;
-    return is_whole ? static_cast<std::size_t>(status.st_size) : 0;
-  }
-
-  Bytes read(std::size_t most) const {
-    const std::size_t size = known_size();
-    if (size > most) fail("is {} bytes; the limit is {} MiB", size, most >> 20);
-    Bytes content;
-    content.reserve(size);
-    Bytes block(std::size_t{1} << 16);
-    for (;;) {
-      const ssize_t count = ::read(descriptor.get(), block.data(), block.size());
-      if (count == 0) return content;
-      if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
-        pollfd input{descriptor.get(), POLLIN, 0};  // standard input may be non-blocking
-        ::poll(&input, 1, -1);
-        continue;
-      }
-      if (count < 0) fail("cannot read: {}", io::last_error());
-      if (content.size() + count > most) fail("is longer than the limit of {} MiB", most >> 20);
-      // Untouched pages cost nothing, and doubling would copy and fault in a long stream twice.
-      if (size == 0 && content.size() > most / 16) content.reserve(most);
-      append_bytes(content, ByteSpan(block).first(count));
-    }
-  }
-
-  io::Descriptor descriptor;
-  struct stat status {};
-};
+  return content;
+}
 
 }  // namespace
 
@@ -69,14 +36,44 @@ std::string input_name(const fs::path& path) {
 Blob map_file(const fs::path& path) {
   const std::string name = input_name(path);
   return within(name, [&] {
-    InputFile file(path);
-    if (file.known_size() == 0) return Blob::owning(file.read(kMaxStreamBytes));
-    return io::map_descriptor(std::move(file.descriptor), file.status, name);
+    io::File file = io::File::to_read(path);
+    if (file.known_size() == 0) return Blob::owning(read_to_end(file, kMaxStreamBytes));
+    return io::map_whole(std::move(file), name);
   });
 }
 
 std::string read_text_file(const fs::path& path) {
-  return within(input_name(path), [&] { return decode_text(InputFile(path).read(kMaxTextBytes)); });
+  return within(input_name(path),
+                [&] { return decode_text(read_to_end(io::File::to_read(path), kMaxTextBytes)); });
+}
+
+AtomicFile::AtomicFile(const fs::path& path)
+    : name_(path.string()), file_(within(name_, [&] { return open(path); })) {}
+
+io::File AtomicFile::open(const fs::path& path) {
+  if (std::optional<io::File> device = io::File::device_at(path)) return std::move(*device);
+  std::error_code error;
+  target_ = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) fail("cannot write: {}", error.message());
+  return io::File::temporary_beside(target_);
+}
+
+void AtomicFile::write(ByteSpan bytes) {
+  within(name_, [&] { file_.write(bytes); });
+}
+
+void AtomicFile::commit(Durability durability) {
+  if (target_.empty()) return;
+  within(name_, [&] {
+    if (durability == Durability::synced) file_.sync();
+    file_.move_to(target_);
+  });
+}
+
+void write_file(const fs::path& path, ByteSpan bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
 }
 
 }  // namespace needle

@@ -1,66 +1,39 @@
+#include "io/mapping.h"
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <new>
 
-#include <sys/mman.h>
-
-#include "io/bus_guard.h"
-#include "io/descriptor.h"
 #include "needle/formats/io/file.h"
 
 namespace needle {
 namespace io {
 namespace {
 
-struct FileTimes {
-  explicit FileTimes(const struct stat& status)
-#ifdef __APPLE__
-      : modified(parts(status.st_mtimespec)),
-        status_changed(parts(status.st_ctimespec)){}
-#else
-      : modified(parts(status.st_mtim)), status_changed(parts(status.st_ctim)) {
-  }
-#endif
-
-        using Time = std::pair<std::int64_t, std::int64_t>;
-  static Time parts(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
-
-  Time modified;
-  Time status_changed;
-};
-
-struct Unmap {
-  std::size_t size;
-  void operator()(void* address) const { ::munmap(address, size); }
-};
-using MappedPages = std::unique_ptr<void, Unmap>;
-
 class Mapping {
  public:
-  Mapping(MappedPages pages, Descriptor file, const struct stat& status, std::string name)
-      : pages_(std::move(pages)),
-        file_(std::move(file)),
+  Mapping(File file, std::string name)
+      : file_(std::move(file)),
         name_(std::move(name)),
-        guard_(bytes()),
-        times_(status),
+        status_(file_.status()),
+        pages_(file_, static_cast<std::size_t>(status_.size)),
         sample_(read_sample()) {}
 
-  ByteSpan bytes() const {
-    return {static_cast<const std::uint8_t*>(pages_.get()), pages_.get_deleter().size};
-  }
+  const MappedPages& pages() const { return pages_; }
+  ByteSpan bytes() const { return pages_.bytes(); }
 
   void expect_unchanged() const {
-    if (has_changed_ || guard_.has_faulted() || differs_on_disk()) fail_as_changed();
+    if (has_changed_ || pages_.has_faulted() || within(name_, [this] { return differs_on_disk(); }))
+      fail_as_changed();
   }
 
-  // Reads through the descriptor, so that the mapped pages do not become resident as well.
+  // Reads from the file, so that the mapped pages do not become resident as well.
   void copy(ByteSpan part, std::uint8_t* out) const {
     for (std::size_t done = 0; done < part.size();) {
-      const ssize_t count = ::pread(file_.get(), out + done, part.size() - done,
-                                    static_cast<off_t>(&part[done] - bytes().data()));
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail("{}: cannot read: {}", name_, last_error());
+      const std::size_t count = within(name_, [&] {
+        return file_.read_at(&part[done] - bytes().data(), {out + done, part.size() - done});
+      });
       if (count == 0) fail_as_changed();
       done += count;
     }
@@ -70,25 +43,20 @@ class Mapping {
   static constexpr std::size_t kSamplePlaces = 16;
   using Sample = std::array<std::array<std::uint8_t, 64>, kSamplePlaces>;
 
-  // A few bytes from evenly spaced places. What cannot be read stays zero.
+  // A few bytes from evenly spaced places.
   Sample read_sample() const {
     Sample sample{};
-    for (std::size_t i = 0; i < kSamplePlaces; ++i) {
-      const auto offset = static_cast<off_t>(bytes().size() / kSamplePlaces * i);
-      if (::pread(file_.get(), sample[i].data(), sample[i].size(), offset) < 0) break;
-    }
+    for (std::size_t i = 0; i < kSamplePlaces; ++i)
+      file_.read_at(bytes().size() / kSamplePlaces * i, sample[i]);
     return sample;
   }
 
   bool differs_on_disk() const {
-    struct stat status {};
-    if (::fstat(file_.get(), &status) != 0) return true;
-    const FileTimes times(status);
-    if (static_cast<std::size_t>(status.st_size) != bytes().size()) return true;
-    if (times.modified != times_.modified) return true;
+    const FileStatus now = file_.status();
+    if (now.size != status_.size || now.modified != status_.modified) return true;
     // `cp -p` can leave the size and the time of modification as they were. It moves the time of
     // the last status change, but so do a rename and a chmod. The sample tells these apart.
-    return times.status_changed != times_.status_changed && read_sample() != sample_;
+    return now.status_changed != status_.status_changed && read_sample() != sample_;
   }
 
   [[noreturn]] void fail_as_changed() const {
@@ -97,11 +65,10 @@ class Mapping {
          name_);
   }
 
-  MappedPages pages_;
-  Descriptor file_;
+  File file_;
   std::string name_;
-  BusGuard guard_;  // after pages_, so that it is gone before they are
-  FileTimes times_;
+  FileStatus status_;
+  MappedPages pages_;
   Sample sample_;
   mutable std::atomic<bool> has_changed_ = false;  // for good, even if the file is put back
 };
@@ -118,13 +85,9 @@ const Mapping* mapping_of(const Blob& blob) {
 
 }  // namespace
 
-Blob map_descriptor(Descriptor file, const struct stat& status, std::string name) {
-  const auto size = static_cast<std::size_t>(status.st_size);
-  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (address == MAP_FAILED) fail("cannot map {} bytes: {}", size, last_error());
-  MappedPages pages(address, Unmap{size});
-  const std::shared_ptr<const Mapping> mapping(
-      new Mapping(std::move(pages), std::move(file), status, std::move(name)), DeleteMapping{});
+Blob map_whole(File file, std::string name) {
+  const std::shared_ptr<const Mapping> mapping(new Mapping(std::move(file), std::move(name)),
+                                               DeleteMapping{});
   return {mapping->bytes(), mapping};
 }
 
@@ -147,15 +110,7 @@ void read_in_pieces(const Blob& file, const std::function<void(ByteSpan)>& visit
 }
 
 void release_pages(const Blob& part) {
-  const io::Mapping* mapping = io::mapping_of(part);
-  if (mapping == nullptr) return;
-  const std::uint8_t* start = mapping->bytes().data();
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-  const auto offset = static_cast<std::size_t>(part.bytes.data() - start);
-  const std::size_t first = (offset + page - 1) / page * page;
-  const std::size_t end = (offset + part.bytes.size()) / page * page;
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it writes nothing
-  if (first < end) ::madvise(const_cast<std::uint8_t*>(start) + first, end - first, MADV_DONTNEED);
+  if (const io::Mapping* mapping = io::mapping_of(part)) mapping->pages().release(part.bytes);
 }
 
 Blob copy_if_mapped(const Blob& file) {

@@ -1,21 +1,10 @@
 #include "needle/formats/text/line_reader.h"
 
 #include <array>
-#include <cerrno>
-#include <system_error>
 #include <utility>
-
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
 
 namespace needle {
 namespace {
-
-[[noreturn]] void fail_to(std::string_view action, const std::string& name) {
-  if (errno == EISDIR) fail("{}: is a folder; expected a file", name);
-  fail("{}: cannot {}: {}", name, action, std::generic_category().message(errno));
-}
 
 std::string_view line_feed_in(Encoding encoding) {
   using namespace std::string_view_literals;
@@ -35,11 +24,7 @@ bool Line::is_blank() const {
 LineReader::LineReader(const std::filesystem::path& path, std::size_t most_line_bytes)
     : name_(input_name(path)),
       most_line_bytes_(most_line_bytes),
-      descriptor_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail_to("open", name_);
-}
-
-LineReader::~LineReader() { ::close(descriptor_); }
+      file_(within(name_, [&] { return io::File::to_read(path); })) {}
 
 std::optional<Line> LineReader::next() {
   advance(true);
@@ -53,27 +38,18 @@ bool LineReader::advance(bool wait) {
   for (;;) {
     if (!waiting_ && settle_encoding()) waiting_ = cut_line();
     if (waiting_ || ended_) return true;
-    if (!read_more(wait)) return false;
+    if (!wait && !file_.has_input()) return false;
+    read_more();
   }
 }
 
-// Returns false if it would have to wait, and may not.
-bool LineReader::read_more(bool wait) {
-  pollfd input{descriptor_, POLLIN, 0};
-  if (::poll(&input, 1, wait ? -1 : 0) == 0) return false;
-  if (input.revents == 0) {
-    if (errno != EINTR) fail_to("read", name_);
-    return true;
-  }
-
-  std::array<char, std::size_t{1} << 16> block;
-  const ssize_t count = ::read(descriptor_, block.data(), block.size());
-  if (count < 0 && errno != EINTR && errno != EAGAIN) fail_to("read", name_);
+void LineReader::read_more() {
+  std::array<std::uint8_t, std::size_t{1} << 16> block;
+  const std::size_t count = within(name_, [&] { return file_.read(block); });
   ended_ = count == 0;
   buffer_.erase(0, start_);
   scanned_ -= std::exchange(start_, 0);
-  if (count > 0) buffer_.append(block.data(), count);
-  return true;
+  buffer_ += text_of(std::span(block).first(count));
 }
 
 // Returns whether the encoding is known. That takes four bytes, but a complete UTF-8 line that is

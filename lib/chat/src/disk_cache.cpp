@@ -4,9 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "needle/formats/io/file.h"
 #include "needle/kernels/kernel_set.h"
 
@@ -28,15 +25,6 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 64);
 
-// Closes a folder of ours that others could only read. If they could write, it may hold forgeries.
-bool make_private(const fs::path& folder) {
-  struct stat status {};
-  if (::stat(folder.c_str(), &status) != 0 || status.st_uid != ::geteuid() ||
-      (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
-    return false;
-  return (status.st_mode & (S_IRWXG | S_IRWXO)) == 0 || ::chmod(folder.c_str(), S_IRWXU) == 0;
-}
-
 }  // namespace
 
 std::optional<ByteSpan> cache_entry_content(ByteSpan file, const Digest& key) {
@@ -55,7 +43,8 @@ fs::path DiskCache::path_of(const Digest& key) const {
 }
 
 std::optional<Blob> DiskCache::find(const Digest& key) const {
-  if (is_private_ && !make_private(folder_)) return std::nullopt;
+  // If others could write there, it may hold forgeries.
+  if (is_private_ && !io::keep_private(folder_)) return std::nullopt;
   const fs::path path = path_of(key);
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) > most_bytes_)
@@ -81,8 +70,8 @@ void DiskCache::store(const Digest& key, std::span<const ByteSpan> content) cons
   fs::create_directories(is_private_ ? folder_.parent_path() : folder_, error);
   if (error) fail("{}: cannot make the folder: {}", folder_.string(), error.message());
   if (is_private_) {
-    ::mkdir(folder_.c_str(), S_IRWXU);  // if this fails, the folder is there or the next step fails
-    if (!make_private(folder_)) fail("{}: it is not a private folder", folder_.string());
+    io::make_private_folder(folder_);
+    if (!io::keep_private(folder_)) fail("{}: it is not a private folder", folder_.string());
   }
 
   // AtomicFile would write through a link, and wait for a pipe's reader.

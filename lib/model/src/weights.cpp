@@ -6,11 +6,23 @@
 #include <cstring>
 #include <optional>
 
+#include "needle/kernels/buffer.h"
 #include "needle/kernels/processors.h"
 #include "needle/model/architecture.h"
 
 namespace needle::model {
 namespace {
+
+// Huge pages take less time to clear and to read.
+std::shared_ptr<std::uint8_t> allocate_in_huge_pages(std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const std::align_val_t alignment{bytes >= kHugePage ? kHugePage : kernels::kCacheLine};
+  std::shared_ptr<std::uint8_t> memory(
+      static_cast<std::uint8_t*>(::operator new(bytes, alignment)),
+      [=](std::uint8_t* held) { ::operator delete(held, alignment); });
+  kernels::prefer_huge_pages(memory.get(), bytes / kHugePage * kHugePage);
+  return memory;
+}
 
 class Loader {
  public:
@@ -79,7 +91,7 @@ class Loader {
 
     std::size_t bytes = 0;
     for (Matrix* each : matrices) bytes += each->packed()->bytes();
-    weights_.tiles = kernels::allocate_in_huge_pages(bytes);
+    weights_.tiles = allocate_in_huge_pages(bytes);
     std::uint8_t* next = weights_.tiles.get();
     for (Matrix* each : matrices) {
       kernels::prefault(next, each->packed()->bytes());

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "needle/formats/bytes.h"
+#include "needle/formats/io/system.h"
 
 namespace needle {
 
@@ -26,7 +27,7 @@ Blob map_file(const std::filesystem::path& path);
 
 // An Error that names the file, if it has been written to since it was mapped. Removing it, or
 // renaming another over it, is no change. `file` may be a part of what map_file() returned; bytes
-// in memory always pass. It costs one fstat.
+// in memory always pass. It costs one system call.
 void expect_unchanged(const Blob& file);
 
 // Returns body(), which reads the file. If the file has changed, that Error replaces the body's
@@ -63,14 +64,10 @@ Blob copy_if_mapped(const Blob& file);
 std::string read_text_file(const std::filesystem::path& path);
 
 // A file that appears whole, at commit(), or not at all. Until then whatever was at the path stays
-// as it was, even if the process is killed. A device or a pipe is written directly. Temporary files
-// that killed writers left in the same folder are removed.
+// as it was, even if the process is killed. A device or a pipe is written directly.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
+  explicit AtomicFile(const std::filesystem::path& path);
 
   void write(ByteSpan bytes);
 
@@ -79,12 +76,11 @@ class AtomicFile {
   void commit(Durability durability = Durability::synced);
 
  private:
-  [[noreturn]] void fail_to_write() const;
+  io::File open(const std::filesystem::path& path);
 
-  std::filesystem::path path_;       // as given, for messages
-  std::filesystem::path target_;     // with links followed; empty when written directly
-  std::filesystem::path temporary_;  // empty while the file has no name
-  int descriptor_ = -1;
+  std::string name_;              // as given, for messages
+  std::filesystem::path target_;  // with links followed; empty when written directly
+  io::File file_;
 };
 
 // As one AtomicFile.

@@ -28,9 +28,6 @@ class LineReader {
   // "-" is standard input.
   explicit LineReader(const std::filesystem::path& path,
                       std::size_t most_line_bytes = kMaxTextBytes);
-  LineReader(const LineReader&) = delete;
-  LineReader& operator=(const LineReader&) = delete;
-  ~LineReader();
 
   // Waits for a whole line. Empty at the end of input.
   std::optional<Line> next();
@@ -43,14 +40,14 @@ class LineReader {
 
  private:
   bool advance(bool wait);
-  bool read_more(bool wait);
+  void read_more();
   bool settle_encoding();
   std::optional<Line> cut_line();
   Line decode(std::string_view bytes);
 
   std::string name_;
   std::size_t most_line_bytes_;
-  int descriptor_;
+  io::File file_;
   bool ended_ = false;
 
   std::optional<Encoding> encoding_;

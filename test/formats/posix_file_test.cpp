@@ -1,4 +1,4 @@
-// Files that change under a reader, and writers that die.
+// What only POSIX allows: files that are cut short under a reader, links, and forks that die.
 #include <chrono>
 #include <csignal>
 #include <fstream>
@@ -109,6 +109,33 @@ TEST_CASE("a bus error in someone else's mapping still ends the process") {
   int status = 0;
   REQUIRE(::waitpid(child, &status, 0) == child);
   CHECK((WIFSIGNALED(status) ? WTERMSIG(status) == SIGBUS : WEXITSTATUS(status) != 0));
+}
+
+TEST_CASE("a writer that is killed leaves the old file") {
+  const test::TemporaryFolder folder;
+  const fs::path path = folder.write("file", "old");
+  const pid_t child = ::fork();
+  if (child == 0) {
+    AtomicFile file(path);
+    file.write(bytes_of("new"));
+    ::raise(SIGKILL);
+  }
+  int status = 0;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  CHECK(WIFSIGNALED(status));
+  CHECK(read_text_file(path) == "old");
+}
+
+TEST_CASE("a file that is written through a link keeps its permissions") {
+  const test::TemporaryFolder folder;
+  const fs::path path = folder.write("file", "old");
+  constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, kPrivate);
+  fs::create_symlink(path, folder.path() / "link");
+  write_file(folder.path() / "link", bytes_of("new"));
+  CHECK(read_text_file(path) == "new");
+  CHECK(fs::status(path).permissions() == kPrivate);
+  CHECK(std::distance(fs::directory_iterator(folder.path()), {}) == 2);
 }
 
 TEST_CASE("a write removes the temporary files of dead writers, and no others") {

@@ -1,27 +1,19 @@
-#include "needle/kernels/processors.h"
+#include "system/linux.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "needle/kernels/buffer.h"
-
-#ifdef __linux__
+#include <pthread.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <unistd.h>
-#else
 #include <sys/resource.h>
-#endif
-#ifdef __APPLE__
-#include <climits>
+#include <unistd.h>
 
-#include <mach-o/dyld.h>
-#endif
+#include "needle/kernels/processors.h"
 
 namespace needle::kernels {
 namespace {
@@ -46,6 +38,24 @@ std::size_t capped_by_ancestors(std::size_t count, const fs::path& mount, fs::pa
     count = capped_by_group(count, mount / group.relative_path());
     if (!group.has_relative_path()) return count;
   }
+}
+
+// The rest of the first line of a file that starts with `label`.
+std::string line_after(const char* path, std::string_view label) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);)
+    if (line.starts_with(label)) return line.substr(label.size());
+  return {};
+}
+
+// Empty if the system does not tell.
+std::vector<std::size_t> allowed_processors() {
+  std::vector<std::size_t> processors;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return processors;
+  for (std::size_t processor = 0; processor < CPU_SETSIZE; ++processor)
+    if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
+  return processors;
 }
 
 }  // namespace
@@ -80,31 +90,6 @@ std::size_t count_fast(std::span<const std::size_t> processors, const fs::path& 
   return processors.size() - (has_slow_cores ? std::ranges::count(capacities, least) : 0);
 }
 
-#ifdef __linux__
-namespace {
-
-namespace fs = std::filesystem;
-
-// The rest of the first line of a file that starts with `label`.
-std::string line_after(const char* path, std::string_view label) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);)
-    if (line.starts_with(label)) return line.substr(label.size());
-  return {};
-}
-
-// Empty if the system does not tell.
-std::vector<std::size_t> allowed_processors() {
-  std::vector<std::size_t> processors;
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return processors;
-  for (std::size_t processor = 0; processor < CPU_SETSIZE; ++processor)
-    if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
-  return processors;
-}
-
-}  // namespace
-
 std::size_t usable_processors() {
   const std::size_t allowed = allowed_processors().size();
   return capped_by_cgroups(
@@ -121,72 +106,30 @@ std::size_t peak_resident_bytes() {
   return std::strtoul(line_after("/proc/self/status", "VmHWM:").c_str(), nullptr, 10) * 1024;
 }
 
-std::string program_path() {
-  std::error_code unknown;
-  return fs::read_symlink("/proc/self/exe", unknown);
+// Under `ulimit -v`, threads could take all of the address space and leave none for their work. So
+// they get half at most. Each costs a stack of 8 MiB, and glibc reserves 64 MiB for its heap.
+std::size_t affordable_threads() {
+  constexpr rlim_t kBytesPerThread = rlim_t{72} << 20;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+  return 1 + static_cast<std::size_t>(limit.rlim_cur / 2 / kBytesPerThread);
 }
 
 // Linux before 5.14 refuses this, which is harmless: each page is then faulted in when first used.
-void prefault([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_POPULATE_WRITE
+void prefault(void* memory, std::size_t bytes) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older headers lack
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(memory) % getpagesize();
-  madvise(static_cast<char*>(memory) - lead, bytes + lead, MADV_POPULATE_WRITE);
-#endif
+  madvise(static_cast<char*>(memory) - lead, bytes + lead, kPopulateWrite);
+}
+
+void prefer_huge_pages(void* memory, std::size_t bytes) { madvise(memory, bytes, MADV_HUGEPAGE); }
+
+bool on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  return ::pthread_atfork(before, in_parent, in_child) == 0;
 }
 
 #ifdef __aarch64__
 bool has_arm_dot_product() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 #endif
-
-#else
-
-std::size_t usable_processors() { return std::max(1U, std::thread::hardware_concurrency()); }
-
-std::size_t fast_processors() { return usable_processors(); }
-
-std::size_t peak_resident_bytes() {
-#ifdef __wasm__
-  return __builtin_wasm_memory_size(0) << 16;  // pages of 64 KiB, which are never given back
-#else
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<std::size_t>(usage.ru_maxrss);  // bytes on macOS
-#endif
-}
-
-std::string program_path() {
-  std::string path;
-#ifdef __APPLE__
-  std::uint32_t size = PATH_MAX;
-  path.resize(size);
-  if (_NSGetExecutablePath(path.data(), &size) != 0) return {};
-#endif
-  std::error_code unknown;
-  return std::filesystem::canonical(path.c_str(), unknown);
-}
-
-void prefault(void* /*memory*/, std::size_t /*bytes*/) {}
-
-#ifdef __aarch64__
-bool has_arm_dot_product() { return true; }  // as on all Apple silicon
-#endif
-
-#endif
-
-std::shared_ptr<std::uint8_t> allocate_in_huge_pages(std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  const std::align_val_t alignment{bytes >= kHugePage ? kHugePage : kCacheLine};
-#else
-  const std::align_val_t alignment{kCacheLine};
-#endif
-  std::shared_ptr<std::uint8_t> memory(
-      static_cast<std::uint8_t*>(::operator new(bytes, alignment)),
-      [=](std::uint8_t* held) { ::operator delete(held, alignment); });
-#ifdef MADV_HUGEPAGE
-  madvise(memory.get(), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-  return memory;
-}
 
 }  // namespace needle::kernels

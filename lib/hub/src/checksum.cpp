@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <fmt/ranges.h>
 #include <sha1.h>
 #include <sha2.h>
 
@@ -17,15 +18,20 @@ std::string git_blob_id(ByteSpan content) {
   SHA1Init(&context);
   SHA1Update(&context, bytes_of(header).data(), header.size());
   if (!content.empty()) SHA1Update(&context, content.data(), content.size());
-  std::array<char, SHA1_DIGEST_STRING_LENGTH> hex{};
-  return SHA1End(&context, hex.data());
+  std::array<std::uint8_t, SHA1_DIGEST_LENGTH> digest{};
+  SHA1Final(digest.data(), &context);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace
 
 std::string sha256(ByteSpan content) {
-  std::array<char, SHA256_DIGEST_STRING_LENGTH> hex{};
-  return SHA256Data(content.data(), content.size(), hex.data());
+  SHA2_CTX context;
+  SHA256Init(&context);
+  SHA256Update(&context, content.data(), content.size());
+  std::array<std::uint8_t, SHA256_DIGEST_LENGTH> digest{};
+  SHA256Final(digest.data(), &context);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::optional<Checksum> Checksum::from_etag(std::string_view etag) {

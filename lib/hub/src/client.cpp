@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <filesystem>
 #include <thread>
 #include <utility>
@@ -18,8 +17,7 @@ constexpr std::size_t kMaxTokenBytes = 8192;
 
 // Without the white space that a pasted value brings along.
 std::string variable(const char* name) {
-  const char* set = std::getenv(name);
-  return std::string(trimmed(set == nullptr ? "" : set));
+  return std::string(trimmed(io::environment_variable(name).value_or("")));
 }
 
 bool is_switched_on(const char* name) {
@@ -32,13 +30,13 @@ bool is_switched_on(const char* name) {
 std::string hub_path(std::initializer_list<const char*> variables, const std::string& name) {
   std::vector<std::pair<const char*, std::string>> places;
   for (const char* own : variables) places.emplace_back(own, "");
-  places.insert(places.end(), {{"HF_HOME", "/" + name},
-                               {"XDG_CACHE_HOME", "/huggingface/" + name},
-                               {"HOME", "/.cache/huggingface/" + name}});
+  places.insert(places.end(),
+                {{"HF_HOME", "/" + name}, {"XDG_CACHE_HOME", "/huggingface/" + name}});
+  const std::string home = io::home_folder();
   for (const auto& [place, rest] : places)
     if (const std::string path = variable(place); !path.empty())
-      return (path.starts_with("~/") ? variable("HOME") + path.substr(1) : path) + rest;
-  return "";
+      return (path.starts_with("~/") ? home + path.substr(1) : path) + rest;
+  return home.empty() ? "" : home + "/.cache/huggingface/" + name;
 }
 
 Token find_token() {

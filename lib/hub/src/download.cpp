@@ -1,18 +1,12 @@
 #include "needle/hub/download.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string_view>
 #include <system_error>
 #include <utility>
-
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "client.h"
 #include "needle/formats/bytes.h"
@@ -46,68 +40,47 @@ class PartialFile {
   void commit();
 
  private:
-  bool open_and_lock(const std::function<void()>& on_wait);
-  [[noreturn]] void fail_to(std::string_view action) const;
+  io::File lock(const std::function<void()>& on_wait) const;
 
   fs::path target_;
   fs::path path_;
-  int descriptor_ = -1;
-  std::uint64_t size_ = 0;
+  io::File file_;
+  std::uint64_t size_ = file_.status().size;
   bool committed_ = false;
 };
 
 PartialFile::PartialFile(fs::path target, const std::function<void()>& on_wait)
-    : target_(std::move(target)), path_(target_.string() + ".partial") {
+    : target_(std::move(target)), path_(target_.string() + ".partial"), file_(lock(on_wait)) {}
+
+PartialFile::~PartialFile() {
+  std::error_code ignored;
+  if (!committed_ && size_ == 0) fs::remove(path_, ignored);
+}
+
+io::File PartialFile::lock(const std::function<void()>& on_wait) const {
   std::error_code error;
   fs::create_directories(target_.parent_path(), error);
   if (error)
     fail("{}: cannot make the folder: {}", target_.parent_path().string(), error.message());
-  while (!open_and_lock(on_wait)) ::close(descriptor_);
-}
-
-PartialFile::~PartialFile() {
-  if (!committed_ && size_ == 0) ::unlink(path_.c_str());
-  ::close(descriptor_);
-}
-
-// Returns false if the process that held the lock has since moved or removed the file.
-bool PartialFile::open_and_lock(const std::function<void()>& on_wait) {
-  descriptor_ = ::open(path_.c_str(), O_CREAT | O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_to("write");
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
-    on_wait();
-    if (::flock(descriptor_, LOCK_EX) != 0) fail_to("lock");
-  }
-  struct stat held {};
-  struct stat named {};
-  if (::fstat(descriptor_, &held) != 0) fail_to("read");
-  size_ = held.st_size;
-  return ::stat(path_.c_str(), &named) == 0 && named.st_ino == held.st_ino;
+  return within(path_.string(), [&] { return io::File::locked(path_, on_wait); });
 }
 
 void PartialFile::append(ByteSpan bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0) fail_to("write");
-    size_ += count;
-    bytes = bytes.subspan(count);
-  }
+  within(path_.string(), [&] { file_.write(bytes); });
+  size_ += bytes.size();
 }
 
 void PartialFile::clear() {
-  if (::ftruncate(descriptor_, 0) != 0) fail_to("write");
+  within(path_.string(), [&] { file_.clear(); });
   size_ = 0;
 }
 
 void PartialFile::commit() {
-  if (::fsync(descriptor_) != 0) fail_to("write");
-  if (::rename(path_.c_str(), target_.c_str()) != 0) fail_to("move into place");
+  within(target_.string(), [&] {
+    file_.sync();
+    file_.move_to(target_);
+  });
   committed_ = true;
-}
-
-void PartialFile::fail_to(std::string_view action) const {
-  const std::string reason = std::generic_category().message(errno);
-  fail("{}: cannot {}: {}", path_.string(), action, reason);
 }
 
 constexpr int kMaxConnections = 5;

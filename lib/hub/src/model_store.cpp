@@ -1,9 +1,9 @@
 #include "needle/hub/model_store.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "needle/formats/error.h"
+#include "needle/formats/io/system.h"
 #include "needle/hub/http.h"
 
 namespace needle {
@@ -40,10 +40,9 @@ HubFile published_checkpoint(int generation) {
 
 std::optional<fs::path> cache_folder() {
   // The XDG specification has a relative path treated as unset.
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && fs::path(cache).is_absolute()) return fs::path(cache) / "needle";
-  const char* home = std::getenv("HOME");
-  if (home != nullptr && *home != '\0') return fs::path(home) / ".cache/needle";
+  const fs::path cache = io::environment_variable("XDG_CACHE_HOME").value_or("");
+  if (cache.is_absolute()) return cache / "needle";
+  if (const fs::path home = io::home_folder(); !home.empty()) return home / ".cache" / "needle";
   return std::nullopt;
 }
 
@@ -52,7 +51,7 @@ fs::path store_path(const HubFile& file) {
   if (!cache) fail("there is no cache folder; set HOME, or XDG_CACHE_HOME to an absolute path");
   const std::string suffix =
       file.revision == "main" ? "" : "@" + hub::percent_encode(file.revision);
-  return *cache / (file.repository + suffix) / file.path;
+  return (*cache / (file.repository + suffix) / file.path).make_preferred();
 }
 
 std::optional<fs::path> pulled_archive(int generation) {
@@ -76,9 +75,8 @@ std::optional<int> published_generation(std::string_view name) {
 }
 
 std::optional<std::string> model_name_from_environment() {
-  const char* name = std::getenv("NEEDLE_MODEL");
-  if (name == nullptr || *name == '\0') return std::nullopt;
-  return name;
+  const std::optional<std::string> name = io::environment_variable("NEEDLE_MODEL");
+  return name == "" ? std::nullopt : name;
 }
 
 std::optional<std::string> newest_pulled_name() {

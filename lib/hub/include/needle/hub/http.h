@@ -1,5 +1,4 @@
-// One HTTP exchange at a time, through libcurl. The library is loaded on first use, so that no
-// other command pays for it and its thirty dependencies, or needs them installed.
+// One HTTP exchange at a time, through libcurl or, on Windows, WinHTTP.
 #pragma once
 
 #include <chrono>
@@ -53,7 +52,7 @@ class ConnectionError : public Unavailable {
 using BodySink = std::function<void(const Response&, ByteSpan)>;
 
 // GET, giving a successful response's body to `sink` piece by piece; HEAD if there is no sink.
-// Redirects are not followed. Proxies and certificates are set by curl's usual variables.
+// Redirects are not followed. With libcurl, its usual variables set proxies and certificates.
 Response exchange(const Url& url, const std::vector<std::string>& headers, const BodySink& sink);
 
 struct Upload {
@@ -71,7 +70,7 @@ struct TimedOut : ConnectionError {
 using BodyReader = std::function<bool(const Response&, std::string_view piece)>;
 
 // As exchange(), but `read` gets the body whatever the status, and the server may be silent until
-// the time-out. The connection is new, so libcurl never sends the request again.
+// the time-out. The connection is new, so the request is never sent again.
 Response upload(const Url& url, const Upload& request, const BodyReader& read);
 
 }  // namespace needle::hub

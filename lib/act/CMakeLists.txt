@@ -5,7 +5,6 @@ needle_library(
     src/child.cpp
     src/dispatcher.cpp
     src/http_channel.cpp
-    src/loop.cpp
     src/loose_json.cpp
     src/mcp_client.cpp
     src/mcp_config.cpp

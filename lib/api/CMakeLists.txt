@@ -8,5 +8,7 @@ needle_library(
     src/openai/item_response.cpp
     src/openai/message.cpp
     src/openai/request.cpp
+    src/result.cpp
+    src/run.cpp
     src/settings.cpp)
 target_link_libraries(needle_api PUBLIC needle::chat)

@@ -7,8 +7,9 @@
 #include <vector>
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
 
 namespace needle::act {
 namespace {
@@ -41,51 +42,50 @@ std::vector<char*> null_terminated(std::vector<std::string>& texts) {
   return pointers;
 }
 
+// Not posix_spawn(), which can change folder and close descriptors only by extensions.
 pid_t spawn(const Program& program, int input, int output, pid_t group) {
   const std::string file = find_program(program);
   std::vector<std::string> words = program.words;
   std::vector<std::string> environment = environment_for(program);
+  const std::vector<char*> arguments = null_terminated(words);
+  const std::vector<char*> variables = null_terminated(environment);
 
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  if (!program.folder.empty())
-    ::posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
+  Pipe failure;  // exec closes it, or else it carries errno
+  const OpenDescriptors inherited;
+  const pid_t id = ::fork();
+  if (id == 0) {  // only system calls from here, since we have threads
+    // A signal that we ignore would stay ignored in the program.
+    for (const int signal : {SIGPIPE, SIGXFSZ, SIGTERM}) std::signal(signal, SIG_DFL);
+    if (::setpgid(0, group) == 0 && ::dup2(input, STDIN_FILENO) >= 0 &&
+        ::dup2(output, STDOUT_FILENO) >= 0 &&
+        (program.folder.empty() || ::chdir(program.folder.c_str()) == 0)) {
+      inherited.close_from(STDERR_FILENO + 1, failure.writer());
+      ::execve(file.c_str(), arguments.data(), variables.data());
+    }
+    const int error = errno;
+    ::_exit(::write(failure.writer(), &error, sizeof error) < 0 ? 126 : 127);
+  }
 
-  // A signal that we ignore would stay ignored in the child.
-  sigset_t restored;
-  sigemptyset(&restored);
-  for (const int signal : {SIGPIPE, SIGXFSZ, SIGTERM}) sigaddset(&restored, signal);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setsigdefault(&attributes, &restored);
-  ::posix_spawnattr_setpgroup(&attributes, group);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-
-  pid_t id = -1;
-  const int error =
-      ::posix_spawn(&id, file.c_str(), &actions, &attributes, null_terminated(words).data(),
-                    null_terminated(environment).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    fail("cannot start {:.200}{}{:.200}: {}", words.front(), program.folder.empty() ? "" : " in ",
-         program.folder, std::generic_category().message(error));
-  return id;
+  int error = id < 0 ? errno : 0;
+  failure.close_writer();
+  while (::read(failure.reader(), &error, sizeof error) < 0 && errno == EINTR) continue;
+  if (error == 0) return id;
+  if (id > 0) reap(id);
+  fail("cannot start {:.200}{}{:.200}: {}", words.front(), program.folder.empty() ? "" : " in ",
+       program.folder, std::generic_category().message(error));
 }
 
 // Leaves a process that reads the pipe until its last writer has gone. It is forked twice, so that
 // nobody need wait for it, and only makes system calls, since we have threads.
 void drain_in_background(int pipe) {
+  const OpenDescriptors inherited;
   const pid_t parent = ::fork();
   if (parent > 0) reap(parent);
   if (parent != 0) return;
   ::setsid();
   if (::fork() != 0) ::_exit(0);
   ::dup2(pipe, STDIN_FILENO);
-  ::closefrom(STDIN_FILENO + 1);
+  inherited.close_from(STDIN_FILENO + 1);
   std::array<char, 4096> block;
   while (::read(STDIN_FILENO, block.data(), block.size()) > 0) {
   }

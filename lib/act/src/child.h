@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "needle/act/program.h"
-#include "needle/act/result.h"
 #include "process_group.h"
 
 namespace needle::act {

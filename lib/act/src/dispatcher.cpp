@@ -5,8 +5,6 @@
 #include <fmt/ranges.h>
 #include <fnmatch.h>
 
-#include "needle/formats/text/json_stream.h"
-
 namespace needle::act {
 namespace {
 
@@ -41,42 +39,6 @@ std::string name_in(const Json& declaration) {
   return name != nullptr && name->is_string() ? name->as_string() : "";
 }
 
-// It looks inside any wrappers.
-void find_destructive(const Json& value, std::set<std::string>& names) {
-  const Json* annotations = value.find("annotations");
-  const Json* hint = annotations != nullptr ? annotations->find("destructiveHint") : nullptr;
-  if (hint != nullptr && hint->is_bool() && hint->as_bool()) names.insert(name_in(value));
-  if (value.is_array())
-    for (const Json& item : value.as_array()) find_destructive(item, names);
-  if (value.is_object())
-    for (const Json::Member& member : value.as_object()) find_destructive(member.value, names);
-}
-
-Json values_in(std::string_view text) {
-  Json::Array values;
-  JsonStream stream(JsonStream::Arrays::whole,
-                    [&](Json value, std::size_t) { values.push_back(std::move(value)); });
-  stream.add_lines(text);
-  stream.finish();
-  return values;
-}
-
-// Many tools report a failure in their result alone: {"error": "offline"}, or {"ok": false}.
-Result with_stated_failure(Result result) {
-  const Json& value = result.value;
-  if (result.failed || !value.is_object()) return result;
-  const Json* error = value.given("error");
-  if (error != nullptr && error->is_string() && !error->as_string().empty())
-    return Result::failure(error->as_string());
-  const auto is_false = [&value](std::string_view key) {
-    const Json* flag = value.given(key);
-    return flag != nullptr && flag->is_bool() && !flag->as_bool();
-  };
-  const bool has_error = error != nullptr && error->is_object() && !error->as_object().empty();
-  return has_error || is_false("ok") || is_false("success") ? Result::failure(value.dump())
-                                                            : result;
-}
-
 }  // namespace
 
 Dispatcher::Dispatcher(const std::vector<McpServer>& servers, std::optional<Program> program,
@@ -100,21 +62,19 @@ Dispatcher::Dispatcher(const std::vector<McpServer>& servers, std::optional<Prog
 ToolList Dispatcher::gather_tools(const std::string& place, std::string_view declarations) {
   ToolList all;
   ToolList own = within(place, [&] { return read_tool_text(declarations); });
-  adopt(std::move(own), values_in(declarations), place, nullptr, all);
+  adopt(std::move(own), place, nullptr, all);
   for (std::unique_ptr<McpClient>& client : clients_) {
     const std::string server = place_of(client->server());
-    Json listed;
     ToolList list;
     try {
-      listed = client->list_tools();
-      list = read_tool_list(listed);
+      list = read_tool_list(client->list_tools());
     } catch (const Error& error) {
       failures_.push_back(fmt::format("{}: {}", server, error.what()));
       client.reset();
       continue;
     }
     if (list.tools.empty()) warn_(fmt::format("{}: has no tools", server));
-    adopt(std::move(list), listed, server, client.get(), all);
+    adopt(std::move(list), server, client.get(), all);
   }
   if (all.tools.empty() && !failures_.empty()) fail("{}", fmt::join(failures_, "; "));
   for (const std::string& failure : failures_)
@@ -125,15 +85,12 @@ ToolList Dispatcher::gather_tools(const std::string& place, std::string_view dec
   return all;
 }
 
-void Dispatcher::adopt(ToolList list, const Json& declarations, const std::string& place,
-                       McpClient* client, ToolList& all) {
+void Dispatcher::adopt(ToolList list, const std::string& place, McpClient* client, ToolList& all) {
   const ToolFilter own = client != nullptr ? client->server().filter : ToolFilter();
   const auto is_wanted = [&](const std::string& name) {
     return is_on(filter_, name) && is_on(own, name);
   };
   const auto count = [&all] { return all.tools.size() + all.unreadable.size(); };
-  std::set<std::string> destructive;
-  find_destructive(declarations, destructive);
   std::set<std::string> names;
 
   auto tool = list.tools.begin();
@@ -149,8 +106,8 @@ void Dispatcher::adopt(ToolList list, const Json& declarations, const std::strin
     Tool& next = *tool++;
     names.insert(next.name);
     if (!is_wanted(next.name)) continue;
-    const bool destroys = destructive.contains(next.origin ? next.origin->name : next.name);
-    const auto [owner, is_new] = owners_.try_emplace(next.name, Owner{place, client, destroys});
+    const auto [owner, is_new] =
+        owners_.try_emplace(next.name, Owner{place, client, next.is_destructive});
     if (is_new)
       all.tools.push_back(std::move(next));
     else
@@ -167,9 +124,9 @@ Result Dispatcher::carry_out(const Json& call) {
   const auto owner = owners_.find(call.at("name").as_string());
   if (owner == owners_.end()) return Result::failure("this tool is not offered");
   if (owner->second.client != nullptr)
-    return with_stated_failure(owner->second.client->call_tool(call));
+    return api::with_stated_failure(owner->second.client->call_tool(call));
   if (!program_) return Result::failure("nothing carries out this tool");
-  return with_stated_failure(exec_call(*program_, call, timeout_));
+  return api::with_stated_failure(exec_call(*program_, call, timeout_));
 }
 
 bool Dispatcher::is_destructive(const std::string& tool) const {

@@ -17,8 +17,8 @@ namespace needle::act {
 class Pipe {
  public:
   Pipe() {
-    if (::pipe2(ends_, O_CLOEXEC) != 0)
-      fail("cannot make a pipe: {}", std::generic_category().message(errno));
+    if (::pipe(ends_) != 0) fail("cannot make a pipe: {}", std::generic_category().message(errno));
+    for (const int end : ends_) ::fcntl(end, F_SETFD, FD_CLOEXEC);
   }
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
@@ -63,6 +63,18 @@ class ProcessGroup {
  private:
   Pipe lifeline_;
   pid_t watcher_ = -1;
+};
+
+// For a child of fork(), to close all but the first few of its descriptors. Make it just before.
+class OpenDescriptors {
+ public:
+  OpenDescriptors();
+
+  // It only makes system calls.
+  void close_from(int first, int kept = -1) const;
+
+ private:
+  int highest_ = STDERR_FILENO;
 };
 
 // Waits for a child of ours that is ending.

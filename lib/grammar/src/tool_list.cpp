@@ -98,6 +98,13 @@ void remove_padding(Json& parameters) {
   }
 }
 
+// One of MCP's annotations.
+std::optional<bool> hint_of(const Json& declared, std::string_view key) {
+  const Json* annotations = declared.given("annotations");
+  const Json* hint = annotations != nullptr ? annotations->given(key) : nullptr;
+  return hint != nullptr && hint->is_bool() ? std::optional(hint->as_bool()) : std::nullopt;
+}
+
 Tool read_tool(Json declared) {
   const Json& name = declared.at("name");
   if (!name.is_string() || name.as_string().empty())
@@ -122,9 +129,8 @@ Tool read_tool(Json declared) {
     });
   if (const Json* text = declared.given("description"); text != nullptr && text->is_string())
     tool.description = text->as_string();
-  if (const Json* annotations = declared.given("annotations"))
-    if (const Json* hint = annotations->given("readOnlyHint"); hint != nullptr && hint->is_bool())
-      tool.is_read_only = hint->as_bool();
+  tool.is_read_only = hint_of(declared, "readOnlyHint");
+  tool.is_destructive = hint_of(declared, "destructiveHint").value_or(false);
   if (parameters == nullptr || parameters->key == "parameters") {
     std::erase_if(declared.as_object(),
                   [](const auto& member) { return member.key == "triggers"; });

@@ -72,8 +72,8 @@ Digest key_of(const ToolList& list, const ToolboxOptions& options) {
       options.max_tools,        options.calls.least, options.calls.most, options.local_times,
       to_string(options.style), options.generation,  options.is_strict,  list.warnings};
   for (const Tool& tool : list.tools)
-    parts.emplace_back(
-        Json::Array{tool.rendered, tool.declared, tool.triggers, tool.extracts, tool.is_read_only});
+    parts.emplace_back(Json::Array{tool.rendered, tool.declared, tool.triggers, tool.extracts,
+                                   tool.is_read_only, tool.is_destructive});
   for (const ToolList::Unreadable& entry : list.unreadable)
     parts.emplace_back(Json::Array{entry.place, entry.text});
   return digest_of(bytes_of(Json(std::move(parts)).dump()));
@@ -134,8 +134,11 @@ std::string Toolbox::stored_form() const {
     const bool keeps_all = is_vendor && !tool.declared.empty();
     Json& stored = list.emplace_back(Json::parse(keeps_all ? tool.declared : tool.rendered));
     if (!tool.triggers.empty()) stored.set("triggers", tool.triggers);
-    if (keeps_all || !tool.is_read_only) continue;
-    stored.set("annotations", Json::Object{{"readOnlyHint", *tool.is_read_only}});
+    Json::Object hints;
+    if (tool.is_read_only) hints.push_back({"readOnlyHint", *tool.is_read_only});
+    if (tool.is_destructive) hints.push_back({"destructiveHint", true});
+    if (keeps_all || hints.empty()) continue;
+    stored.set("annotations", std::move(hints));
     // Beside "parameters", this style would show the model the annotations too.
     for (Json::Member& member : stored.as_object())
       if (is_vendor && member.key == "parameters") member.key = "inputSchema";

@@ -40,8 +40,7 @@ class Dispatcher {
     bool is_destructive;
   };
 
-  void adopt(ToolList list, const Json& declarations, const std::string& place, McpClient* client,
-             ToolList& all);
+  void adopt(ToolList list, const std::string& place, McpClient* client, ToolList& all);
 
   std::vector<std::unique_ptr<McpClient>> clients_;
   std::vector<std::string> failures_;  // of servers

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "needle/act/mcp_config.h"
-#include "needle/act/result.h"
+#include "needle/act/program.h"
 
 namespace needle::act {
 

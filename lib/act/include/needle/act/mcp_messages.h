@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "needle/act/result.h"
+#include "needle/act/program.h"
 
 namespace needle::act {
 

@@ -1,13 +1,18 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "needle/act/result.h"
+#include "needle/api/result.h"
 
 namespace needle::act {
+
+using api::kMaxResultBytes;
+using api::Result;
+using Seconds = std::chrono::duration<double>;
 
 // What to start. No shell is involved.
 struct Program {

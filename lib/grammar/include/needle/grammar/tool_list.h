@@ -34,6 +34,7 @@ struct Tool {
   };
   std::optional<Origin> origin;
   std::optional<bool> is_read_only;  // MCP's readOnlyHint, if it is given
+  bool is_destructive = false;       // its destructiveHint is true
 };
 
 struct ToolList {

@@ -67,7 +67,7 @@ class Toolbox {
   // Of the list and its triggers. An offer's grammar has its own.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // The list as an archive stores it: what the model is shown, and what the guard needs.
+  // The list as an archive stores it: what the model is shown, and what the guard and a run need.
   std::string stored_form() const;
 
   // The memory that it holds, with an allowance for the search index that it may yet build.

@@ -1,13 +1,14 @@
-#include "needle/act/loop.h"
+#include "needle/api/run.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/ranges.h>
 
 #include "needle/api/envelope.h"
 #include "needle/formats/text/unicode.h"
 
-namespace needle::act {
+namespace needle::api {
 namespace {
 
 using End = Transcript::End;
@@ -57,7 +58,7 @@ Json step_json(const Step& step) {
     entry.set("result", result ? result->value : Json());
     results.push_back(std::move(entry));
   }
-  Json envelope = api::envelope_of(step.reply);
+  Json envelope = envelope_of(step.reply);
   envelope.set("results", std::move(results));
   return envelope;
 }
@@ -99,87 +100,103 @@ Json Transcript::json() const {
   return Json::Object{{"success", succeeded()},
                       {"end", kEnds[static_cast<std::size_t>(end)]},
                       {"reply", end == End::replied ? Json(text()) : Json()},
+                      {"text", text()},
                       {"error", end == End::error ? Json(steps.back().reply.error) : Json()},
                       {"steps", std::move(listed)}};
 }
 
-Transcript Loop::run(Conversation& conversation, const std::string& request,
-                     std::vector<DoneCall>& done) const {
-  Transcript transcript;
-  std::vector<Step>& steps = transcript.steps;
-  while (steps.size() < max_steps) {
-    const bool is_first = steps.empty();
-    Step& step = steps.emplace_back(Step{is_first ? conversation.answer({request}, decoding)
-                                                  : read_results(conversation, steps.back())});
-    on_reply(step.reply, is_first);
-    step.results.resize(step.reply.calls.size());
-    if (is_first) recall_results(done, step);
-    const std::optional<End> end = act_on(step, is_first);
-    for (std::size_t i = 0; is_first && i < step.results.size(); ++i)
-      if (const std::optional<Result>& result = step.results[i])
-        done.push_back({step.reply.calls[i], *result});
-    if (end) {
-      transcript.end = *end;
-      return transcript;
-    }
-  }
-  warn(fmt::format("stopped after {} steps, before the model replied", max_steps));
-  transcript.end = End::max_steps;
-  return transcript;
+const Json* Run::next_call() const {
+  if (has_ended_ || transcript_.steps.empty()) return nullptr;
+  const Json::Array& calls = transcript_.steps.back().reply.calls;
+  return call_ < calls.size() ? &calls[call_] : nullptr;
 }
 
-// Results that do not fit are cut to a paragraph or two, and further if need be. Filling the
-// model's positions would leave no room for its tools.
-Reply Loop::read_results(Conversation& conversation, const Step& step) const {
+void Run::take_result(std::optional<Result> result) {
+  transcript_.steps.back().results[call_++] = std::move(result);
+  move_to_next_call();
+}
+
+Conversation::Input Run::next_input() const {
+  if (transcript_.steps.empty()) return {request_};
+  Json::Array results;
+  for (const std::optional<Result>& result : transcript_.steps.back().results)
+    results.push_back(abridged(*result, shown_bytes_));
+  return {Json(results).dump(), true};
+}
+
+void Run::take_reply(Reply reply) {
+  // Results that do not fit are cut to a paragraph or two, and further if need be. Filling the
+  // model's positions would leave no room for its tools.
   constexpr std::size_t kParagraph = 1024;
   constexpr std::size_t kLeastBytes = 16;
-  for (std::size_t most = SIZE_MAX;; most = std::min(most / 2, kParagraph)) {
-    Json::Array results;
-    for (const std::optional<Result>& result : step.results)
-      results.push_back(abridged(*result, most));
-    Reply reply = conversation.answer({Json(results).dump(), true}, decoding);
-    if (reply.failure == Failure::context_overflow && most > kLeastBytes) continue;
-    if (most != SIZE_MAX)
-      reply.warnings.push_back(fmt::format(
-          "the results are too long for the model, which sees the first {} bytes of each", most));
-    return reply;
+  const bool is_first = transcript_.steps.empty();
+  if (!is_first && reply.failure == Failure::context_overflow && shown_bytes_ > kLeastBytes) {
+    shown_bytes_ = std::min(shown_bytes_ / 2, kParagraph);
+    return;
   }
+  if (const std::size_t shown = std::exchange(shown_bytes_, SIZE_MAX); shown != SIZE_MAX)
+    reply.warnings.push_back(fmt::format(
+        "the results are too long for the model, which sees the first {} bytes of each", shown));
+
+  Step& step = transcript_.steps.emplace_back(Step{std::move(reply)});
+  options_.on_reply(step.reply, is_first);
+  step.results.resize(step.reply.calls.size());
+  if (is_first) recall_results(step);
+  call_ = options_.dry_run ? step.results.size() : 0;
+  move_to_next_call();
 }
 
-// Moves results from `done` to the step's calls. The model may word a call differently the second
+// If there is none, the step is over, and perhaps the run.
+void Run::move_to_next_call() {
+  const Step& step = transcript_.steps.back();
+  while (call_ < step.results.size() && step.results[call_]) ++call_;
+  if (call_ < step.results.size()) return;
+
+  for (std::size_t i = 0; transcript_.steps.size() == 1 && i < step.results.size(); ++i)
+    if (const std::optional<Result>& result = step.results[i])
+      done_.push_back({step.reply.calls[i], *result});
+  const std::optional<End> end = ending();
+  has_ended_ = end.has_value();
+  if (end) transcript_.end = *end;
+  if (end == End::max_steps)
+    options_.warn(
+        fmt::format("stopped after {} steps, before the model replied", options_.max_steps));
+}
+
+// Moves results from `done_` to the step's calls. The model may word a call differently the second
 // time, so one that has no exact match takes the result of any other call to its tool.
-void Loop::recall_results(std::vector<DoneCall>& done, Step& step) const {
+void Run::recall_results(Step& step) {
   for (const bool is_exact : {true, false}) {
     const auto key = [&](const Json& call) { return (is_exact ? call : call.at("name")).dump(); };
     for (std::size_t i = 0; i < step.results.size(); ++i) {
-      const auto same = std::ranges::find(done, key(step.reply.calls[i]),
+      const auto same = std::ranges::find(done_, key(step.reply.calls[i]),
                                           [&](const DoneCall& each) { return key(each.call); });
-      if (step.results[i] || same == done.end()) continue;
-      warn(fmt::format("{} {} was carried out before the question", name_of(same->call),
-                       same->call.at("arguments").dump()));
+      if (step.results[i] || same == done_.end()) continue;
+      options_.warn(fmt::format("{} {} was carried out before the question", name_of(same->call),
+                                same->call.at("arguments").dump()));
       step.reply.calls[i] = std::move(same->call);
       step.results[i] = std::move(same->result);
-      done.erase(same);
+      done_.erase(same);
     }
   }
 }
 
-std::optional<End> Loop::act_on(Step& step, bool is_first) const {
+std::optional<End> Run::ending() const {
+  const Step& step = transcript_.steps.back();
+  const bool is_first = transcript_.steps.size() == 1;
   const Reply& reply = step.reply;
   // Once all that was asked for is done, an answer that goes astray spoils nothing.
   const bool is_all_done = !is_first && !reply.was_refused() && reply.review.open_order.empty();
   if (!reply.succeeded()) return is_all_done ? End::replied : End::error;
-  if (dry_run && !reply.calls.empty()) return End::dry_run;
-
-  for (std::size_t i = 0; i < reply.calls.size(); ++i)
-    if (!step.results[i]) step.results[i] = carry_out(reply.calls[i]);
+  if (options_.dry_run && !reply.calls.empty()) return End::dry_run;
   // After a refusal the model gets no further turn, in which it might try another way.
   if (!std::ranges::all_of(step.results, &std::optional<Result>::has_value))
     return End::not_confirmed;
   if (!reply.suppressed_calls.empty())
     return is_all_done && !reply.withholds_an_order() ? End::replied : End::withheld;
-  if (!reply.calls.empty()) return std::nullopt;
-  return is_first && reply.has_call_block ? End::declined : End::replied;
+  if (reply.calls.empty()) return is_first && reply.has_call_block ? End::declined : End::replied;
+  if (transcript_.steps.size() >= options_.max_steps) return End::max_steps;
+  return std::nullopt;
 }
 
-}  // namespace needle::act
+}  // namespace needle::api

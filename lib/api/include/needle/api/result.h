@@ -1,16 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <string_view>
 
-#include "needle/formats/error.h"
 #include "needle/formats/json.h"
-#include "needle/formats/text/ascii.h"
 
-namespace needle::act {
-
-using Seconds = std::chrono::duration<double>;
+namespace needle::api {
 
 inline constexpr std::size_t kMaxResultBytes = std::size_t{1} << 20;
 
@@ -19,16 +14,13 @@ struct Result {
   static Result failure(std::string_view why) { return {Json::Object{{"error", why}}, true}; }
 
   // The JSON that the text holds, or else the trimmed text as a string.
-  static Result from_text(std::string_view text) {
-    try {
-      return {Json::parse(text)};
-    } catch (const Error&) {
-      return {trimmed(text)};
-    }
-  }
+  static Result from_text(std::string_view text);
 
   Json value;  // what the model is given
   bool failed = false;
 };
 
-}  // namespace needle::act
+// Many tools report a failure in their result alone: {"error": "offline"}, or {"ok": false}.
+Result with_stated_failure(Result result);
+
+}  // namespace needle::api

@@ -25,7 +25,9 @@ needle_program_group(
   output/console.cpp
   output/guard_report.cpp
   output/plot.cpp
-  output/tables.cpp)
+  output/tables.cpp
+  system/${NEEDLE_SYSTEM}/line_editor.cpp
+  system/${NEEDLE_SYSTEM}/process.cpp)
 needle_program_group(
   building
   commands/build.cpp
@@ -50,11 +52,8 @@ needle_program_group(
   commands/embed.cpp
   commands/generate.cpp
   commands/generate_batch.cpp
-  commands/run.cpp
   commands/score.cpp
   commands/tokenize.cpp
-  input/confirmer.cpp
-  input/line_editor.cpp
   input/requests.cpp
   input/terminal.cpp)
 needle_program_group(
@@ -71,8 +70,6 @@ needle_program_group(
   serve/http/connection.cpp
   serve/http/server.cpp)
 
-# Only headers of Boost are used.
-find_package(Boost 1.74 REQUIRED CONFIG)
 target_include_directories(needle PRIVATE .)
 target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
@@ -87,20 +84,29 @@ target_include_directories(needle SYSTEM PRIVATE $<TARGET_PROPERTY:spdlog::spdlo
 target_compile_definitions(needle PRIVATE SPDLOG_FMT_EXTERNAL SPDLOG_COMPILED_LIB)
 target_sources(needle PRIVATE output/spdlog.cpp)
 
-# Only libedit's header is needed here. The library is loaded when a conversation starts.
-find_path(LIBEDIT_INCLUDE_DIR histedit.h REQUIRED)
-target_include_directories(needle SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
-target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
+if(WIN32)
+  target_link_libraries(needle PRIVATE mswsock ws2_32)
+else()
+  needle_program_group(answering commands/run.cpp input/confirmer.cpp)
+  # Only libedit's header is needed here. The library is loaded when a conversation starts.
+  find_path(LIBEDIT_INCLUDE_DIR histedit.h REQUIRED)
+  target_include_directories(needle SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
+  target_link_libraries(needle PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
 # The shared C++ library would add over 1 MiB of resident memory, and a millisecond to each start.
 include(CheckLinkerFlag)
 set(static_runtime -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 check_linker_flag(CXX "${static_runtime}" NEEDLE_HAS_STATIC_RUNTIME)
-if(NEEDLE_HAS_STATIC_RUNTIME AND NOT NEEDLE_SANITIZE)
+if(NEEDLE_HAS_STATIC_RUNTIME AND LINUX AND NOT NEEDLE_SANITIZE)
   target_link_options(needle PRIVATE ${static_runtime})
 endif()
 
-add_subdirectory(completion)
 install(TARGETS needle)
-install(FILES needle.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES needle.service DESTINATION lib/systemd/system)
+if(UNIX)
+  add_subdirectory(completion)
+  install(FILES needle.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
+if(LINUX)
+  install(FILES needle.service DESTINATION lib/systemd/system)
+endif()

@@ -177,7 +177,7 @@ Option Command::flag_for(const std::string& names, std::function<void()> take,
   return Option(app_->add_flag_callback(names, std::move(take), help));
 }
 
-void Command::parse(std::span<char* const> arguments) {
+void Command::parse(std::span<const std::string> arguments) {
   keep_examples_as_written(*app_->get_formatter());
   std::vector<std::string> last_first(arguments.rbegin(), arguments.rend());
   for (std::string& argument : last_first)

@@ -101,7 +101,7 @@ class Command {
   }
 
   // Reads the arguments after the program's name. It throws CLI11's errors.
-  void parse(std::span<char* const> arguments);
+  void parse(std::span<const std::string> arguments);
 
  private:
   void set_action(const std::function<Exit()>& action);

@@ -1,4 +1,3 @@
-#include <csignal>
 #include <new>
 
 #include <CLI/CLI.hpp>
@@ -8,6 +7,7 @@
 #include "completion/completion.h"
 #include "needle/kernels/dispatch.h"
 #include "output/console.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {
@@ -46,15 +46,14 @@ void refuse_unknown_command(const CLI::App& app) {
 }
 
 // `needle help generate` is `needle generate --help`.
-std::vector<char*> with_help_as_flag(std::vector<char*> words) {
-  static std::string flag = "--help";
-  if (words.empty() || words.front() != std::string_view("help")) return words;
+std::vector<std::string> with_help_as_flag(std::vector<std::string> words) {
+  if (words.empty() || words.front() != "help") return words;
   words.erase(words.begin());
-  words.push_back(flag.data());
+  words.emplace_back("--help");
   return words;
 }
 
-Exit run(int argc, char** argv) {
+Exit run(const std::vector<std::string>& arguments) {
   CLI::App app("Builds, inspects and runs Needle tool-calling models.", "needle");
   app.footer(
       "Example, on the built-in demo (a toy that knows five tools):\n"
@@ -68,13 +67,13 @@ Exit run(int argc, char** argv) {
   add_verbosity(app);
   for (CLI::App* subcommand : app.get_subcommands({})) add_verbosity(*subcommand);
 
-  if (argc > 2 && argv[1] == std::string_view("--complete")) {
-    print(completions(app, {argv + 2, argv + argc}));
+  if (arguments.size() > 1 && arguments.front() == "--complete") {
+    print(completions(app, {arguments.begin() + 1, arguments.end()}));
     return Exit::done;
   }
 
   try {
-    needle.parse(with_help_as_flag({argv + 1, argv + argc}));
+    needle.parse(with_help_as_flag(arguments));
   } catch (const CLI::Success& request) {  // --help or --version
     if (app.get_subcommands().empty()) refuse_unknown_command(app);
     std::ostringstream text;
@@ -93,7 +92,7 @@ Exit run(int argc, char** argv) {
 
 Exit run_and_report(int argc, char** argv) {
   try {
-    return run(argc, argv);
+    return run(start_process(argc, argv));
   } catch (const UsageError& error) {
     spdlog::error("{}", error.what());
     return Exit::bad_usage;
@@ -109,9 +108,6 @@ Exit run_and_report(int argc, char** argv) {
 }  // namespace needle::cli
 
 int main(int argc, char** argv) {
-  // As errors from write(), these can be reported and cleaned up after.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   needle::cli::start_logging();
   return static_cast<int>(needle::cli::run_and_report(argc, argv));
 }

@@ -14,6 +14,7 @@
 #include "output/build_report.h"
 #include "output/console.h"
 #include "output/tables.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {

@@ -44,8 +44,7 @@ data::Teacher teacher_at(const std::string& address, const DataFlags& flags) {
   if (!url)
     throw UsageError(
         "--teacher: expected an http or https address, such as http://localhost:11434/v1");
-  const char* given = std::getenv("NEEDLE_TEACHER_KEY");
-  const std::string key(trimmed(given != nullptr ? given : ""));
+  const std::string key(trimmed(io::environment_variable("NEEDLE_TEACHER_KEY").value_or("")));
   if (key.find_first_of("\r\n") != key.npos) fail("NEEDLE_TEACHER_KEY has a line break");
   return {*url, flags.teacher_model, key,
           [](const std::string& text) { spdlog::warn("{}", text); }};

@@ -14,6 +14,7 @@
 #include "options/request_options.h"
 #include "output/console.h"
 #include "output/download_log.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {

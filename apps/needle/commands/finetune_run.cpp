@@ -1,5 +1,4 @@
 #include <chrono>
-#include <csignal>
 #include <filesystem>
 
 #include <spdlog/spdlog.h>
@@ -11,19 +10,12 @@
 #include "options/build_options.h"
 #include "output/console.h"
 #include "output/training_report.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {
 
 std::atomic<bool> is_asked_to_stop = false;
-
-// A second signal ends the program at once.
-void stop_at_next_step_on_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { is_asked_to_stop = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
-}
 
 std::string state_path(const TrainingRun& run) { return run.out + ".resume"; }
 
@@ -71,7 +63,7 @@ void take_steps(train::Trainer& trainer, const TrainingRun& run) {
 
 // Returns whether it reached the last step.
 bool train_or_stop(train::Trainer& trainer, const TrainingRun& run) {
-  stop_at_next_step_on_signals();
+  on_first_interrupt([](int /*signal*/) { is_asked_to_stop = true; });
   spdlog::info("training on {} lines, with {} held out: {} steps in {} epochs, at a rate of {:.2g}",
                trainer.training_lines(), rows_of(trainer.held_out()).size(), trainer.steps(),
                trainer.epochs(), trainer.learning_rate());

@@ -111,7 +111,7 @@ void log_reply(const Reply& reply, bool failure_is_error, bool with_explanation)
     spdlog::log(failure_is_error ? spdlog::level::err : spdlog::level::warn, "{}", reply.error);
   log_verdicts(reply.withheld, reply.corrected);
   if (reply.explanation && with_explanation)
-    std::fputs(for_terminal(explanation_text(*reply.explanation)).c_str(), stderr);
+    print_aside(for_terminal(explanation_text(*reply.explanation)));
   if (reply.prompt_tokens)
     spdlog::debug("{} prompt tokens at {:.0f} a second, then {} new at {:.0f}",
                   *reply.prompt_tokens, reply.prefill_tps.value_or(0), reply.token_ids.size(),

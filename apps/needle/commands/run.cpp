@@ -1,3 +1,5 @@
+#include "needle/api/run.h"
+
 #include <csignal>
 #include <cstdlib>
 
@@ -8,7 +10,6 @@
 #include "input/confirmer.h"
 #include "input/requests.h"
 #include "needle/act/dispatcher.h"
-#include "needle/act/loop.h"
 #include "needle/act/program.h"
 #include "options/request_options.h"
 #include "output/console.h"
@@ -25,7 +26,7 @@ struct RunOptions {
   std::vector<std::string> deny_tool;
   bool dry_run = false;
   bool confirm = false;
-  std::size_t max_steps = 8;
+  std::size_t max_steps = api::Run::kUsualSteps;
   double timeout = 60;
 };
 
@@ -104,7 +105,7 @@ Generator generator_for(const RunOptions& options, const std::optional<JsonArgum
   return generator;
 }
 
-Exit print_transcript(const act::Transcript& transcript, const GenerateOptions& options) {
+Exit print_transcript(const api::Transcript& transcript, const GenerateOptions& options) {
   const std::string text = transcript.text();
   if (options.json)
     print_line(transcript.json().dump());
@@ -112,13 +113,13 @@ Exit print_transcript(const act::Transcript& transcript, const GenerateOptions& 
     print_line(on_one_line(text));
   else if (!text.empty())
     print_line(text);
-  if (transcript.end == act::Transcript::End::declined)
+  if (transcript.end == api::Transcript::End::declined)
     spdlog::info("the model found no tool for this request");
   if (transcript.steps.back().reply.was_refused()) return Exit::bad_input;
   return transcript.succeeded() ? Exit::done : Exit::answer_is_no;
 }
 
-std::optional<act::Result> carry_out(const Json& call, act::Dispatcher& dispatcher,
+std::optional<api::Result> carry_out(const Json& call, act::Dispatcher& dispatcher,
                                      const Confirmer& confirmer, bool confirms_all) {
   const std::string& name = call.at("name").as_string();
   if (confirms_all || dispatcher.is_destructive(name)) {
@@ -130,7 +131,7 @@ std::optional<act::Result> carry_out(const Json& call, act::Dispatcher& dispatch
     if (!confirmer.can_ask() || !confirmer.allows(call)) return std::nullopt;
   }
   spdlog::info("calling {} {}", name, call.at("arguments").dump());
-  act::Result result = dispatcher.carry_out(call);
+  api::Result result = dispatcher.carry_out(call);
   if (result.failed)
     spdlog::warn("{} failed: {:.500}", name, result.value.at("error").as_string());
   else
@@ -160,12 +161,9 @@ Exit run_requests(const RunOptions& options) {
   const Generator generator = generator_for(options, tools, dispatcher);
   if (!generator.toolbox) fail("there are no tools to call; name some with --mcp or --tools");
 
-  const act::Loop loop{
-      .decoding = generator.decoding,
+  const api::Run::Options run_options{
       .max_steps = options.max_steps,
       .dry_run = options.dry_run,
-      .carry_out =
-          [&](const Json& call) { return carry_out(call, dispatcher, confirmer, options.confirm); },
       .on_reply =
           [&](Reply& reply, bool is_first) {
             if (is_first) generator.add_warnings(generator.toolbox.get(), reply);
@@ -173,16 +171,23 @@ Exit run_requests(const RunOptions& options) {
           },
       .warn = [](const std::string& warning) { spdlog::warn("{}", warning); }};
   // For the request so far, which questions may make the model answer again.
-  std::vector<act::DoneCall> done;
+  std::vector<api::DoneCall> done;
   const auto answer = [&](Conversation& conversation, const std::string& request, bool completes) {
-    if (!completes) done.clear();
-    const act::Transcript transcript = loop.run(conversation, request, done);
+    api::Run run(request, run_options, completes ? done : std::vector<api::DoneCall>());
+    while (!run.has_ended()) {
+      if (const Json* call = run.next_call())
+        run.take_result(carry_out(*call, dispatcher, confirmer, options.confirm));
+      else
+        run.take_reply(conversation.answer(run.next_input(), generator.decoding));
+    }
+    done = run.done();
+    const api::Transcript& transcript = run.transcript();
     return RequestHandler::Answered{
         print_transcript(transcript, asked),
         transcript.steps.size() == 1 ? transcript.steps[0].reply : Reply()};
   };
   const auto refuse = [&](const Error& error) {
-    print_transcript(act::Transcript::refusal(error), asked);
+    print_transcript(api::Transcript::refusal(error), asked);
   };
   return requests.answer_all(generator, {answer, refuse});
 }
@@ -192,7 +197,7 @@ Exit run_command(const RunOptions& options) {
     return run_requests(options);
   } catch (const Error& error) {
     if (options.request.json && !options.request.lines)
-      print_line(act::Transcript::refusal(error).json().dump());
+      print_line(api::Transcript::refusal(error).json().dump());
     throw;
   }
 }
@@ -232,7 +237,7 @@ void add_run(Command& needle) {
   command.flag("--confirm", options.confirm, "Ask on the terminal before each call")
       .excludes(dry_run);
   command.option("--max-steps", options.max_steps, "The most answers of the model to one request")
-      .range(1, 1000);
+      .range(1, api::Run::kMaxSteps);
   command.option("--timeout", options.timeout, "The most seconds that a call may take")
       .range(0.001, 86400);
   add_answering_options(command, options.request);

@@ -1,6 +1,3 @@
-#include <cstdlib>
-
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "command.h"
@@ -9,6 +6,7 @@
 #include "options/request_options.h"
 #include "output/console.h"
 #include "serve/service.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace serve {
@@ -31,9 +29,9 @@ struct ServeOptions {
 
 std::optional<std::string> api_key(const ServeOptions& options) {
   if (options.api_key == "") throw UsageError("--api-key: found nothing; expected a key");
-  const char* variable = std::getenv("NEEDLE_API_KEY");
-  if (options.api_key || variable == nullptr) return options.api_key;
-  if (*variable == '\0') throw UsageError("NEEDLE_API_KEY is empty; give it a key, or unset it");
+  std::optional<std::string> variable = io::environment_variable("NEEDLE_API_KEY");
+  if (options.api_key || !variable) return options.api_key;
+  if (variable->empty()) throw UsageError("NEEDLE_API_KEY is empty; give it a key, or unset it");
   return variable;
 }
 
@@ -45,14 +43,6 @@ std::vector<std::string> read_each(const char* flag, std::vector<std::string> va
     throw UsageError(fmt::format("{}: {}", flag, error.what()));
   }
   return values;
-}
-
-// glibc would give each thread a heap of its own, which takes 64 MiB of address space and keeps
-// what that thread has freed from the others.
-void share_one_heap() {
-#ifdef M_ARENA_MAX
-  ::mallopt(M_ARENA_MAX, 1);
-#endif
 }
 
 Exit serve(const ServeOptions& options) {
@@ -80,7 +70,7 @@ Exit serve(const ServeOptions& options) {
 
   http::Server server(options.host, static_cast<std::uint16_t>(options.port),
                       options.limits.max_body);
-  access.is_loopback = is_loopback_address(server.address());
+  access.is_loopback = http::is_loopback_address(server.address());
   if (access.api_key)
     spdlog::info("requests need the key in {}", options.api_key ? "--api-key" : "NEEDLE_API_KEY");
   else if (!access.is_loopback)

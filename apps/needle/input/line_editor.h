@@ -7,8 +7,7 @@
 
 namespace needle::cli {
 
-// Reads what is typed on the terminal, after a prompt on stderr. Editing and history are libedit's,
-// which is loaded only now, so that no other command pays for it. Without it, lines are read plain.
+// Reads what is typed on the terminal, with editing and history, after a prompt on stderr.
 class LineEditor {
  public:
   LineEditor();
@@ -21,6 +20,7 @@ class LineEditor {
 
  private:
   class Libedit;
+  static constexpr const char* kPrompt = "> ";
 
   std::unique_ptr<Libedit> libedit_;
   LineReader plain_{"-"};

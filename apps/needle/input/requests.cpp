@@ -6,6 +6,7 @@
 #include "needle/formats/text/line_reader.h"
 #include "options/text_arguments.h"
 #include "output/console.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {
@@ -45,7 +46,8 @@ Exit answer_each_line(Conversation& conversation, const RequestHandler& handler)
 }  // namespace
 
 Requests::Requests(const GenerateOptions& options) : options_(options) {
-  if (options.lines || (!options.prompt && stdin_is_terminal() && !options.show_prompt)) return;
+  if (options.lines || (!options.prompt && is_terminal(Stream::input) && !options.show_prompt))
+    return;
   only_ = text_argument(options.prompt.value_or("-"));
   if (only_->empty())
     throw UsageError("the prompt is empty; give one with --prompt, or on standard input");

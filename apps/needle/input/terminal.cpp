@@ -1,7 +1,6 @@
 #include "input/terminal.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include <spdlog/spdlog.h>
@@ -124,9 +123,9 @@ void converse(Conversation& conversation, const Toolbox* tools, const DecodeOpti
       const std::string request = joined.value_or(line->text);
       open = question_in(take_turn(request, joined.has_value()), request);
     }
-    if (open) fmt::print(stderr, "{}\n", printable(open->withheld.at("question").as_string()));
+    if (open) print_aside(printable(open->withheld.at("question").as_string()) + "\n");
   }
-  std::fputs("\n", stderr);
+  print_aside("\n");
 }
 
 }  // namespace needle::cli

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "needle/formats/io/file.h"
@@ -117,13 +116,6 @@ std::optional<std::string> check_labels(const std::string& path, const EvalCases
   const std::size_t more = check.impossible.size() - 1;
   return fmt::format("{}: {}{}", input_name(path), check.impossible.front(),
                      more > 0 ? fmt::format("; nor do {} later ones, which -v lists", more) : "");
-}
-
-void keep_freed_memory() {
-#ifdef M_TRIM_THRESHOLD
-  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 1 << 30);
-#endif
 }
 
 }  // namespace needle::cli

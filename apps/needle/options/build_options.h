@@ -53,7 +53,4 @@ void add_plot_option(Command& command, std::optional<std::string>& path, const s
 void check_plot_path(const std::optional<std::string>& path, const ModelOptions& model,
                      std::initializer_list<std::optional<std::string>> others);
 
-// Large blocks that are freed are kept for the next step. The system would clear each anew.
-void keep_freed_memory();
-
 }  // namespace needle::cli

@@ -13,21 +13,12 @@
 namespace needle::cli {
 namespace {
 
-constexpr std::string_view kDemo = "demo";
-
-Blob demo_bytes() {
-  Bytes bytes(demo::kArchive.begin(), demo::kArchive.end());
-  append_bytes(
-      bytes, make_trailer(bytes, {Json::parse(text_of(demo::kTools)).dump(), ToolStyle::verbatim}));
-  return Blob::owning(std::move(bytes));
-}
-
 bool is_archive(const Blob& content) { return identify(content.bytes) == FileKind::archive; }
 
 OpenedModel open_as_it_is(const std::string& name, const Blob& content) {
   const std::string shown = input_name(name);
   OpenedModel model{shown, within(shown, [&] { return Archive::parse_unverified(content); }),
-                    name == kDemo};
+                    name == demo::kName};
   if (model.archive.stores_digest()) model.start_hashing();
   return model;
 }
@@ -44,7 +35,7 @@ OpenedModel open_with(const CheckpointOptions& options, const std::string& name,
   if (!options.tokenizer && !source.archive() && archive.tokenizer())
     spdlog::info("using the tokenizer {}", source.tokenizer_name());
   for (const std::string& warning : source.warnings()) spdlog::warn("{}", warning);
-  return {source.name(), archive, name == kDemo && !options.lora, source.tokenizer_name()};
+  return {source.name(), archive, name == demo::kName && !options.lora, source.tokenizer_name()};
 }
 
 }  // namespace
@@ -59,7 +50,7 @@ void add_model_options(Command& command, ModelOptions& options) {
 }
 
 Blob model_bytes(const std::string& name) {
-  if (name == kDemo) return demo_bytes();
+  if (name == demo::kName) return demo::archive();
   const std::optional<std::filesystem::path> path = find_model(name);
   if (!path)
     fail("{0} has not been pulled; run `needle pull {0}`, or write ./{0} for a file of that name",
@@ -72,7 +63,7 @@ std::string model_name(const ModelOptions& options, bool has_tools) {
   if (const std::optional<std::string> named = model_name_from_environment()) return *named;
   if (!has_tools) {
     spdlog::info("no --model given, so this is the built-in demo, a toy that knows five tools");
-    return std::string(kDemo);
+    return std::string(demo::kName);
   }
   const std::optional<std::string> newest = newest_pulled_name();
   if (!newest)
@@ -115,17 +106,7 @@ std::vector<Tool> OpenedModel::stored_tools() const {
 }
 
 std::optional<std::string> OpenedModel::warning_about(std::span<const Tool> tools) const {
-  if (!is_demo) return std::nullopt;
-  static const std::vector<Tool> known = parse_tools(text_of(demo::kTools));
-  for (const Tool& tool : tools) {
-    const auto same = std::ranges::find(known, tool.name, &Tool::name);
-    if (same == known.end())
-      return fmt::format(
-          "the demo is a toy that knows five tools, and {} is not one of them; `needle pull` "
-          "fetches a real model",
-          tool.name);
-  }
-  return std::nullopt;
+  return is_demo ? demo::warning_about(tools) : std::nullopt;
 }
 
 void expect_one_use_of_stdin(const ModelOptions& model,
@@ -151,10 +132,11 @@ void expect_not_input(std::string_view flag, const std::string& out, const Model
                                                  model.checkpoint.lora};
   inputs.insert(inputs.end(), others);
   if (model.model && *model.model != "-")
-    inputs.emplace_back(find_model(*model.model));  // as pulled
+    inputs.emplace_back(find_model(*model.model).value_or("").string());  // as pulled
   std::error_code absent;
   for (const std::optional<std::string>& input : inputs)
-    if (input && std::filesystem::equivalent(out, *input == "-" ? "/dev/stdin" : *input, absent))
+    if (input && (*input == "-" ? io::is_standard_input(out)
+                                : std::filesystem::equivalent(out, *input, absent)))
       throw UsageError(fmt::format("{} is an input; expected {} to name another file", out, flag));
 }
 

@@ -1,49 +1,37 @@
 #include "output/console.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <cstdlib>
-#include <system_error>
+#include <mutex>
 
-#include <poll.h>
-#include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/details/os.h>
+#include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "needle/formats/error.h"
+#include "needle/formats/io/system.h"
 #include "needle/formats/text/unicode.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {
 
-class LineFormatter final : public spdlog::formatter {
- public:
-  void format(const spdlog::details::log_msg& message, spdlog::memory_buf_t& out) override {
-    const auto append = [&out](std::string_view text) {
-      out.append(text.data(), text.data() + text.size());
-    };
-    append("needle: ");
-    message.color_range_start = out.size();
-    if (message.level == spdlog::level::err) append("error: ");
-    if (message.level == spdlog::level::warn) append("warning: ");
-    message.color_range_end = out.size();
-    append(printable({message.payload.data(), message.payload.size()}));
-    append("\n");
+class LineSink final : public spdlog::sinks::base_sink<std::mutex> {
+  std::string label(spdlog::level::level_enum level) const {
+    if (level != spdlog::level::err && level != spdlog::level::warn) return "";
+    const bool is_error = level == spdlog::level::err;
+    const std::string word = is_error ? "error: " : "warning: ";
+    return has_colour_ ? fmt::format("\x1b[{};1m{}\x1b[m", is_error ? 31 : 33, word) : word;
   }
 
-  std::unique_ptr<spdlog::formatter> clone() const override {
-    return std::make_unique<LineFormatter>();
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    print_aside(fmt::format("needle: {}{}\n", label(message.level),
+                            printable({message.payload.data(), message.payload.size()})));
   }
+  void flush_() override {}
+
+  bool has_colour_ = is_terminal(Stream::error) && spdlog::details::os::is_color_terminal() &&
+                     io::environment_variable("NO_COLOR").value_or("").empty();
 };
-
-// A parent may have left the pipe or terminal non-blocking.
-void wait_for_room() {
-  pollfd output{STDOUT_FILENO, POLLOUT, 0};
-  ::poll(&output, 1, -1);
-}
 
 // DEL and C1, the marks, embeddings, overrides and isolates of direction, and the two separators.
 bool steers_text(char32_t code) {
@@ -70,28 +58,22 @@ std::string escaped(std::string_view bytes, std::string_view kept) {
 }  // namespace
 
 void start_logging() {
-  const char* no_color = std::getenv("NO_COLOR");
-  const bool plain = no_color != nullptr && *no_color != '\0';
-  spdlog::set_default_logger(std::make_shared<spdlog::logger>(
-      "needle", std::make_shared<spdlog::sinks::stderr_color_sink_mt>(
-                    plain ? spdlog::color_mode::never : spdlog::color_mode::automatic)));
-  spdlog::set_formatter(std::make_unique<LineFormatter>());
+  spdlog::set_default_logger(
+      std::make_shared<spdlog::logger>("needle", std::make_shared<LineSink>()));
 }
 
 void print(std::string_view text) {
-  static const bool is_terminal = ::isatty(STDOUT_FILENO) != 0;
+  static const bool is_shown = is_terminal(Stream::output);
   std::string shown;
-  if (is_terminal) text = shown = for_terminal(text);
-  while (!text.empty()) {
-    const ssize_t count = ::write(STDOUT_FILENO, text.data(), text.size());
-    if (count >= 0)
-      text.remove_prefix(count);
-    else if (errno == EPIPE)
-      std::_Exit(0);
-    else if (errno == EAGAIN)
-      wait_for_room();
-    else if (errno != EINTR)
-      fail("standard output: cannot write: {}", std::generic_category().message(errno));
+  if (is_shown) text = shown = for_terminal(text);
+  if (!within("standard output", [&] { return write_text(Stream::output, text); })) std::_Exit(0);
+}
+
+void print_aside(std::string_view text) {
+  try {
+    write_text(Stream::error, text);
+  } catch (const Error&) {
+    // Ignored: there is nowhere left to report it.
   }
 }
 
@@ -107,14 +89,12 @@ std::string on_one_line(std::string text) {
   return text;
 }
 
-bool stdin_is_terminal() { return ::isatty(STDIN_FILENO) != 0; }
-
 ProgressBar::ProgressBar(std::string label)
     : label_(std::move(label)),
-      visible_(::isatty(STDERR_FILENO) != 0 && spdlog::should_log(spdlog::level::info)) {}
+      visible_(is_terminal(Stream::error) && spdlog::should_log(spdlog::level::info)) {}
 
 ProgressBar::~ProgressBar() {
-  if (visible_) std::fputs("\r\x1b[K", stderr);
+  if (visible_) print_aside("\r\x1b[K");
 }
 
 void ProgressBar::show(double fraction, std::string_view note) {
@@ -126,10 +106,9 @@ void ProgressBar::show(double fraction, std::string_view note) {
   const std::string bar(static_cast<std::size_t>(done * kWidth), '#');
   std::string line = fmt::format("{} [{:<{}}] {:3.0f}% {}", label_, bar, kWidth, 100 * done, note);
   // A line that wrapped could not be drawn over.
-  if (winsize size{}; ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 &&
-                      line.size() >= size.ws_col)
-    line = fmt::format("{:3.0f}% {}", 100 * done, note).substr(0, size.ws_col - 1);
-  fmt::print(stderr, "\r{}\x1b[K", line);
+  if (const std::optional<std::size_t> width = terminal_width(); width && line.size() >= *width)
+    line = fmt::format("{:3.0f}% {}", 100 * done, note).substr(0, *width - 1);
+  print_aside("\r" + line + "\x1b[K");
 }
 
 }  // namespace needle::cli

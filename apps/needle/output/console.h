@@ -15,6 +15,9 @@ void start_logging();
 void print(std::string_view text);
 void print_line(std::string_view text);
 
+// Writes to stderr as it is, for what is no line of the log, such as a prompt.
+void print_aside(std::string_view text);
+
 // `text` with control and bidirectional characters spelled out, so that it cannot drive a terminal
 // or reorder what is shown. Its line feeds and tabs stay, and JSON stays JSON.
 std::string for_terminal(std::string_view text);
@@ -24,8 +27,6 @@ std::string printable(std::string_view text);
 
 // `text` with a space for each line ending.
 std::string on_one_line(std::string text);
-
-bool stdin_is_terminal();
 
 // A bar on stderr, drawn only on a terminal and erased at the end.
 class ProgressBar {

@@ -1,5 +1,7 @@
 // The compiled part of spdlog. Distributions ship it only as a shared library, which the program
 // must not need, and as headers it would be compiled again in every unit.
+#include <mutex>
+
 #include <spdlog/spdlog.h>
 
 // These need the declarations above.
@@ -12,10 +14,8 @@
 #include <spdlog/details/registry-inl.h>
 #include <spdlog/logger-inl.h>
 #include <spdlog/pattern_formatter-inl.h>
-#include <spdlog/sinks/ansicolor_sink-inl.h>
+#include <spdlog/sinks/base_sink-inl.h>
 #include <spdlog/sinks/sink-inl.h>
 #include <spdlog/spdlog-inl.h>
 
-template class spdlog::sinks::ansicolor_sink<spdlog::details::console_mutex>;
-template class spdlog::sinks::ansicolor_stdout_sink<spdlog::details::console_mutex>;
-template class spdlog::sinks::ansicolor_stderr_sink<spdlog::details::console_mutex>;
+template class spdlog::sinks::base_sink<std::mutex>;

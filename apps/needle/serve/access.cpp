@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include "needle/formats/error.h"
@@ -67,21 +66,11 @@ std::string allowed_origin(std::string_view given) {
   return origin;
 }
 
-bool is_loopback_address(const std::string& host) {
-  constexpr unsigned kLoopbackNetwork = 127;
-  if (in_addr v4{}; ::inet_pton(AF_INET, host.c_str(), &v4) == 1)
-    return ntohl(v4.s_addr) >> 24 == kLoopbackNetwork;
-  in6_addr v6{};
-  return ::inet_pton(AF_INET6, host.c_str(), &v6) == 1 &&
-         (IN6_IS_ADDR_LOOPBACK(&v6) ||
-          (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == kLoopbackNetwork));
-}
-
 void Access::check_site(http::Exchange& exchange) const {
   const auto expect_local = [this](const char* header, std::string_view value,
                                    std::string_view authority, const char* flag) {
     const std::string name = host_of(authority);
-    if (name == "localhost" || name == lower_case(host) || is_loopback_address(name)) return;
+    if (name == "localhost" || name == lower_case(host) || http::is_loopback_address(name)) return;
     throw HttpError(
         403, "forbidden",
         fmt::format(

@@ -36,7 +36,4 @@ void answer_preflight(http::Exchange& exchange);
 std::string allowed_host(std::string_view given);
 std::string allowed_origin(std::string_view given);
 
-// Whether `host` is a numeric address of the loopback interface.
-bool is_loopback_address(const std::string& host);
-
 }  // namespace needle::cli::serve

@@ -11,9 +11,9 @@ HttpError cancellation() {
   return {400, "cancelled", "the client closed its side of the connection before the answer"};
 }
 
-std::jthread start_thread(std::function<void()> work) {
+std::thread start_thread(std::function<void()> work) {
   try {
-    return std::jthread(std::move(work));
+    return std::thread(std::move(work));
   } catch (const std::system_error& error) {
     fail("cannot start the engine's thread: {}", error.what());
   }
@@ -24,14 +24,17 @@ std::jthread start_thread(std::function<void()> work) {
 Backend::Backend(OpenedModel model, Engine& engine, api::Defaults defaults,
                  std::shared_ptr<Conversation> held)
     : model_(std::move(model)),
-      name_(std::filesystem::path(model_.name).filename()),
+      name_(std::filesystem::path(model_.name).filename().string()),
       defaults_(std::move(defaults)),
       engine_(engine),
       held_(std::move(held)),
       shared_(engine),
       engine_thread_(start_thread([this] { shared_.serve(); })) {}
 
-Backend::~Backend() { shared_.stop(); }
+Backend::~Backend() {
+  shared_.stop();
+  engine_thread_.join();
+}
 
 void Backend::with_toolbox(const Respond& respond, api::WantedTools tools, const char* key,
                            UseToolbox use) {

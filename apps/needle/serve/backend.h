@@ -64,7 +64,7 @@ class Backend {
   http::Workers held_thread_{1};  // so that the turns of held_ come one at a time
   http::Workers compilers_{2};
   http::Workers long_list_compiler_{1};
-  std::jthread engine_thread_;
+  std::thread engine_thread_;
 };
 
 }  // namespace needle::cli::serve

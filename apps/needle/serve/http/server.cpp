@@ -7,12 +7,12 @@
 
 #include "needle/formats/error.h"
 #include "serve/http/connection.h"
+#include "system/process.h"
 
 // After connection.h, which includes what this needs.
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/beast/core/detail/base64.hpp>
-#include <sys/resource.h>
 
 namespace needle::http {
 namespace {
@@ -24,14 +24,6 @@ constexpr std::size_t kUsualConnections = 512;
 // Beyond this many, so is one whose request does not come. Until then, new ones wait in the
 // system's queue.
 constexpr std::size_t kMaxConnections = 4096;
-
-// Each connection takes a descriptor, and the usual limit is 1,024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::clamp<rlim_t>(2 * kMaxConnections, limit.rlim_cur, limit.rlim_max);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 }  // namespace
 
@@ -46,7 +38,7 @@ class Server::Listener {
     for (const auto& entry : found) {
       acceptor_.close(error);
       if (acceptor_.open(entry.endpoint().protocol(), error)) continue;
-      acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
+      acceptor_.set_option(tcp::acceptor::reuse_address(cli::must_reuse_address()), error);
       if (!acceptor_.bind(entry.endpoint(), error) &&
           !acceptor_.listen(tcp::acceptor::max_listen_connections, error))
         return;
@@ -60,7 +52,7 @@ class Server::Listener {
   tcp::endpoint endpoint() const { return acceptor_.local_endpoint(); }
 
   void run(Handler& handler) {
-    raise_descriptor_limit();
+    cli::allow_open_files(2 * kMaxConnections);
     pool_.handler = &handler;
     signals_.async_wait(
         [this](const boost::system::error_code& /*error*/, int /*signal*/) { stop(); });
@@ -141,10 +133,11 @@ void Server::run(Handler& handler) { listener_->run(handler); }
 struct Workers::Pool {
   asio::io_context io;
   asio::executor_work_guard<asio::io_context::executor_type> has_work{io.get_executor()};
-  std::vector<std::jthread> threads;
+  std::vector<std::thread> threads;
 };
 
 Workers::Workers(std::size_t threads) : pool_(std::make_unique<Pool>()) {
+  pool_->threads.reserve(threads);
   try {
     while (pool_->threads.size() < threads)
       pool_->threads.emplace_back([&io = pool_->io] { io.run(); });
@@ -153,11 +146,24 @@ Workers::Workers(std::size_t threads) : pool_(std::make_unique<Pool>()) {
   }
 }
 
-Workers::~Workers() { pool_->io.stop(); }
+Workers::~Workers() {
+  pool_->io.stop();
+  for (std::thread& thread : pool_->threads) thread.join();
+}
 
 void Workers::post(std::function<void()> work) {
   if (pool_->threads.empty()) return work();
   asio::post(pool_->io, std::move(work));
+}
+
+bool is_loopback_address(const std::string& host) {
+  namespace ip = asio::ip;
+  boost::system::error_code error;
+  const ip::address address = ip::make_address(host, error);
+  if (error) return false;
+  if (address.is_v6() && address.to_v6().is_v4_mapped())
+    return ip::make_address_v4(ip::v4_mapped, address.to_v6()).is_loopback();
+  return address.is_loopback();
 }
 
 std::string base64(std::string_view bytes) {

@@ -82,6 +82,9 @@ class Workers {
   std::unique_ptr<Pool> pool_;
 };
 
+// Whether `host` is a numeric address of the loopback interface.
+bool is_loopback_address(const std::string& host);
+
 std::string base64(std::string_view bytes);
 
 }  // namespace needle::http

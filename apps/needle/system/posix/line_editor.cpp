@@ -1,3 +1,5 @@
+// libedit is loaded only for a conversation, so that no other command pays for it. Without it,
+// lines are read plain.
 #include "input/line_editor.h"
 
 #include <cerrno>
@@ -8,17 +10,23 @@
 #include <dlfcn.h>
 #include <histedit.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 #include "needle/formats/error.h"
+#include "output/console.h"
+#include "system/process.h"
 
 namespace needle::cli {
 namespace {
 
 constexpr int kLinesOfHistory = 1000;
-constexpr const char* kLinePrompt = "> ";
-
-const char* line_prompt(EditLine* /*editor*/) { return kLinePrompt; }
+#ifdef __APPLE__
+constexpr const char* kUtf8Locale = "UTF-8";
+#else
+constexpr const char* kUtf8Locale = "C.UTF-8";
+#endif
 
 void* open_libedit() {
   for (const char* name : {"libedit.so.2", "libedit.so.0", "libedit.3.dylib"})
@@ -45,8 +53,8 @@ class Utf8Locale {
 
  private:
   static locale_t utf8() {
-    static locale_t locale = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    if (locale == nullptr) fail("there is no C.UTF-8 locale");
+    static locale_t locale = ::newlocale(LC_CTYPE_MASK, kUtf8Locale, nullptr);
+    if (locale == nullptr) fail("there is no {} locale", kUtf8Locale);
     return locale;
   }
 
@@ -55,8 +63,7 @@ class Utf8Locale {
 
 bool can_draw_on_stderr() {
   const char* terminal = std::getenv("TERM");
-  return ::isatty(STDERR_FILENO) != 0 && terminal != nullptr &&
-         std::string_view(terminal) != "dumb";
+  return is_terminal(Stream::error) && terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
 }  // namespace
@@ -72,7 +79,8 @@ class LineEditor::Libedit {
     history_call_(history_.get(), &event, H_SETSIZE, kLinesOfHistory);
     history_call_(history_.get(), &event, H_SETUNIQUE, 1);
     el_set_(editor_.get(), EL_EDITOR, "emacs");
-    el_set_(editor_.get(), EL_PROMPT, line_prompt);
+    el_set_(
+        editor_.get(), EL_PROMPT, +[](EditLine* /*editor*/) { return kPrompt; });
     el_set_(editor_.get(), EL_HIST, history_call_, history_.get());
     el_set_(editor_.get(), EL_SIGNAL, 1);  // so that Ctrl-C leaves the terminal as it was
     el_source_(editor_.get(), nullptr);    // the user's ~/.editrc
@@ -118,7 +126,7 @@ LineEditor::~LineEditor() = default;
 
 std::optional<Line> LineEditor::next() {
   if (libedit_) return libedit_->next();
-  std::fputs(kLinePrompt, stderr);
+  print_aside(kPrompt);
   return plain_.next();
 }
 

@@ -1,7 +1,7 @@
 needle_sanitize_unoptimised()
 
 # The vendor's two libraries and the WebAssembly module link this too.
-add_library(needle_ndl STATIC conversation.cpp model.cpp options.cpp)
+add_library(needle_ndl STATIC conversation.cpp model.cpp options.cpp run.cpp)
 target_include_directories(needle_ndl PUBLIC include)
 target_compile_definitions(needle_ndl PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(needle_ndl PUBLIC needle::api)
@@ -9,11 +9,10 @@ if(EMSCRIPTEN)
   return()
 endif()
 target_sources(needle_ndl PRIVATE open.cpp)
-target_link_libraries(needle_ndl PUBLIC needle::hub)
+target_link_libraries(needle_ndl PUBLIC needle::hub PRIVATE needle_demo)
 
-file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-needle_c_library(ndl ndl.h ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-target_link_libraries(ndl PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,needle_ndl>)
+needle_c_library(ndl ndl.h $<TARGET_OBJECTS:needle_ndl>)
+target_link_libraries(ndl PRIVATE needle_ndl)
 set_target_properties(ndl PROPERTIES SOVERSION 0)
 
 # The paths are relative, so that a tarball works wherever it is unpacked.

@@ -1,63 +1,6 @@
-#include "needle/chat/conversation.h"
+#include "conversation.h"
 
-#include <deque>
-#include <mutex>
-#include <utility>
-#include <variant>
-
-#include "model.h"
 #include "needle/api/envelope.h"
-
-namespace needle::ndl {
-
-// What a turn has brought, and its caller has yet to take. Any thread that runs a pass adds to it.
-class Events {
- public:
-  using Text = std::pair<ndl_event, std::string>;
-  using Event = std::variant<Text, Reply, std::exception_ptr>;  // the last is no Text
-
-  void add(Event event) {
-    const std::lock_guard lock(mutex_);
-    queue_.push_back(std::move(event));
-  }
-  bool empty() {
-    const std::lock_guard lock(mutex_);
-    return queue_.empty();
-  }
-  std::optional<Event> take() {
-    const std::lock_guard lock(mutex_);
-    if (queue_.empty()) return std::nullopt;
-    Event event = std::move(queue_.front());
-    queue_.pop_front();
-    return event;
-  }
-  // Leaves only the news of that. Returns whether the reply was among them.
-  bool cancel() {
-    const std::lock_guard lock(mutex_);
-    const bool had_reply = !queue_.empty() && std::holds_alternative<Reply>(queue_.back());
-    queue_.assign(1, std::make_exception_ptr(StatusError(NDL_CANCELLED, "the turn was cancelled")));
-    return had_reply;
-  }
-
- private:
-  std::mutex mutex_;
-  std::deque<Event> queue_;
-};
-
-}  // namespace needle::ndl
-
-struct ndl_conversation {  // NOLINT(readability-identifier-naming)
-  std::shared_ptr<needle::ndl::LoadedModel> loaded;
-  needle::Conversation conversation;
-  needle::DecodeOptions defaults;
-
-  // For the rest. It is not held while the model runs, so that ndl_cancel need not wait.
-  std::mutex mutex;
-  std::mutex warming_up;                        // is taken before it
-  std::shared_ptr<needle::ndl::Events> events;  // until the last is taken
-  std::weak_ptr<needle::Job> job;
-  bool is_cancelled = false;
-};
 
 namespace needle::ndl {
 namespace {
@@ -83,22 +26,50 @@ ndl_status between_turns(ndl_conversation* handle, char** error, Use use) {
   });
 }
 
-std::shared_ptr<Events> start_turn(ndl_conversation* handle, const char* input,
-                                   const char* options) {
-  const std::unique_lock lock = lock_between_turns(handle);
-  DecodeOptions decoding = read_options(options, [&](api::Fields& fields) {
-    return api::read_turn_settings(fields, handle->defaults);
+Conversation::Input input_of(const Conversation& conversation, const char* text,
+                             const std::optional<std::string>& role) {
+  if (role == "user") return {text};
+  Conversation::Input input = conversation.interpret(text);
+  if (role == "tool" && !input.is_tool_result)
+    throw StatusError(NDL_BAD_STATE,
+                      "a result must be JSON, and follow a turn that delivered a call");
+  return input;
+}
+
+std::shared_ptr<Events> start_asking(ndl_conversation* handle, const char* input,
+                                     const char* options) {
+  return start_turn(handle, [&] {
+    return read_options(options, [&](api::Fields& fields) {
+      const std::optional<std::string> role = fields.optional_text("role");
+      if (role && role != "user" && role != "tool")
+        fields.refuse("role", fmt::format("found '{:.60}'; expected user or tool", *role));
+      return TurnRequest{input_of(handle->conversation, not_null(input, "input"), role),
+                         api::read_turn_settings(fields, handle->defaults)};
+    });
   });
+}
+
+Events::Text next_text(ndl_conversation& handle, const std::shared_ptr<Events>& events) {
+  std::variant<Events::Text, Reply> event = next_event(handle, events);
+  if (auto* text = std::get_if<Events::Text>(&event)) return std::move(*text);
+  return {NDL_ENVELOPE, api::envelope_of(std::get<Reply>(event)).dump()};
+}
+
+}  // namespace
+
+std::shared_ptr<Events> start_turn(ndl_conversation* handle,
+                                   const std::function<TurnRequest()>& prepare) {
+  const std::unique_lock lock = lock_between_turns(handle);
+  TurnRequest turn = prepare();
   auto events = std::make_shared<Events>();
   // A call is not streamed, since it may yet be withheld.
-  decoding.on_text = [events](Part part, std::string_view text) {
+  turn.decoding.on_text = [events](Part part, std::string_view text) {
     if (part == Part::reasoning || part == Part::prose)
       events->add(Events::Text(part == Part::reasoning ? NDL_REASONING : NDL_PROSE, text));
   };
-  Conversation& conversation = handle->conversation;
   const std::shared_ptr<Job> job =
-      conversation.start(conversation.interpret(not_null(input, "input")), decoding,
-                         [events](Reply reply) { events->add(std::move(reply)); });
+      handle->conversation.start(std::move(turn.input), turn.decoding,
+                                 [events](Reply reply) { events->add(std::move(reply)); });
   job->on_failure = [events](const std::exception_ptr& failure) { events->add(failure); };
   handle->loaded->shared.submit(job);
   handle->job = job;
@@ -106,11 +77,11 @@ std::shared_ptr<Events> start_turn(ndl_conversation* handle, const char* input,
   return handle->events = events;
 }
 
-// It waits for one pass at most.
-Events::Text next_event(ndl_conversation& handle, const std::shared_ptr<Events>& events) {
+std::variant<Events::Text, Reply> next_event(ndl_conversation& handle,
+                                             const std::shared_ptr<Events>& events) {
   handle.loaded->shared.advance([&] { return !events->empty(); });
   std::optional<Events::Event> event = events->take();
-  if (!event) return {NDL_WORKING, ""};
+  if (!event) return Events::Text(NDL_WORKING, "");
   if (auto* text = std::get_if<Events::Text>(&*event)) return std::move(*text);
   {
     const std::lock_guard lock(handle.mutex);
@@ -118,10 +89,24 @@ Events::Text next_event(ndl_conversation& handle, const std::shared_ptr<Events>&
   }
   if (const auto* failure = std::get_if<std::exception_ptr>(&*event))
     std::rethrow_exception(*failure);
-  return {NDL_ENVELOPE, api::envelope_of(std::get<Reply>(*event)).dump()};
+  auto& reply = std::get<Reply>(*event);
+  if (handle.loaded->warning_about != nullptr && handle.toolbox)
+    if (std::optional<std::string> warning =
+            handle.loaded->warning_about(handle.toolbox->list().tools))
+      reply.warnings.push_back(std::move(*warning));
+  return std::move(reply);
 }
 
-}  // namespace
+void cancel_turn(ndl_conversation& handle, const std::shared_ptr<Events>& events) {
+  const std::lock_guard lock(handle.mutex);
+  if (!handle.events || (events && events != handle.events) ||
+      std::exchange(handle.is_cancelled, true))
+    return;
+  if (const std::shared_ptr<Job> job = handle.job.lock()) handle.loaded->shared.cancel(*job);
+  guarded(nullptr, [&] {
+    if (handle.events->cancel()) handle.conversation.pop_turn();
+  });
+}
 
 }  // namespace needle::ndl
 
@@ -142,7 +127,8 @@ ndl_status ndl_conversation_new(ndl_model* model, const char* options,
         return loaded.toolboxes.get(read.tools->list, read.tools->options);
       });
     result = new ndl_conversation{model->loaded,
-                                  {loaded.engine, std::move(toolbox), std::move(read.system)},
+                                  toolbox,
+                                  {loaded.engine, toolbox, std::move(read.system)},
                                   std::move(read.decoding)};
   });
 }
@@ -162,16 +148,16 @@ ndl_status ndl_ask(ndl_conversation* conversation, const char* input, const char
                    char** envelope, char** error) {
   return guarded(error, [&] {
     char*& result = result_at(envelope, "envelope");
-    const std::shared_ptr<Events> turn = start_turn(conversation, input, options);
+    const std::shared_ptr<Events> turn = start_asking(conversation, input, options);
     while (result == nullptr)
-      if (const auto [event, text] = next_event(*conversation, turn); event == NDL_ENVELOPE)
+      if (const auto [event, text] = next_text(*conversation, turn); event == NDL_ENVELOPE)
         result = new_string(text);
   });
 }
 
 ndl_status ndl_start(ndl_conversation* conversation, const char* input, const char* options,
                      char** error) {
-  return guarded(error, [&] { start_turn(conversation, input, options); });
+  return guarded(error, [&] { start_asking(conversation, input, options); });
 }
 
 ndl_status ndl_next(ndl_conversation* conversation, ndl_event* event, char** text, char** error) {
@@ -182,21 +168,14 @@ ndl_status ndl_next(ndl_conversation* conversation, ndl_event* event, char** tex
     const std::shared_ptr<Events> turn = conversation->events;
     lock.unlock();
     if (!turn) throw StatusError(NDL_BAD_STATE, "no turn is under way; call ndl_start first");
-    const auto [kind, said] = next_event(*conversation, turn);
+    const auto [kind, said] = next_text(*conversation, turn);
     if (kind != NDL_WORKING) result = new_string(said);
     *event = kind;
   });
 }
 
 void ndl_cancel(ndl_conversation* conversation) {
-  if (conversation == nullptr) return;
-  const std::lock_guard lock(conversation->mutex);
-  if (!conversation->events || std::exchange(conversation->is_cancelled, true)) return;
-  if (const std::shared_ptr<Job> job = conversation->job.lock())
-    conversation->loaded->shared.cancel(*job);
-  guarded(nullptr, [&] {
-    if (conversation->events->cancel()) conversation->conversation.pop_turn();
-  });
+  if (conversation != nullptr) cancel_turn(*conversation, nullptr);
 }
 
 ndl_status ndl_undo(ndl_conversation* conversation, char** error) {

@@ -9,8 +9,8 @@
 
 namespace needle::ndl {
 
-char* new_string(std::string_view text) {
-  char* copy = ::strndup(text.data(), text.size());
+char* new_string(const std::string& text) {
+  char* copy = ::strdup(text.c_str());
   if (copy == nullptr) throw std::bad_alloc();
   return copy;
 }
@@ -72,8 +72,10 @@ ndl_status ndl_model_share(const ndl_model* source, const char* options, ndl_mod
                            char** error) {
   return guarded(error, [&] {
     ndl_model*& result = result_at(model, "model");
-    result = new ndl_model{std::make_shared<LoadedModel>(
-        not_null(source, "source")->loaded->weights, read_options(options, read_engine_options))};
+    const LoadedModel& first = *not_null(source, "source")->loaded;
+    result = new ndl_model{
+        std::make_shared<LoadedModel>(first.weights, read_options(options, read_engine_options))};
+    result->loaded->warning_about = first.warning_about;
   });
 }
 

@@ -44,7 +44,7 @@ T*& result_at(T** pointer, std::string_view name) {
 }
 
 // For the caller to free with ndl_free.
-char* new_string(std::string_view text);
+char* new_string(const std::string& text);
 
 ndl_status report_current_exception(char** error) noexcept;
 
@@ -75,6 +75,9 @@ auto read_options(const char* text, Read read) {
   });
 }
 
+std::optional<std::size_t> count_up_to(api::Fields& options, std::string_view key,
+                                       std::size_t most);
+
 EngineOptions read_engine_options(api::Fields& options);
 EngineOptions read_model_options(api::Fields& options);  // those, and the arithmetic
 
@@ -96,6 +99,8 @@ struct LoadedModel {
   Engine engine;
   SharedEngine shared{engine};
   ToolCache toolboxes;
+  // Only the demo has one.
+  std::optional<std::string> (*warning_about)(std::span<const Tool> tools) = nullptr;
 };
 
 ndl_model* new_model(const Archive& archive, EngineOptions options);

@@ -8,13 +8,6 @@
 namespace needle::ndl {
 namespace {
 
-std::optional<std::size_t> count_up_to(api::Fields& options, std::string_view key,
-                                       std::size_t most) {
-  const std::optional<std::size_t> count = options.count(key, 1);
-  if (count > most) options.refuse(key, fmt::format("found {}; expected 1 to {}", *count, most));
-  return count;
-}
-
 const kernels::KernelSet* kernels_named(const Json& name) {
   const kernels::KernelSet* set = kernels::find_kernels(name.as_string());
   if (set == nullptr)
@@ -48,6 +41,13 @@ Json parse_options(const char* text) {
 void refuse_unread(const api::Fields& options) {
   if (const std::vector<std::string> unread = options.unread(); !unread.empty())
     fail("found the key '{:.60}', which is no option of this call", unread.front());
+}
+
+std::optional<std::size_t> count_up_to(api::Fields& options, std::string_view key,
+                                       std::size_t most) {
+  const std::optional<std::size_t> count = options.count(key, 1);
+  if (count > most) options.refuse(key, fmt::format("found {}; expected 1 to {}", *count, most));
+  return count;
 }
 
 EngineOptions read_engine_options(api::Fields& options) {

@@ -7,9 +7,8 @@
 #include <mutex>
 #include <new>
 
-#include <pthread.h>
-
 #include "needle/formats/text/unicode.h"
+#include "needle/kernels/processors.h"
 #include "session.h"
 
 namespace {
@@ -32,7 +31,7 @@ std::mutex session_mutex;
 
 // A child of fork() has only the forking thread, so a call in progress on another would leave it a
 // half-changed session and a mutex that nobody unlocks. Hence fork() waits for that call to end.
-[[maybe_unused]] const int kLocksAcrossFork = ::pthread_atfork(
+[[maybe_unused]] const bool kLocksAcrossFork = needle::kernels::on_fork(
     [] { session_mutex.lock(); }, [] { session_mutex.unlock(); }, [] { session_mutex.unlock(); });
 
 // It is never destroyed, as another thread may be inside a call while the process exits.
@@ -69,12 +68,15 @@ std::span<char> buffer_at(char* out, int capacity) {
   return {out, static_cast<std::size_t>(out != nullptr ? std::max(capacity, 0) : 0)};
 }
 
-[[maybe_unused]] int refuse_speech(char* out, int capacity) noexcept {
-  constexpr std::string_view kMessage =
-      "speech is not supported; transcribe with another engine, and pass its text";
-  copy_message(kMessage, last_error);
-  copy_message(kMessage, buffer_at(out, capacity));
+int refuse(std::string_view why, char* out, int capacity) noexcept {
+  copy_message(why, last_error);
+  copy_message(why, buffer_at(out, capacity));
   return -1;
+}
+
+[[maybe_unused]] int refuse_speech(char* out, int capacity) noexcept {
+  return refuse("speech is not supported; transcribe with another engine, and pass its text", out,
+                capacity);
 }
 
 int complete(const char* input, const float* pcm, int samples, int max_new_tokens, char* out,
@@ -141,6 +143,61 @@ int needle_stream_transcribe_process(const float* /*pcm*/, int /*samples*/,
 }
 
 int needle_stream_transcribe_stop(char* out, int capacity) { return refuse_speech(out, capacity); }
+
+int cactus_load(const unsigned char* cact, unsigned long long size) {
+  return needle_load(cact, size);
+}
+
+int cactus_init(const char* system, const char* tools_json, const char* index_path) {
+  return needle_init(system, tools_json, index_path);
+}
+
+int cactus_complete(const char* input, const float* pcm, int samples, int max_new_tokens, char* out,
+                    int capacity) {
+  return complete(input, pcm, samples, max_new_tokens, out, capacity);
+}
+
+int cactus_embed(const char* input, const float* pcm, int samples, float* out, int capacity) {
+  return needle_embed(input, pcm, samples, out, capacity);
+}
+
+void cactus_reset(void) { needle_reset(); }
+
+const char* cactus_last_error(void) { return last_error.data(); }
+
+int cactus_models(void) {
+  return guarded([](const Session& session) { return session.has_model() ? 1 : 0; });
+}
+
+void cactus_set_threads(int threads) {
+  guarded([threads](Session& session) {
+    session.set_threads(std::max(threads, 0));
+    return 0;
+  });
+}
+
+void cactus_set_audio(const char* /*language*/, const char* /*keywords*/, int /*word_timestamps*/) {
+}
+
+int cactus_transcribe(const float* /*pcm*/, int /*samples*/, const char* /*language*/,
+                      const char* /*keywords*/, int /*word_timestamps*/, char* out, int capacity) {
+  return refuse_speech(out, capacity);
+}
+
+int cactus_stream_transcribe_process(const float* /*pcm*/, int /*samples*/,
+                                     const char* /*language*/, const char* /*keywords*/, char* out,
+                                     int capacity) {
+  return refuse_speech(out, capacity);
+}
+
+int cactus_stream_transcribe_stop(char* out, int capacity) { return refuse_speech(out, capacity); }
+
+int cactus_describe(const char* /*rgb*/, int /*width*/, int /*height*/, const char*, const char*,
+                    const char*, char* out, int capacity) {
+  return refuse(
+      "vision is not supported; describe the image with another engine, and pass its text", out,
+      capacity);
+}
 #endif
 
 void needle_reset(void) {

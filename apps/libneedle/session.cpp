@@ -1,11 +1,11 @@
 #include "session.h"
 
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <new>
 
 #include "needle/formats/cact/trailer.h"
+#include "needle/formats/io/system.h"
 #include "needle/formats/json.h"
 #include "needle/formats/text/unicode.h"
 #include "needle/guard/guard.h"
@@ -35,8 +35,7 @@ void call(Function function, Arguments... arguments) {
 ndl_model* open_default_model(int generation) {
   const std::optional<std::string> named = model_name_from_environment();
   if (named == "demo" || named == "-")
-    fail("NEEDLE_MODEL: found '{}', which only the needle program takes; expected an archive",
-         *named);
+    fail("NEEDLE_MODEL: found '{}', which this library does not take; expected an archive", *named);
   const std::string name = named.value_or(published_name(generation));
   if (!find_model(name))
     fail("no model; call needle_load, name an archive in NEEDLE_MODEL, or run `needle pull {}`",
@@ -61,11 +60,18 @@ std::string_view utf8(std::string_view name, std::string_view text) {
   return text;
 }
 
+std::string model_options(const std::string& cache_folder, std::size_t threads) {
+  Json options = Json::Object();
+  if (!cache_folder.empty()) options.set("prefix_cache", utf8("index_path", cache_folder));
+  if (threads != 0) options.set("threads", threads);
+  return options.dump();
+}
+
 // The vendor's functions have no place for options, so those come from the environment.
 template <typename Value>
-std::optional<std::string_view> setting(const char* variable, Value (*check)(std::string_view)) {
-  const char* text = std::getenv(variable);
-  if (text == nullptr || *text == '\0') return std::nullopt;
+std::optional<std::string> setting(const char* variable, Value (*check)(std::string_view)) {
+  std::string text = io::environment_variable(variable).value_or("");
+  if (text.empty()) return std::nullopt;
   within(variable, [&] { check(text); });
   return text;
 }
@@ -96,7 +102,7 @@ void Session::load(ByteSpan archive) {
   call(ndl_model_load, archive.data(), archive.size(), nullptr, &loaded);
   undelivered_.reset();
   conversation_.reset();
-  cache_folder_.clear();
+  model_options_ = "{}";
   model_.reset(loaded);
 }
 
@@ -105,19 +111,17 @@ ndl_model* Session::model() {
   return model_.get();
 }
 
-Session::ModelHandle Session::model_with_cache(const std::string& folder) {
-  Json options = Json::Object();
-  if (!folder.empty()) options.set("prefix_cache", utf8("index_path", folder));
+Session::ModelHandle Session::model_with(const std::string& options) {
   ndl_model* shared = nullptr;
-  call(ndl_model_share, model(), options.dump().c_str(), &shared);
+  call(ndl_model_share, model(), options.c_str(), &shared);
   return {shared, ndl_model_free};
 }
 
 std::size_t Session::init(std::string_view system, std::optional<std::string_view> tools,
                           std::string_view index_path) {
-  std::string folder = cache_folder(index_path);
+  std::string options = model_options(cache_folder(index_path), threads_);
   ModelHandle other(nullptr, ndl_model_free);
-  if (folder != cache_folder_) other = model_with_cache(folder);
+  if (options != model_options_) other = model_with(options);
   ndl_conversation* made = nullptr;
   try {
     call(ndl_conversation_new, other ? other.get() : model(),
@@ -131,7 +135,7 @@ std::size_t Session::init(std::string_view system, std::optional<std::string_vie
 
   undelivered_.reset();
   conversation_ = std::move(started);
-  cache_folder_ = std::move(folder);
+  model_options_ = std::move(options);
   if (other) model_ = std::move(other);
   return prefix_length;
 }

@@ -20,6 +20,10 @@ class Session {
   explicit Session(int generation) : generation_(generation) {}
 
   void load(ByteSpan archive);
+  bool has_model() const { return model_ != nullptr; }
+
+  // For the next init(). 0 is the default.
+  void set_threads(std::size_t threads) { threads_ = threads; }
 
   // Returns the prefix's length.
   std::size_t init(std::string_view system, std::optional<std::string_view> tools,
@@ -46,12 +50,13 @@ class Session {
 
   // An Error if no model is loaded and none is found.
   ndl_model* model();
-  ModelHandle model_with_cache(const std::string& folder);
+  ModelHandle model_with(const std::string& options);
   Answered answer(const char* input, std::size_t max_new_tokens);
 
   int generation_;
   ModelHandle model_{nullptr, ndl_model_free};
-  std::string cache_folder_;  // the model's; empty if it has none
+  std::string model_options_ = "{}";
+  std::size_t threads_ = 0;
   ConversationHandle conversation_{nullptr, ndl_conversation_free};
   std::optional<Answered> undelivered_;  // for want of room
 };

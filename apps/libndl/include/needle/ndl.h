@@ -1,6 +1,6 @@
 /* needle's own C interface, for apps and for other languages. Link with `pkg-config --libs needle`.
  *
- * Any thread may call any function, on any handle. Text is UTF-8 and ends with a NUL. Options are
+ * Any thread may call any function. Text is UTF-8 and ends with a NUL. Options are
  * a JSON object, or NULL for none; docs/c-api.md lists them. No pointer is kept after a call,
  * except as ndl_model_load says.
  *
@@ -14,8 +14,10 @@
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C */
 #include <stddef.h>
 
-#ifndef NDL_API
+#if defined(__GNUC__) && !defined(_WIN32) && !defined(NDL_API)
 #define NDL_API __attribute__((visibility("default")))
+#elif !defined(NDL_API)
+#define NDL_API /* on Windows, the linker exports the names */
 #endif
 
 #ifdef __cplusplus
@@ -24,6 +26,7 @@ extern "C" {
 
 typedef struct ndl_model ndl_model;
 typedef struct ndl_conversation ndl_conversation;
+typedef struct ndl_run ndl_run;
 
 typedef enum {
   NDL_OK = 0,
@@ -42,13 +45,16 @@ typedef enum {
   NDL_WORKING = 0,   /* no text yet */
   NDL_REASONING = 1, /* some of the reasoning */
   NDL_PROSE = 2,     /* some of a reply in words */
-  NDL_ENVELOPE = 3   /* the whole answer, as `needle generate --json` prints it. The turn is over */
+  NDL_ENVELOPE = 3,  /* the whole answer, as `needle generate --json` prints it. The turn is over */
+  NDL_CALL = 4,      /* a call to carry out: {"name", "arguments", "destructive"} */
+  NDL_TRANSCRIPT = 5 /* what was done, as `needle run --json` prints it. The run is over */
 } ndl_event;
 
 NDL_API const char* ndl_version(void);
 NDL_API void ndl_free(char* text);
 
-/* Maps an archive. `name` is its path, or "needle2" or "needle3" for a model that was pulled. */
+/* Maps an archive. `name` is its path; or "needle2" or "needle3", for a model that was pulled; or
+ * "demo", for a built-in toy that knows five tools. */
 NDL_API ndl_status ndl_model_open(const char* name, const char* options, ndl_model** model,
                                   char** error);
 
@@ -102,6 +108,20 @@ NDL_API ndl_status ndl_reset(ndl_conversation* conversation, char** error);
 
 /* It cancels any turn. No other thread may be using the handle. NULL is ignored. */
 NDL_API void ndl_conversation_free(ndl_conversation* conversation);
+
+/* A request with its calls carried out by the caller, under the rules of `needle run`. One thread
+ * at a time may use a run, and its conversation must outlive it. */
+NDL_API ndl_status ndl_run_new(ndl_conversation* conversation, const char* request,
+                               const char* options, ndl_run** run, char** error);
+
+/* Call it until it gives NDL_TRANSCRIPT or fails; either ends the run. Each call takes one pass of
+ * the model at most. After NDL_CALL, carry the call out and give its result: JSON or plain text,
+ * {"error": "why"} if it failed, or NULL if the user does not allow it. */
+NDL_API ndl_status ndl_run_next(ndl_run* run, ndl_event* event, char** text, char** error);
+NDL_API ndl_status ndl_run_give(ndl_run* run, const char* result, char** error);
+
+/* It drops the run's turn, if one is under way. Earlier turns stay. NULL is ignored. */
+NDL_API void ndl_run_free(ndl_run* run);
 
 #ifdef __cplusplus
 }

@@ -20,7 +20,7 @@
 #error "define NEEDLE_GENERATION as 2 for libneedle2, or as 3 for libneedle3"
 #endif
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(_WIN32)
 #define NEEDLE_API __attribute__((visibility("default")))
 #else
 #define NEEDLE_API
@@ -78,6 +78,36 @@ NEEDLE_API void needle_reset(void);
 
 /* Why this thread's last call failed, or "" if it did not. Valid until the thread's next call. */
 NEEDLE_API const char* needle_last_error(void);
+
+#if NEEDLE_GENERATION == 3
+/* The names that the vendor's `cactus-compute` package loads. Each is the function above with the
+ * same ending, on the same model and conversation. */
+NEEDLE_API int cactus_load(const unsigned char* cact, unsigned long long size);
+NEEDLE_API int cactus_init(const char* system, const char* tools_json, const char* index_path);
+NEEDLE_API int cactus_complete(const char* input, const float* pcm, int samples, int max_new_tokens,
+                               char* out, int capacity);
+NEEDLE_API int cactus_embed(const char* input, const float* pcm, int samples, float* out,
+                            int capacity);
+NEEDLE_API void cactus_reset(void);
+NEEDLE_API const char* cactus_last_error(void);
+
+/* Bits for what is loaded: 1 for a text model. Speech would be 2, and vision 4. */
+NEEDLE_API int cactus_models(void);
+
+/* The threads of the next conversation that is started. 0 or less is the default. */
+NEEDLE_API void cactus_set_threads(int threads);
+
+/* Speech and vision are not supported. The first does nothing, and the others always fail. */
+NEEDLE_API void cactus_set_audio(const char* language, const char* keywords, int word_timestamps);
+NEEDLE_API int cactus_transcribe(const float* pcm, int samples, const char* language,
+                                 const char* keywords, int word_timestamps, char* out,
+                                 int capacity);
+NEEDLE_API int cactus_stream_transcribe_process(const float* pcm, int samples, const char* language,
+                                                const char* keywords, char* out, int capacity);
+NEEDLE_API int cactus_stream_transcribe_stop(char* out, int capacity);
+NEEDLE_API int cactus_describe(const char* rgb, int width, int height, const char*, const char*,
+                               const char*, char* out, int capacity);
+#endif
 
 #ifdef __cplusplus
 }

@@ -7,16 +7,18 @@ project(
 
 option(NEEDLE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NEEDLE_WERROR "Treat compiler warnings as errors" OFF)
+option(NEEDLE_BUNDLE "Compile the C libraries from their sources, and link no others" OFF)
 set(NEEDLE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)
 include(scripts/cmake/Compiler.cmake)
 include(scripts/cmake/Library.cmake)
 
-if(EMSCRIPTEN)
-  include(scripts/cmake/WasmLibraries.cmake)
+find_package(Threads REQUIRED)
+if(NEEDLE_BUNDLE)
+  include(scripts/cmake/Bundled.cmake)
 else()
-  find_package(Threads REQUIRED)
+  find_package(Boost 1.74 REQUIRED CONFIG) # only its headers
   find_package(fmt REQUIRED)
   find_package(spdlog REQUIRED)
   find_package(CLI11 REQUIRED)

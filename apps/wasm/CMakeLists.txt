@@ -22,10 +22,7 @@ configure_file(package/types.d.ts ${package}/index.d.mts COPYONLY)
 foreach(file package/index.mjs package/native.mjs package/README.md ${PROJECT_SOURCE_DIR}/LICENSE)
   configure_file(${file} ${package}/ COPYONLY)
 endforeach()
-# The libraries that are compiled in ask for their notices to go with them.
-configure_file(${NEEDLE_WASM_SOURCES}/pcre2/LICENCE ${package}/licenses/pcre2 COPYONLY)
-configure_file(${NEEDLE_WASM_SOURCES}/snowball/COPYING ${package}/licenses/snowball COPYONLY)
-configure_file(${NEEDLE_WASM_SOURCES}/utf8proc/LICENSE.md ${package}/licenses/utf8proc COPYONLY)
+file(COPY ${NEEDLE_LICENSES} DESTINATION ${package} REGEX "lib(boost|cli11|csv|md|spdlog)" EXCLUDE) # which it lacks
 
 find_package(Python3 REQUIRED)
 set(page ${PROJECT_BINARY_DIR}/playground/index.html)

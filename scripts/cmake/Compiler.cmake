@@ -7,7 +7,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The static libraries also go into libneedle2 and libneedle3, which export the C interface alone.
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT EMSCRIPTEN)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+endif()
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
@@ -25,6 +27,23 @@ add_compile_options(-ffp-contract=off -fno-math-errno)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict) # GCC bug 105329: false alarms in std::string
+endif()
+
+# What differs between systems is in folders of this name.
+if(WIN32)
+  set(NEEDLE_SYSTEM windows)
+  # Windows 10; none of its header's macros for min and max; and localtime_r.
+  add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOMINMAX=1 NOGDI _POSIX_THREAD_SAFE_FUNCTIONS=200112L)
+else()
+  set(NEEDLE_SYSTEM posix)
+endif()
+
+if(EMSCRIPTEN)
+  # Above -O1, the link runs binaryen, and conda-forge's is too old for this Emscripten. The compiler
+  # has done the optimising. Deep schemas recurse, and the default stack is 64 KiB.
+  add_link_options(-O1 -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=4MB)
+elseif(NEEDLE_BUNDLE)
+  add_link_options(-s)
 endif()
 
 if(NEEDLE_WERROR)

@@ -17,7 +17,9 @@ function(needle_library name)
   target_compile_features(needle_${name} PUBLIC cxx_std_20)
 
   target_link_libraries(needle_all INTERFACE needle_${name})
-  install(TARGETS needle_${name} EXPORT needle FILE_SET HEADERS)
+  if(NOT NEEDLE_BUNDLE) # whose users would lack the libraries that these need
+    install(TARGETS needle_${name} EXPORT needle FILE_SET HEADERS)
+  endif()
 endfunction()
 
 # needle_link_packaged(TARGET LIBRARY HEADER) links a C library that has no CMake package. It takes
@@ -30,15 +32,23 @@ function(needle_link_packaged target library header)
 endfunction()
 
 # needle_c_library(NAME HEADER SOURCE...) makes and installs a shared library that exports only what
-# the current folder's exports.map lists.
+# the current folder's exports.map lists. On macOS, whose linker reads no such file, it exports
+# whatever is not hidden.
 function(needle_c_library name header)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   add_library(${name} SHARED ${ARGN})
   add_library(needle::${name} ALIAS ${name})
   target_sources(${name} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/needle/${header})
-  # nodelete: the engine's threads outlive a dlclose.
-  target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+  if(WIN32)
+    target_link_options(${name} PRIVATE LINKER:--export-all-symbols,--version-script=${exports})
+    set_target_properties(${name} PROPERTIES PREFIX "")
+  elseif(APPLE)
+    target_link_options(${name} PRIVATE LINKER:-dead_strip)
+  else()
+    # nodelete: the engine's threads outlive a dlclose.
+    target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
+  endif()
   install(TARGETS ${name} EXPORT needle FILE_SET HEADERS)
 endfunction()
 
@@ -46,4 +56,3 @@ endfunction()
 add_library(needle_all INTERFACE)
 add_library(needle::needle ALIAS needle_all)
 set_target_properties(needle_all PROPERTIES EXPORT_NAME needle)
-install(TARGETS needle_all EXPORT needle)

@@ -1,6 +1,6 @@
 add_library(needle_test_grammar STATIC support.cpp)
 target_link_libraries(needle_test_grammar PUBLIC needle_test_support needle::grammar needle::text)
-target_compile_options(needle_test_grammar PRIVATE -O1)
+target_compile_options(needle_test_grammar PRIVATE -O0)
 
 needle_test(
   grammar

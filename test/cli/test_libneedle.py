@@ -15,6 +15,9 @@ import pytest
 LIGHT_CALL = {"name": "set_light", "arguments": {"room": "kitchen", "on": True}}
 COMMON = {"needle_load", "needle_init", "needle_complete", "needle_reset", "needle_last_error"}
 SPEECH = {"needle_transcribe", "needle_stream_transcribe_process", "needle_stream_transcribe_stop"}
+THIRD = {"needle_embed"} | SPEECH
+CACTUS = {name.replace("needle", "cactus") for name in COMMON | THIRD}
+CACTUS |= {"cactus_models", "cactus_set_threads", "cactus_set_audio", "cactus_describe"}
 
 PREAMBLE = """
 import ctypes, json, os, sys, warnings
@@ -50,7 +53,7 @@ def python(needle, lib_dir, demo, sanitized):
     return run
 
 
-@pytest.mark.parametrize(("generation", "more"), [(2, set()), (3, {"needle_embed"} | SPEECH)])
+@pytest.mark.parametrize(("generation", "more"), [(2, set()), (3, THIRD | CACTUS)])
 def test_only_the_c_interface_is_exported(lib_dir, generation, more):
     command = ["nm", "--dynamic", "--defined-only", lib_dir / f"libneedle{generation}.so"]
     listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -158,13 +161,35 @@ def test_the_arguments_of_an_older_client_fail_cleanly(python, demo):
     assert (result, "cactus-needle does from 3.1" in message) == (-1, True)
 
 
-def test_the_python_example_of_the_handles(project, lib_dir, demo, sanitized):
-    if sanitized:
-        pytest.skip("Python cannot load a sanitized library; ctest covers it")
-    files = [project / "docs/examples/ask.py", lib_dir / "libndl.so", demo / "gen3/demo.cact"]
-    requests = ["turn on the kitchen light", "tell me a joke"] * 4
-    printed = subprocess.check_output([sys.executable, *files, demo / "tools.json", *requests])
-    assert list(map(json.loads, printed.splitlines())) == [[LIGHT_CALL], []] * 4
+def test_the_names_of_upstreams_present_package(python, demo):
+    """`cactus-compute` 4 cannot be installed here, so these are the calls in its source."""
+    code = """
+    library = ctypes.CDLL(os.environ["NEEDLE3_LIB_PATH"])
+    library.cactus_last_error.restype = ctypes.c_char_p
+    out, archive = ctypes.create_string_buffer(65536), open(archive, "rb").read()
+    def answer():
+        assert library.cactus_complete(LIGHT.encode(), None, 0, 256, out, len(out)) > 0
+        return json.loads(out.value)
+    def why(result):
+        assert result < 0 and out.value == library.cactus_last_error()
+        return out.value.decode().split(";")[0]
+
+    loaded = [library.cactus_models()]
+    assert library.cactus_load(archive, ctypes.c_ulonglong(len(archive))) == 0
+    loaded.append(library.cactus_models())
+    library.cactus_set_threads(3)
+    library.cactus_set_audio(b"en", None, 0)
+    assert library.cactus_init(None, json.dumps(tools).encode(), None) > 0
+    first = answer()
+    library.cactus_reset()
+    show(loaded, first["function_calls"], answer()["logprobs"] == first["logprobs"], [
+        why(library.cactus_transcribe(None, 0, None, None, 0, out, len(out))),
+        why(library.cactus_stream_transcribe_process(None, 0, None, None, out, len(out))),
+        why(library.cactus_stream_transcribe_stop(out, len(out))),
+        why(library.cactus_describe(b"rgb", 1, 1, None, None, None, out, len(out)))])
+    """
+    refusals = ["speech is not supported"] * 3 + ["vision is not supported"]
+    assert python(code, demo / "gen3/demo.cact") == [[0, 1], [LIGHT_CALL], True, refusals]
 
 
 def test_libndl_exports_what_its_header_declares(project, lib_dir):

@@ -177,6 +177,14 @@ def test_with_no_terminal_a_destructive_tool_must_be_named(needle, tmp_path, all
     assert (tmp_path / "calls").exists() == (code == 0)
 
 
+@pytest.mark.parametrize("style", ["tidy", "vendor", "verbatim"])
+def test_a_stored_tool_stays_destructive(needle, tmp_path, style):
+    needle("build", "demo", "--tools", DESTRUCTIVE, "--tool-style", style, "--out", "x.cact").ok()
+    flags = "--model", "x.cact", "--exec", RECORD, LIGHT
+    assert needle("run", *flags, start_new_session=True).ok(3) == "set_light was not confirmed\n"
+    assert not (tmp_path / "calls").exists()
+
+
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_a_result_cannot_drive_the_terminal(needle, tmp_path, flags):
     (tmp_path / "result").write_text("a\x1b[2Jb\x9bc\u202ed")

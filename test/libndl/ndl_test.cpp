@@ -28,7 +28,8 @@ std::string taken(char* text) {
 
 ModelHandle open(const char* path = "apps/demo/gen3/demo.cact") {
   ndl_model* model = nullptr;
-  REQUIRE(ndl_model_open(test::project_path(path).c_str(), nullptr, &model, nullptr) == NDL_OK);
+  REQUIRE(ndl_model_open(test::project_path(path).string().c_str(), nullptr, &model, nullptr) ==
+          NDL_OK);
   return {model, ndl_model_free};
 }
 
@@ -134,6 +135,71 @@ TEST_CASE("threads get the answers that they would get alone, while one is cance
       ndl_cancel(victim.get());
   }
   CHECK(wrong == 0);
+}
+
+TEST_CASE("a role says whether an input is a request or a result") {
+  const Handle conversation = converse(open());
+  CHECK(ask(conversation, kResult, "success", R"({"role":"tool"})").empty());  // of no call
+  CHECK(ask(conversation, kLight, "success", R"({"role":"system"})").empty());
+  REQUIRE(ask(conversation, kLight, "success") == "true");
+  CHECK(ask(conversation, kResult, "text", R"({"role":"user"})") != R"("Done.")");
+  REQUIRE(ndl_undo(conversation.get(), nullptr) == NDL_OK);
+  CHECK(ask(conversation, kResult, "text", R"({"role":"tool"})") == R"("Done.")");
+}
+
+// The next call or the transcript, which must be `expected`.
+Json next_of(ndl_run* run, ndl_event expected) {
+  for (ndl_event event = NDL_WORKING;;) {
+    char* text = nullptr;
+    REQUIRE(ndl_run_next(run, &event, &text, nullptr) == NDL_OK);
+    const std::string said = taken(text);
+    if (event < NDL_CALL) continue;
+    REQUIRE(event == expected);
+    return Json::parse(said);
+  }
+}
+
+TEST_CASE("a run hands out its call, and ends as the result says") {
+  const auto [result, end, succeeds] =
+      GENERATE(table<const char*, std::string, bool>({{kResult, "replied", true},
+                                                      {"it is on \xff", "replied", true},
+                                                      {R"({"error":"no bulb"})", "replied", false},
+                                                      {nullptr, "not_confirmed", false}}));
+  const Handle conversation = converse(open());
+  ndl_run* run = nullptr;
+  REQUIRE(ndl_run_new(conversation.get(), kLight, nullptr, &run, nullptr) == NDL_OK);
+  CHECK(ndl_run_give(run, result, nullptr) == NDL_BAD_STATE);
+  CHECK(next_of(run, NDL_CALL).dump() ==
+        R"({"name":"set_light","arguments":{"room":"kitchen","on":true},"destructive":false})");
+  ndl_event event = NDL_WORKING;
+  char* text = nullptr;
+  CHECK(ndl_run_next(run, &event, &text, nullptr) == NDL_BAD_STATE);
+  REQUIRE(ndl_run_give(run, result, nullptr) == NDL_OK);
+  const Json transcript = next_of(run, NDL_TRANSCRIPT);
+  CHECK(transcript.at("end").as_string() == end);
+  CHECK(transcript.at("success").as_bool() == succeeds);
+  CHECK(ndl_run_next(run, &event, &text, nullptr) == NDL_BAD_STATE);
+  ndl_run_free(run);
+}
+
+TEST_CASE("a run that is freed early leaves no trace, and a dry one hands out no call") {
+  const ModelHandle model = open();
+  const Handle conversation = converse(model);
+  ndl_run* run = nullptr;
+  CHECK(ndl_run_new(conversation.get(), kLight, R"({"max_steps":0})", &run, nullptr) ==
+        NDL_BAD_OPTIONS);
+  REQUIRE(ndl_run_new(conversation.get(), kLight, nullptr, &run, nullptr) == NDL_OK);
+  ndl_event event = NDL_WORKING;
+  char* text = nullptr;
+  REQUIRE(ndl_run_next(run, &event, &text, nullptr) == NDL_OK);
+  ndl_free(text);
+  ndl_run_free(run);
+  CHECK(ask(conversation, kLight) == ask(converse(model), kLight));
+
+  REQUIRE(ndl_run_new(conversation.get(), "set a timer for 5 minutes", R"({"dry_run":true})", &run,
+                      nullptr) == NDL_OK);
+  CHECK(next_of(run, NDL_TRANSCRIPT).at("end").as_string() == "dry_run");
+  ndl_run_free(run);
 }
 
 TEST_CASE("each failure has its status and a message") {

@@ -1,5 +1,7 @@
 // The compiled part of spdlog. Distributions ship it only as a shared library, which the program
 // must not need, and as headers it would be compiled again in every unit.
+#define SPDLOG_DISABLE_DEFAULT_LOGGER  // main() sets the program's own
+
 #include <mutex>
 
 #include <spdlog/spdlog.h>

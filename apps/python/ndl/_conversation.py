@@ -10,7 +10,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import _native as native
-from ._errors import AnswerError, ContextOverflowError, InputError, ModelError, StateError, ToolError
+from ._errors import (
+    AnswerError,
+    ContextOverflowError,
+    InputError,
+    ModelError,
+    StateError,
+    ToolError,
+)
 from ._native import Event, as_c_options, as_c_text
 from ._options import TurnOptions
 from ._replies import Call, Reply, Text, Transcript, read_call, read_reply, read_transcript
@@ -115,7 +122,9 @@ class Conversation:
             while isinstance(step := await anext(steps), _Errand):
                 if await _awaited(confirm(step.call)) if confirm else not step.is_destructive:
                     with step.reporting_failure():
-                        step.result = _to_json(await _awaited(await in_thread(self._bind(step.call))))
+                        step.result = _to_json(
+                            await _awaited(await in_thread(self._bind(step.call)))
+                        )
         return step
 
     def undo(self) -> None:
@@ -137,10 +146,14 @@ class Conversation:
         finally:
             self._busy.release()
 
-    def _results_turn(self, results: tuple[object, ...], options: TurnOptions) -> Stream[Text | Reply]:
+    def _results_turn(
+        self, results: tuple[object, ...], options: TurnOptions
+    ) -> Stream[Text | Reply]:
         return Stream(self._turn(_to_json(results), {**options, "role": "tool"}))
 
-    def _turn(self, text: bytes, options: Mapping[str, object]) -> Generator[Text | Reply | None, None, None]:
+    def _turn(
+        self, text: bytes, options: Mapping[str, object]
+    ) -> Generator[Text | Reply | None, None, None]:
         with self._taking_turn():
             try:
                 native.call("ndl_start", self._handle, text, as_c_options(options))
@@ -158,10 +171,14 @@ class Conversation:
             raise AnswerError(reply.envelope["error"], reply)
         yield reply
 
-    def _run(self, request: bytes, options: Mapping[str, object]) -> Generator[_Errand | Transcript | None, None, None]:
+    def _run(
+        self, request: bytes, options: Mapping[str, object]
+    ) -> Generator[_Errand | Transcript | None, None, None]:
         self._tools.expect_functions()
         with self._taking_turn():
-            run = native.Handle("ndl_run_new", self._handle, request, as_c_options(options), free="ndl_run_free")
+            run = native.Handle(
+                "ndl_run_new", self._handle, request, as_c_options(options), free="ndl_run_free"
+            )
             try:
                 while (next_one := run.next_event("ndl_run_next"))[0] != Event.TRANSCRIPT:
                     if next_one[0] != Event.CALL:

@@ -27,7 +27,9 @@ class Model:
     it; or "demo", a built-in toy that knows five tools.
     """
 
-    def __init__(self, source: str | os.PathLike[str] | bytes, **options: Unpack[ModelOptions]) -> None:
+    def __init__(
+        self, source: str | os.PathLike[str] | bytes, **options: Unpack[ModelOptions]
+    ) -> None:
         given = native.as_c_options(options)
         if isinstance(source, bytes):
             opening: tuple[Any, ...] = ("ndl_model_load", source, ctypes.c_size_t(len(source)))
@@ -41,18 +43,26 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """Its generation, layers, max_seq_len, kernels, threads, and stored tools and settings."""
-        described: dict[str, Any] = json.loads(native.call_for_text("ndl_model_describe", self._handle))
+        described: dict[str, Any] = json.loads(
+            native.call_for_text("ndl_model_describe", self._handle)
+        )
         return described
 
-    def conversation(self, tools: Tools | None = None, **options: Unpack[ConversationOptions]) -> Conversation:
+    def conversation(
+        self, tools: Tools | None = None, **options: Unpack[ConversationOptions]
+    ) -> Conversation:
         """Without `tools`, they are those that the archive stores."""
         return Conversation(self._handle, Toolset(tools), options)
 
-    def ask(self, request: str, tools: Tools | None = None, **options: Unpack[ConversationOptions]) -> Reply:
+    def ask(
+        self, request: str, tools: Tools | None = None, **options: Unpack[ConversationOptions]
+    ) -> Reply:
         """Answers one request. No call is carried out."""
         return self.conversation(tools, **options).ask(request)
 
-    async def ask_async(self, request: str, tools: Tools | None = None, **options: Unpack[ConversationOptions]) -> Reply:
+    async def ask_async(
+        self, request: str, tools: Tools | None = None, **options: Unpack[ConversationOptions]
+    ) -> Reply:
         conversation = await in_thread(lambda: self.conversation(tools, **options))
         return await conversation.ask_async(request)
 
@@ -85,7 +95,9 @@ class Model:
         """Fills in a Pydantic model, a dataclass or a TypedDict from the text."""
         return _extracted(kind, self._extractor(kind, options).ask(text))
 
-    async def extract_async(self, text: str, kind: type[T], **options: Unpack[ConversationOptions]) -> T:
+    async def extract_async(
+        self, text: str, kind: type[T], **options: Unpack[ConversationOptions]
+    ) -> T:
         conversation = await in_thread(lambda: self._extractor(kind, options))
         return _extracted(kind, await conversation.ask_async(text))
 

@@ -72,7 +72,9 @@ def _declare(name: str, description: str | None, schema: Json) -> Json:
     return {"name": name, **described, "parameters": schema}
 
 
-def _parameters_of(source: Callable[..., Any], inner: Callable[..., Any]) -> list[inspect.Parameter]:
+def _parameters_of(
+    source: Callable[..., Any], inner: Callable[..., Any]
+) -> list[inspect.Parameter]:
     """Those that the model may fill in, with their annotations evaluated."""
     bound = source.keywords if isinstance(source, functools.partial) else {}
     function = inner if inspect.isroutine(inner) else inner.__call__  # type: ignore[operator]

@@ -119,7 +119,10 @@ def read_transcript(transcript: Json) -> Transcript:
     steps = [
         Step(
             read_reply(step),
-            [CallResult(read_call(each), each["status"], each["result"]) for each in step["results"]],
+            [
+                CallResult(read_call(each), each["status"], each["result"])
+                for each in step["results"]
+            ],
         )
         for step in transcript["steps"]
     ]

@@ -2,6 +2,7 @@
 // of events.
 #include <algorithm>
 
+#include "needle/formats/text/ascii.h"
 #include "needle/hub/http.h"
 #include "rpc_channel.h"
 

@@ -4,6 +4,7 @@
 
 #include "loose_json.h"
 #include "needle/formats/error.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle::act {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "loose_json.h"
 #include "needle/formats/error.h"
+#include "needle/formats/text/ascii.h"
 #include "needle/formats/text/unicode.h"
 
 namespace needle::act {

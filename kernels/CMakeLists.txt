@@ -49,7 +49,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC would move loads and products far from their uses, and run out of registers.
   set(neon "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-fno-tree-ter>")
   needle_kernel_set(neon ${neon})
-  needle_kernel_set(neon_dot ${neon} -march=armv8.2-a+dotprod)
+  # All Apple silicon has the dot product.
+  needle_kernel_set(neon_dot ${neon} "$<$<NOT:$<PLATFORM_ID:Darwin>>:-march=armv8.2-a+dotprod>")
 elseif(EMSCRIPTEN)
   # Strength reduction would turn the constant offsets of loads into additions.
   needle_kernel_set(simd128 -mllvm -disable-lsr)

@@ -72,6 +72,8 @@ needle_program_group(
 
 target_include_directories(needle PRIVATE .)
 target_compile_definitions(needle PRIVATE NEEDLE_VERSION="${PROJECT_VERSION}")
+# Boost 1.74 would otherwise use std::result_of, which libc++ has dropped.
+target_compile_definitions(needle PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
 target_link_libraries(
   needle
   PRIVATE Boost::headers

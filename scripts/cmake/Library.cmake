@@ -32,8 +32,8 @@ function(needle_link_packaged target library header)
 endfunction()
 
 # needle_c_library(NAME HEADER SOURCE...) makes and installs a shared library that exports only what
-# the current folder's exports.map lists. On macOS, whose linker reads no such file, it exports
-# whatever is not hidden.
+# the current folder's exports.map lists. The linkers for macOS and Windows read no such file, and
+# export whatever the headers mark.
 function(needle_c_library name header)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   add_library(${name} SHARED ${ARGN})
@@ -41,7 +41,6 @@ function(needle_c_library name header)
   target_sources(${name} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/needle/${header})
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
   if(WIN32)
-    target_link_options(${name} PRIVATE LINKER:--export-all-symbols,--version-script=${exports})
     set_target_properties(${name} PROPERTIES PREFIX "")
   elseif(APPLE)
     target_link_options(${name} PRIVATE LINKER:-dead_strip)

@@ -1,4 +1,4 @@
-"""A build for another processor, against the native one that NEEDLE_NATIVE_BIN names."""
+"""A build for another processor or system, against the native one that NEEDLE_NATIVE_BIN names."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ CHECKPOINTS = [
 @pytest.fixture
 def native(make_needle, tmp_path):
     if "NEEDLE_NATIVE_BIN" not in os.environ:
-        pytest.skip("this is for scripts/test-aarch64")
+        pytest.skip("this is for scripts/test-aarch64 and test-windows")
     runner = make_needle(tmp_path)
     runner.binary = Path(os.environ["NEEDLE_NATIVE_BIN"]).resolve()
     return runner

@@ -190,7 +190,7 @@ std::optional<End> Run::ending() const {
   if (!reply.succeeded()) return is_all_done ? End::replied : End::error;
   if (options_.dry_run && !reply.calls.empty()) return End::dry_run;
   // After a refusal the model gets no further turn, in which it might try another way.
-  if (!std::ranges::all_of(step.results, &std::optional<Result>::has_value))
+  if (!std::ranges::all_of(step.results, [](const auto& result) { return result.has_value(); }))
     return End::not_confirmed;
   if (!reply.suppressed_calls.empty())
     return is_all_done && !reply.withholds_an_order() ? End::replied : End::withheld;

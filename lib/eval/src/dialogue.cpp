@@ -146,7 +146,7 @@ class DialogueReader {
   void place_result(const std::string& id, Json result) {
     auto place = results_.begin() + (std::ranges::find(call_ids_, id) - call_ids_.begin());
     if (place == results_.end() || *place)
-      place = std::ranges::find(results_, false, &std::optional<Json>::has_value);
+      place = std::ranges::find_if(results_, [](const auto& each) { return !each; });
     if (place == results_.end() || (!turns_.back().has_answers && !turns_.back().follows_results))
       fail("is the result of no call");
     *place = std::move(result);

@@ -142,7 +142,7 @@ void check_quotes(std::string_view text, char delimiter, const Records& records)
 }
 
 bool is_blank(const Record& record) {
-  return std::ranges::all_of(record.cells, &std::string::empty);
+  return std::ranges::all_of(record.cells, [](const std::string& cell) { return cell.empty(); });
 }
 
 }  // namespace

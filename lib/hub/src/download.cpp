@@ -54,7 +54,7 @@ PartialFile::PartialFile(fs::path target, const std::function<void()>& on_wait)
 
 PartialFile::~PartialFile() {
   std::error_code ignored;
-  if (!committed_ && size_ == 0) fs::remove(path_, ignored);
+  if (!committed_ && fs::file_size(path_, ignored) == 0) fs::remove(path_, ignored);
 }
 
 io::File PartialFile::lock(const std::function<void()>& on_wait) const {

@@ -17,7 +17,7 @@
 #if defined(__GNUC__) && !defined(_WIN32) && !defined(NDL_API)
 #define NDL_API __attribute__((visibility("default")))
 #elif !defined(NDL_API)
-#define NDL_API /* on Windows, the linker exports the names */
+#define NDL_API
 #endif
 
 #ifdef __cplusplus

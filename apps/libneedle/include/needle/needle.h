@@ -22,7 +22,7 @@
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #define NEEDLE_API __attribute__((visibility("default")))
-#else
+#elif !defined(NEEDLE_API)
 #define NEEDLE_API
 #endif
 

@@ -8,6 +8,7 @@ same flags are checked together, through one file that includes them.
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
 CLANG_TIDY = PROJECT / "build/clang-tidy/bin/clang-tidy"
+MINGW = "x86_64-w64-mingw32"
 
 Flags = tuple[str, ...]
 
@@ -42,13 +44,39 @@ def include_folders() -> list[Path]:
     return [folder for pattern in patterns for folder in sorted(PROJECT.glob(pattern))]
 
 
+def windows_flags() -> list[str]:
+    gcc = PROJECT / "build/windows-gcc"
+    [library] = gcc.glob("lib/gcc/*/*/include/c++")
+    system = [library, library / MINGW, gcc / MINGW / "sysroot/usr/include"]
+    own = [PROJECT / folder for folder in ("formats/src", "apps/needle", "test")]
+    return [
+        f"--target={MINGW}",
+        *("-DWIN32_LEAN_AND_MEAN", "-DNOMINMAX=1", "-DNOGDI", "-DSPDLOG_FMT_EXTERNAL"),
+        *(f"-I{folder}" for folder in own),
+        *(f"-isystem{folder}" for folder in system[:2]),
+        *(f"-idirafter{folder}" for folder in (system[2], "/usr/include")),
+    ]
+
+
+def macos_flags(file: Path) -> list[str]:
+    """Zig has the headers, and says how it would have Clang read them."""
+    zig = [str(PROJECT / "build/zig/ziglang/zig"), "c++", "-target", "aarch64-macos.13.0"]
+    said = subprocess.run([*zig, "-###", "-c", file], capture_output=True, text=True, check=False)
+    pairs = re.findall(r'"(-D|-isystem)" "([^"]*)"', said.stderr)
+    return ["--target=arm64-apple-macos13", *(flag + value for flag, value in pairs)]
+
+
 def guessed_flags(file: Path) -> Flags:
-    """For a file that is built for another processor, or by another project."""
+    """For a file that is built for another processor or system, or by another project."""
     flags = [f"-I{folder}" for folder in include_folders()]
     flags.append("-DNEEDLE_GENERATION=3" if file.suffix == ".c" else "-std=c++20")
     if file.name.startswith("neon"):
         flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
-    if file.name.startswith("simd128"):
+    if file.parent.name == "windows" or file.stem in ("windows", "winhttp"):
+        flags += windows_flags()
+    if file.stem == "darwin":
+        flags += macos_flags(file)
+    if file.stem in ("simd128", "emscripten"):
         flags += ["--target=wasm32-wasip1", "-msimd128", "-pthread"]
         flags += ["-isystem/usr/include/wasm32-wasi/c++/v1", "-isystem/usr/include/wasm32-wasi"]
     return tuple(flags)

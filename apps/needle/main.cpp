@@ -55,6 +55,7 @@ std::vector<std::string> with_help_as_flag(std::vector<std::string> words) {
 
 Exit run(const std::vector<std::string>& arguments) {
   CLI::App app("Builds, inspects and runs Needle tool-calling models.", "needle");
+  app.allow_windows_style_options(false);  // or a path that starts with / would be taken for one
   app.footer(
       "Example, on the built-in demo (a toy that knows five tools):\n"
       "  needle generate --prompt \"turn on the kitchen light\"");

@@ -1,4 +1,4 @@
-"""What differs between systems: names, pipes, Ctrl-C, and files that are in use.
+"""What differs between systems: names, pipes, Ctrl-C, files that are in use, and HTTP.
 
 scripts/test-windows runs these under wine too.
 """
@@ -22,6 +22,7 @@ from chat import (
     read_line,
 )
 from server import Server, user
+from test_pull import Hub
 
 NAME = "modèle 模型 🪡"  # in no code page, and not all in one UTF-16 unit
 
@@ -126,3 +127,21 @@ def test_a_server_outlives_its_archive_and_stops_on_ctrl_c(needle, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert [path.name for path in tmp_path.iterdir()] == ["x.cact"]
+
+
+def test_a_pull_is_redirected_resumed_and_checked(needle):
+    hub = Hub()
+    content = ARCHIVES[3].read_bytes()
+    hub.files = {f"acme/model/{NAME}.cact": content}
+    hub.most_per_connection = 200_000
+    env = {"HF_ENDPOINT": hub.front.url, "HF_HUB_OFFLINE": "0", "HF_TOKEN": "secret"}
+    try:
+        path = needle("pull", "acme/model", env=env).ok().strip()
+        assert "up to date" in needle("pull", "acme/model", env=env).stderr
+        needle("pull", "acme/model/absent", env=env).assert_error(1, "absent")
+    finally:
+        hub.front.stop()
+        hub.storage.stop()
+    assert hub.storage.sent("Range") == [None, "bytes=200000-"]
+    assert hub.storage.sent("Authorization") == [None, None]
+    assert needle("generate", "-m", path, "-t", TOOLS_FILE, "-p", LIGHT).json() == LIGHT_CALLS

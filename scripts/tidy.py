@@ -44,6 +44,10 @@ def include_folders() -> list[Path]:
     return [folder for pattern in patterns for folder in sorted(PROJECT.glob(pattern))]
 
 
+def is_for_windows(file: Path) -> bool:
+    return file.parent.name == "windows" or file.stem in ("windows", "winhttp")
+
+
 def windows_flags() -> list[str]:
     gcc = PROJECT / "build/windows-gcc"
     [library] = gcc.glob("lib/gcc/*/*/include/c++")
@@ -51,7 +55,8 @@ def windows_flags() -> list[str]:
     own = [PROJECT / folder for folder in ("formats/src", "apps/needle", "test")]
     return [
         f"--target={MINGW}",
-        *("-DWIN32_LEAN_AND_MEAN", "-DNOMINMAX=1", "-DNOGDI", "-DSPDLOG_FMT_EXTERNAL"),
+        *("-D_UCRT", "-DWIN32_LEAN_AND_MEAN", "-DNOMINMAX=1", "-DNOGDI"),
+        *("-DSPDLOG_FMT_EXTERNAL", '-DNEEDLE_VERSION=""'),
         *(f"-I{folder}" for folder in own),
         *(f"-isystem{folder}" for folder in system[:2]),
         *(f"-idirafter{folder}" for folder in (system[2], "/usr/include")),
@@ -72,7 +77,7 @@ def guessed_flags(file: Path) -> Flags:
     flags.append("-DNEEDLE_GENERATION=3" if file.suffix == ".c" else "-std=c++20")
     if file.name.startswith("neon"):
         flags += ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+i8mm"]
-    if file.parent.name == "windows" or file.stem in ("windows", "winhttp"):
+    if is_for_windows(file):
         flags += windows_flags()
     if file.stem == "darwin":
         flags += macos_flags(file)
@@ -93,7 +98,8 @@ def check(unit: Path, files: list[Path], flags: Flags) -> bool:
         "-Wno-unknown-warning-option",
         "-Wno-deprecated-declarations",  # libstdc++ 12's stable_sort sets it off
     ]
-    command += ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
+    # The paths that it explores in each function are most of the time.
+    command += ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=20000"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout, done.stderr, flush=True)
@@ -106,7 +112,7 @@ def main() -> None:
     groups: dict[tuple[Flags, Path | None], list[Path]] = defaultdict(list)
     for file in (Path(name).resolve() for name in sys.argv[2:]):
         if file not in recorded:
-            groups[guessed_flags(file), file].append(file)
+            groups[guessed_flags(file), None if is_for_windows(file) else file].append(file)
             continue
         # Test programs share flags and not names, and each kernel set defines the same ones.
         apart = (

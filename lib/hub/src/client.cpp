@@ -34,8 +34,8 @@ std::string hub_path(std::initializer_list<const char*> variables, const std::st
                 {{"HF_HOME", "/" + name}, {"XDG_CACHE_HOME", "/huggingface/" + name}});
   const std::string home = io::home_folder();
   for (const auto& [place, rest] : places)
-    if (const std::string path = variable(place); !path.empty())
-      return (path.starts_with("~/") ? home + path.substr(1) : path) + rest;
+    if (std::string path = variable(place); !path.empty())
+      return (path.starts_with("~/") ? path.replace(0, 1, home) : path) + rest;
   return home.empty() ? "" : home + "/.cache/huggingface/" + name;
 }
 

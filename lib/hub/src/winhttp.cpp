@@ -180,8 +180,9 @@ std::optional<std::time_t> parse_http_date(const std::string& text) {
   SYSTEMTIME time{};
   if (::WinHttpTimeToSystemTime(win32::widen(text).c_str(), &time) == FALSE) return std::nullopt;
   const std::chrono::sys_days day = std::chrono::year(time.wYear) / time.wMonth / time.wDay;
-  return std::chrono::system_clock::to_time_t(day) + time.wHour * 3600 + time.wMinute * 60 +
-         time.wSecond;
+  return std::chrono::system_clock::to_time_t(day + std::chrono::hours(time.wHour) +
+                                              std::chrono::minutes(time.wMinute) +
+                                              std::chrono::seconds(time.wSecond));
 }
 
 }  // namespace needle::hub

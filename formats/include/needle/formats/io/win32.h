@@ -11,6 +11,7 @@
 
 namespace needle::win32 {
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): each call is given the length
 // In both directions, what is not Unicode becomes U+FFFD.
 inline std::wstring widen(std::string_view text) {
   const auto length = static_cast<int>(text.size());
@@ -27,6 +28,7 @@ inline std::string narrow(std::wstring_view wide) {
                                     kMostBytesPerUnit * length, nullptr, nullptr));
   return text;
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 // In the words that POSIX has for the error, if it has any.
 [[noreturn]] inline void fail_to(std::string_view action, DWORD error = ::GetLastError()) {

@@ -34,6 +34,8 @@ class MomentCheck {
     for (std::size_t i = 0; i < settled.size(); ++i)
       if (Finding objection = settle_time(*settled[i].first, settled[i].second, sources_[i]))
         return objection;
+    for (std::size_t i = 0; i < settled.size(); ++i)
+      settle_seconds(*settled[i].first, settled[i].second, sources_[i]);
     for (const auto& [argument, moment] : settled)
       if (!minute_) minute_ = moment.minute;
     for (std::size_t i = 0; i < settled.size(); ++i)
@@ -49,7 +51,7 @@ class MomentCheck {
   using Source = std::optional<Span>;  // the words that a new value is from
 
   bool record(const Argument& argument, Moment moment, const Source& source) {
-    if (moment.day == argument.moment.day && moment.minute == argument.moment.minute) return true;
+    if (moment.text() == argument.moment.text()) return true;
     if (!moment.day && !moment.minute) {
       trial_.drop(argument);
       return true;
@@ -130,6 +132,26 @@ class MomentCheck {
     }
     return request_.is_english && moment.minute ? check_guessed_time(argument, moment, is_elsewhere)
                                                 : std::nullopt;
+  }
+
+  // A time that the request gives to the minute has no seconds.
+  void settle_seconds(const Argument& argument, Moment& moment, Source& source) const {
+    const auto time = std::ranges::find_if(
+        request_.times, [&](const TimeOfDay& each) { return has_reading(each, moment.minute); });
+    if (!request_.is_english || time == request_.times.end() || !moment.ending.starts_with(':') ||
+        trial_.was_told(argument))
+      return;
+    const auto has_seconds = [](const Quantity& quantity) {
+      return quantity.is_duration() && std::fmod(quantity.seconds(), 60) != 0;
+    };
+    if (request_.words[time->first + 2].joint == ':' ||
+        std::ranges::any_of(request_.quantities, has_seconds))
+      return;
+    const std::string_view seconds =
+        std::string_view(moment.ending).substr(0, moment.ending.find_first_of("+-Zz"));
+    if (seconds.find_first_not_of(":.0") == seconds.npos) return;
+    moment.ending.replace(0, seconds.size(), ":00");
+    source = source.value_or(*time);
   }
 
   // What digits alone can show: 7:30 for "18:45".

@@ -177,6 +177,11 @@ def test_with_no_terminal_a_destructive_tool_must_be_named(needle, tmp_path, all
     assert (tmp_path / "calls").exists() == (code == 0)
 
 
+def test_a_failure_is_read_from_pythons_json(needle, tmp_path):
+    (tmp_path / "result").write_text(json.dumps({"error": "no bulb", "watts": float("nan")}))
+    assert run(needle, "--exec", "cat result", LIGHT).ok(3) == "set_light failed: no bulb\n"
+
+
 @pytest.mark.parametrize("style", ["tidy", "vendor", "verbatim"])
 def test_a_stored_tool_stays_destructive(needle, tmp_path, style):
     needle("build", "demo", "--tools", DESTRUCTIVE, "--tool-style", style, "--out", "x.cact").ok()

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "loose_json.h"
+#include "needle/api/loose_json.h"
 #include "needle/formats/error.h"
 #include "needle/formats/text/ascii.h"
 
@@ -199,7 +199,7 @@ void read_server(const std::string& name, const Json& entry, Expander& expand, M
 
 McpConfig read_mcp_config(std::string_view text, const Variables& variables) {
   if (text.size() > kMaxConfigBytes) fail("is longer than the limit of {} bytes", kMaxConfigBytes);
-  const Json file = parse_loose_json(text);
+  const Json file = api::parse_loose_json(text);
   // VS Code's name for the same thing.
   const bool is_vs_code = file.given("mcpServers") == nullptr && file.given("servers") != nullptr;
   const char* key = is_vs_code ? "servers" : "mcpServers";

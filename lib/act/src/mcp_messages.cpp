@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "loose_json.h"
+#include "needle/api/loose_json.h"
 #include "needle/formats/error.h"
 #include "needle/formats/text/ascii.h"
 #include "needle/formats/text/unicode.h"
@@ -87,7 +87,7 @@ bool same_value(const Json& a, const Json& b) {
 bool spells(const std::string& text, const Json& value) {
   if (value.is_string() && trimmed(value.as_string()) == trimmed(text)) return true;
   try {
-    return same_value(parse_loose_json(text), value);
+    return same_value(api::parse_loose_json(text), value);
   } catch (const Error&) {
     return false;
   }
@@ -148,7 +148,7 @@ void EventStream::end_line(std::vector<std::string>& events) {
 std::vector<RpcMessage> read_rpc_line(std::string_view line) {
   std::string text = repair_utf8(line);
   Json::mend_surrogates(text);
-  const Json json = parse_loose_json(text);
+  const Json json = api::parse_loose_json(text);
   if (!json.is_array()) return {read_rpc_message(json)};
   if (json.as_array().empty()) fail("is an empty array; expected a message");
   std::vector<RpcMessage> messages;

@@ -1,5 +1,6 @@
 #include "needle/api/result.h"
 
+#include "needle/api/loose_json.h"
 #include "needle/formats/error.h"
 #include "needle/formats/text/ascii.h"
 
@@ -7,7 +8,8 @@ namespace needle::api {
 
 Result Result::from_text(std::string_view text) {
   try {
-    return {Json::parse(text)};
+    // Python writes NaN into JSON, and an object that was taken for text could not state a failure.
+    return {trimmed(text).starts_with('{') ? parse_loose_json(text) : Json::parse(text)};
   } catch (const Error&) {
     return {trimmed(text)};
   }

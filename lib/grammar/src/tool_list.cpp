@@ -244,7 +244,11 @@ class Collector {
     if (entry.given("name") != nullptr && !is_group) return false;
     if (const Json* function = entry.given("function");
         function != nullptr && function->is_object()) {
-      collect(*function);
+      Json declared = *function;
+      for (const char* key : {"annotations", "triggers"})  // which may be on either level
+        if (const Json* outer = entry.given(key); outer != nullptr && !declared.given(key))
+          declared.set(key, *outer);
+      collect(declared);
       return true;
     }
     const Json::Member* inner = find_any(entry, kListKeys);

@@ -1,4 +1,4 @@
-#include "loose_json.h"
+#include "needle/api/loose_json.h"
 
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
@@ -8,7 +8,7 @@
 #include "needle/formats/error.h"
 #include "needle/formats/text/unicode.h"
 
-namespace needle::act {
+namespace needle::api {
 namespace {
 
 // Writes what the reader finds as strict JSON. RapidJSON finds a handler's methods by their names.
@@ -55,4 +55,4 @@ Json parse_loose_json(std::string_view text) {
   });
 }
 
-}  // namespace needle::act
+}  // namespace needle::api

@@ -1,5 +1,7 @@
 import asyncio
+import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -70,3 +72,31 @@ def test_ctrl_c_in_a_tool_ends_the_run(model):
     with pytest.raises(KeyboardInterrupt):
         chat.run(TIMER)
     assert chat.ask(TIMER).calls == [ndl.Call("set_timer", {"minutes": 5})]
+
+
+def test_leaving_an_async_loop_drops_the_turn_at_once(model):
+    chat = model.conversation(TOOLS)
+
+    async def main():
+        for _ in range(20):
+            async for _ in chat.stream(TIMER):
+                break
+            chat.reset()
+        return await chat.ask_async(LIGHT)
+
+    assert asyncio.run(main()) == model.ask(LIGHT, TOOLS)
+
+
+def test_an_open_stream_in_a_garbage_cycle_uses_no_freed_handle():
+    code = f"""if True:
+        import gc, ndl
+        cycle = [ndl.Model("demo").conversation().stream({TIMER!r})]
+        cycle.append(cycle)
+        next(cycle[0])
+        del cycle
+        print(gc.collect() > 0)"""
+    spoiling = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | spoiling, capture_output=True
+    )
+    assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"True", b"")

@@ -46,7 +46,13 @@ def test_a_failure_is_told_whatever_the_model_says(model, failure):
 
 @pytest.mark.parametrize(
     ("result", "value"),
-    [(None, None), ("5", "5"), ("é\0", "é\0"), ([datetime.date(2027, 1, 5)], ["2027-01-05"])],
+    [
+        (None, None),
+        ("5", "5"),
+        ("é\0", "é\0"),
+        (b"\xff", r"b'\xff'"),
+        ([datetime.date(2027, 1, 5)], ["2027-01-05"]),
+    ],
 )
 def test_any_result_becomes_json(model, result, value):
     def start(minutes: int):
@@ -106,3 +112,41 @@ def test_coroutines_need_run_async(model, timer, started):
     for tool in start, timer:
         assert asyncio.run(model.run_async(TIMER, [as_timer(tool)])).text == "Done."
     assert started == [5, 5]
+
+
+def raises_a_file_name(minutes: int):
+    raise OSError("caf\udce9.txt")
+
+
+def finds_nothing(minutes: int):
+    return next(iter([]))
+
+
+async def streams(minutes: int):
+    yield minutes
+
+
+def states_a_failure(minutes: int):
+    return {"error": "no clock", "raw": b"\xff", "drift": float("nan")}
+
+
+@pytest.mark.parametrize("start", [raises_a_file_name, finds_nothing, streams, states_a_failure])
+def test_an_odd_failure_is_no_success(model, start):
+    tools = [as_timer(start)]
+    for done in model.run(TIMER, tools), asyncio.run(model.run_async(TIMER, tools)):
+        assert (done.success, done.results[0].status) == (False, "failed")
+
+
+def test_only_true_confirms(model, timer, started):
+    assert model.run(TIMER, [as_timer(timer)], confirm=lambda _: "no").end == "not_confirmed"
+    with pytest.raises(ndl.InputError, match="confirm"):
+        model.run(TIMER, [as_timer(timer)], confirm=False)
+    wrapped = {"function": as_timer(timer).declaration, "annotations": {"destructiveHint": True}}
+    assert model.run(TIMER, [ndl.Tool(wrapped, timer)]).end == "not_confirmed"
+    assert model.run(TIMER, [as_timer(timer)], dry_run=True).end == "dry_run"
+    assert started == []
+
+
+def test_an_answer_that_is_cut_short_says_so(model):
+    done = model.run(TIMER, TOOLS, max_new_tokens=3)
+    assert (done.end, done.text) == ("error", done.steps[0].reply.envelope["error"])

@@ -3,6 +3,8 @@
 import datetime
 import enum
 import functools
+import json
+import math
 from typing import Annotated
 
 import pytest
@@ -71,6 +73,28 @@ def test_what_is_bound_is_not_the_models_to_fill_in():
     assert made.function(degrees=180) == ("oven", 180, "secret")
 
 
+def test_what_the_model_never_sees_is_left_as_it_is():
+    shared = []
+
+    def note(text: "str", db: "Absent", notes: list = shared, most: float = math.inf) -> "Absent":  # noqa: F821
+        notes.append(text)
+
+    made = ndl.tool(functools.partial(note, db=None))
+    json.dumps(made.declaration, allow_nan=False)
+    made.function(text="milk")
+    made("eggs")
+    assert shared == ["milk", "eggs"]
+
+
+def test_seconds_are_not_made_up(model):
+    def set_alarm(time: datetime.time):
+        """Set an alarm"""
+
+    assert model.ask("set an alarm for 07:30", [set_alarm]).calls[0].arguments == {
+        "time": "07:30:00"
+    }
+
+
 class Timer(BaseModel):
     """Start a countdown"""
 
@@ -105,6 +129,8 @@ def takes_the_unknown(what: "Absent"): ...  # noqa: F821
         ([5], "found 5"),
         ([lambda: None], "no name"),
         ([set_timer, set_timer], "two tools are named set_timer"),
+        ([lambda *numbers: None], "cannot name"),
+        ([lambda self: None], "no object"),
         ([takes_a_file], "takes_a_file"),
         ([takes_the_unknown], "Absent"),
     ],

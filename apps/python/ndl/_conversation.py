@@ -1,13 +1,16 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
 import inspect
 import json
 import logging
 import threading
+import weakref
 from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native as native
 from ._errors import (
@@ -26,6 +29,8 @@ from ._tools import Toolset
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+T = TypeVar("T")
 
 _log = logging.getLogger("ndl")
 
@@ -51,7 +56,7 @@ class _Errand:
             yield
         except Exception as error:
             _log.warning("%s failed", self.call.name, exc_info=True)
-            self.result = json.dumps({"error": str(error) or type(error).__name__}).encode()
+            self.result = _to_json({"error": str(error) or type(error).__name__})
 
 
 class Conversation:
@@ -66,26 +71,31 @@ class Conversation:
             free="ndl_conversation_free",
         )
         self._tools = tools
-        self._busy = threading.Lock()
+        self._lock = threading.Lock()  # for starting a turn
+        self._current: weakref.ref[Any] | None = None  # the generator of the turn under way
         self._warned: set[str] = set()
 
     def ask(self, request: str, **options: Unpack[TurnOptions]) -> Reply:
         """Answers a request. No call is carried out."""
-        return _reply_in(list(self.stream(request, **options)))
+        return _reply_of(self.stream(request, **options))
 
     async def ask_async(self, request: str, **options: Unpack[TurnOptions]) -> Reply:
-        return _reply_in([item async for item in self.stream(request, **options)])
+        return await _reply_of_async(self.stream(request, **options))
 
     def stream(self, request: str, **options: Unpack[TurnOptions]) -> Stream[Text | Reply]:
         """Gives the answer's text as it is written, and last the reply."""
-        return Stream(self._turn(as_c_text(request), {**options, "role": "user"}))
+        return self._in_turn(self._turn(as_c_text(request), {**options, "role": "user"}))
 
-    def give_results(self, *results: object, **options: Unpack[TurnOptions]) -> Reply:
+    def give_results(
+        self, first: object, /, *more: object, **options: Unpack[TurnOptions]
+    ) -> Reply:
         """Tells the model what came of the last reply's calls, in their order."""
-        return _reply_in(list(self._results_turn(results, options)))
+        return _reply_of(self._results_turn([first, *more], options))
 
-    async def give_results_async(self, *results: object, **options: Unpack[TurnOptions]) -> Reply:
-        return _reply_in([item async for item in self._results_turn(results, options)])
+    async def give_results_async(
+        self, first: object, /, *more: object, **options: Unpack[TurnOptions]
+    ) -> Reply:
+        return await _reply_of_async(self._results_turn([first, *more], options))
 
     def run(
         self,
@@ -93,20 +103,24 @@ class Conversation:
         *,
         confirm: Callable[[Call], bool] | None = None,
         max_steps: int | None = None,
+        dry_run: bool = False,
         **options: Unpack[TurnOptions],
     ) -> Transcript:
         """Answers a request and carries out its calls, under the rules of `needle run`.
 
-        `confirm` is asked before each call. Without it, destructive tools are refused.
+        `confirm` is asked before each call, and only True allows it. Without `confirm`, destructive
+        tools are refused.
         """
         for each in (*self._tools.functions.values(), confirm):
             if inspect.iscoroutinefunction(each):
                 raise ToolError("a tool or `confirm` is a coroutine function; use run_async")
-        with Stream(self._run(as_c_text(request), {**options, "max_steps": max_steps})) as steps:
+        ask = _asker(confirm)
+        limits = {"max_steps": max_steps, "dry_run": dry_run}
+        with self._in_turn(self._run(as_c_text(request), {**options, **limits})) as steps:
             while isinstance(step := next(steps), _Errand):
-                if _done(confirm(step.call)) if confirm else not step.is_destructive:
+                if _done(ask(step)) is True:
                     with step.reporting_failure():
-                        step.result = _to_json(_done(self._bind(step.call)()))
+                        step.result = _to_json(_done(self._carry_out(step.call)))
         return step
 
     async def run_async(
@@ -115,85 +129,97 @@ class Conversation:
         *,
         confirm: Callable[[Call], bool | Awaitable[bool]] | None = None,
         max_steps: int | None = None,
+        dry_run: bool = False,
         **options: Unpack[TurnOptions],
     ) -> Transcript:
         """As run(). Coroutine functions are awaited, and other tools are called on a thread."""
-        with Stream(self._run(as_c_text(request), {**options, "max_steps": max_steps})) as steps:
+        ask = _asker(confirm)
+        limits = {"max_steps": max_steps, "dry_run": dry_run}
+        with self._in_turn(self._run(as_c_text(request), {**options, **limits})) as steps:
             while isinstance(step := await anext(steps), _Errand):
-                if await _awaited(confirm(step.call)) if confirm else not step.is_destructive:
+                if await _awaited(ask(step)) is True:
                     with step.reporting_failure():
-                        step.result = _to_json(
-                            await _awaited(await in_thread(self._bind(step.call)))
-                        )
+                        value = await in_thread(functools.partial(self._carry_out, step.call))
+                        step.result = _to_json(await _awaited(value))
         return step
 
     def undo(self) -> None:
         """Forgets the last turn."""
-        with self._taking_turn():
+        with self._lock:
+            self._expect_idle()
             native.call("ndl_undo", self._handle)
 
     def reset(self) -> None:
         """Forgets every turn, and keeps the tools and the system text."""
-        with self._taking_turn():
+        with self._lock:
+            self._expect_idle()
             native.call("ndl_reset", self._handle)
 
-    @contextlib.contextmanager
-    def _taking_turn(self) -> Iterator[None]:
-        if not self._busy.acquire(blocking=False):
+    def _expect_idle(self) -> None:
+        # Ctrl-C may come between any two lines, so this counts on no clean-up having run.
+        current = self._current() if self._current else None
+        if current is not None and current.gi_frame is not None:
             raise StateError("the conversation has a turn under way; finish or close that first")
-        try:
-            yield
-        finally:
-            self._busy.release()
+        native.library.ndl_cancel(self._handle)
 
-    def _results_turn(
-        self, results: tuple[object, ...], options: TurnOptions
-    ) -> Stream[Text | Reply]:
-        return Stream(self._turn(_to_json(results), {**options, "role": "tool"}))
+    def _in_turn(self, passes: Generator[T | None, None, T]) -> Stream[T]:
+        """What `passes` returns is the last item, which comes when the conversation is free."""
+
+        def alone() -> Generator[T | None, None, None]:
+            with self._lock:
+                self._expect_idle()
+                self._current = itself
+            last = yield from passes
+            self._current = None
+            yield last
+
+        generator = alone()
+        itself = weakref.ref(generator)
+        return Stream(generator)
+
+    def _results_turn(self, results: list[object], options: TurnOptions) -> Stream[Text | Reply]:
+        return self._in_turn(self._turn(_to_json(results), {**options, "role": "tool"}))
 
     def _turn(
         self, text: bytes, options: Mapping[str, object]
-    ) -> Generator[Text | Reply | None, None, None]:
-        with self._taking_turn():
-            try:
-                native.call("ndl_start", self._handle, text, as_c_options(options))
-                while (next_one := self._handle.next_event("ndl_next"))[0] != Event.ENVELOPE:
-                    event, piece = next_one
-                    if event == Event.WORKING:
-                        yield None
-                    else:
-                        yield Text("reasoning" if event == Event.REASONING else "prose", piece)
-            finally:
-                native.library.ndl_cancel(self._handle)  # if it has not ended
+    ) -> Generator[Text | Reply | None, None, Text | Reply]:
+        try:
+            native.call("ndl_start", self._handle, text, as_c_options(options))
+            while (next_one := self._handle.next_event("ndl_next"))[0] != Event.ENVELOPE:
+                event, piece = next_one
+                if event == Event.WORKING:
+                    yield None
+                else:
+                    yield Text("reasoning" if event == Event.REASONING else "prose", piece)
+        finally:
+            native.library.ndl_cancel(self._handle)  # if it has not ended
         reply = read_reply(json.loads(next_one[1]))
         self._report(reply, raises=True)
         if not reply.envelope["success"]:
             raise AnswerError(reply.envelope["error"], reply)
-        yield reply
+        return reply
 
     def _run(
         self, request: bytes, options: Mapping[str, object]
-    ) -> Generator[_Errand | Transcript | None, None, None]:
+    ) -> Generator[_Errand | Transcript | None, None, _Errand | Transcript]:
         self._tools.expect_functions()
-        with self._taking_turn():
-            run = native.Handle(
-                "ndl_run_new", self._handle, request, as_c_options(options), free="ndl_run_free"
-            )
-            try:
-                while (next_one := run.next_event("ndl_run_next"))[0] != Event.TRANSCRIPT:
-                    if next_one[0] != Event.CALL:
-                        yield None
-                        continue
-                    call = json.loads(next_one[1])
-                    yield (errand := _Errand(read_call(call), call["destructive"]))
-                    native.call("ndl_run_give", run, errand.result)
-            finally:
-                run.free()
+        arguments = self._handle, request, as_c_options(options)
+        run = native.Handle("ndl_run_new", *arguments, free="ndl_run_free", needs=self._handle)
+        try:
+            while (next_one := run.next_event("ndl_run_next"))[0] != Event.TRANSCRIPT:
+                if next_one[0] != Event.CALL:
+                    yield None
+                    continue
+                call = json.loads(next_one[1])
+                yield (errand := _Errand(read_call(call), call["destructive"]))
+                native.call("ndl_run_give", run, errand.result)
+        finally:
+            run.free()
         transcript = read_transcript(json.loads(next_one[1]))
         for step in transcript.steps:
             # Once a call has been carried out, an exception would hide that.
             self._report(step.reply, raises=len(transcript.steps) == 1)
-        yield transcript
+        return transcript
 
     def _report(self, reply: Reply, *, raises: bool) -> None:
         for warning in reply.warnings:
@@ -203,16 +229,36 @@ class Conversation:
         if raises and (refusal := _REFUSALS.get(reply.envelope["error_code"])):
             raise refusal(reply.envelope["error"])
 
-    def _bind(self, call: Call) -> Callable[[], Any]:
+    def _carry_out(self, call: Call) -> Any:
         function = self._tools.functions[call.name]
         assert function is not None  # expect_functions() saw to that
-        return lambda: function(**call.arguments)
+        try:
+            value = function(**call.arguments)
+        except StopIteration as error:  # which a Future cannot hold
+            raise RuntimeError("StopIteration") from error
+        if inspect.isasyncgen(value):
+            raise ToolError("it is an asynchronous generator, so it did not run; return a list")
+        return value
 
 
-def _reply_in(items: list[Text | Reply]) -> Reply:
-    reply = items[-1]
-    assert isinstance(reply, Reply)
-    return reply
+def _asker(confirm: Callable[[Call], object] | None) -> Callable[[_Errand], object]:
+    if confirm is None:
+        return lambda errand: not errand.is_destructive
+    if not callable(confirm):
+        raise InputError(f"confirm: found {confirm!r}; expected a function of the call")
+    return lambda errand: confirm(copy.deepcopy(errand.call))
+
+
+def _reply_of(stream: Stream[Text | Reply]) -> Reply:
+    with stream:
+        return next(item for item in stream if isinstance(item, Reply))
+
+
+async def _reply_of_async(stream: Stream[Text | Reply]) -> Reply:
+    with stream:
+        while not isinstance(item := await anext(stream), Reply):
+            pass
+        return item
 
 
 def _to_json(value: object) -> bytes:

@@ -73,11 +73,12 @@ class Model:
         *,
         confirm: Callable[[Call], bool] | None = None,
         max_steps: int | None = None,
+        dry_run: bool = False,
         **options: Unpack[ConversationOptions],
     ) -> Transcript:
         """Answers one request and carries out its calls, as Conversation.run() does."""
         conversation = self.conversation(tools, **options)
-        return conversation.run(request, confirm=confirm, max_steps=max_steps)
+        return conversation.run(request, confirm=confirm, max_steps=max_steps, dry_run=dry_run)
 
     async def run_async(
         self,
@@ -86,10 +87,13 @@ class Model:
         *,
         confirm: Callable[[Call], bool | Awaitable[bool]] | None = None,
         max_steps: int | None = None,
+        dry_run: bool = False,
         **options: Unpack[ConversationOptions],
     ) -> Transcript:
         conversation = await in_thread(lambda: self.conversation(tools, **options))
-        return await conversation.run_async(request, confirm=confirm, max_steps=max_steps)
+        return await conversation.run_async(
+            request, confirm=confirm, max_steps=max_steps, dry_run=dry_run
+        )
 
     def extract(self, text: str, kind: type[T], **options: Unpack[ConversationOptions]) -> T:
         """Fills in a Pydantic model, a dataclass or a TypedDict from the text."""

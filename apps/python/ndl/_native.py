@@ -79,14 +79,20 @@ def call_for_text(function: str, *arguments: object) -> str:
     return _take_text(text)
 
 
+def _release(free: str, pointer: ctypes.c_void_p, _needs: object) -> None:
+    # A generator in the same garbage cycle is closed afterwards, and passes the handle once more.
+    freed, pointer.value = ctypes.c_void_p(pointer.value), None
+    getattr(library, free)(freed)
+
+
 class Handle:
     """What `make` returns, until free() or the garbage collector passes it to `free`."""
 
-    def __init__(self, make: str, *arguments: object, free: str) -> None:
+    def __init__(self, make: str, *arguments: object, free: str, needs: object = None) -> None:
+        """`needs` is kept alive until this is freed, even if both are in one garbage cycle."""
         self._as_parameter_ = ctypes.c_void_p()
-        # Not at exit, when a daemon thread may still be using it.
-        self.free = weakref.finalize(self, getattr(library, free), self._as_parameter_)
-        self.free.atexit = False
+        self.free = weakref.finalize(self, _release, free, self._as_parameter_, needs)
+        self.free.atexit = False  # when a daemon thread may still be using it
         call(make, *arguments, ctypes.byref(self._as_parameter_))
 
     def next_event(self, function: str) -> tuple[Event, str]:

@@ -126,4 +126,5 @@ def read_transcript(transcript: Json) -> Transcript:
         )
         for step in transcript["steps"]
     ]
-    return Transcript(transcript["success"], transcript["end"], transcript["text"], steps)
+    text = transcript["text"] or transcript["error"] or ""
+    return Transcript(transcript["success"], transcript["end"], text, steps)

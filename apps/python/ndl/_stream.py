@@ -13,26 +13,20 @@ async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.to_thread(work)
 
 
-class Stream(Generic[T]):
-    """The items of one answer, for `for` or for `async for`.
-
-    The model runs as they are asked for. Closing the stream before its end drops the turn, as do
-    Ctrl-C, cancelling the task that waits for it, and losing the last reference to it.
-    """
+class _Passes(Generic[T]):
+    """The part of a stream that another thread may hold."""
 
     def __init__(self, passes: Generator[T | None, None, None]) -> None:
-        """`passes` yields after each pass of the model, with None if that brought nothing."""
         self._passes = passes
         self._in_pass = threading.Lock()
         self._is_closed = False
 
     def close(self) -> None:
-        """Any thread may call it. It waits for one pass at most."""
         self._is_closed = True
         with self._in_pass:
             self._passes.close()
 
-    def _advance(self) -> T | None:
+    def next_item(self) -> T | None:
         while not self._is_closed:
             with self._in_pass:
                 try:
@@ -42,12 +36,30 @@ class Stream(Generic[T]):
                     break
         return None
 
+
+class Stream(Generic[T]):
+    """The items of one answer, for `for` or for `async for`.
+
+    The model runs as they are asked for. Closing the stream before its end drops the turn, as do
+    Ctrl-C, cancelling the task that waits for it, and losing the last reference to it.
+    """
+
+    def __init__(self, passes: Generator[T | None, None, None]) -> None:
+        """`passes` yields after each pass of the model, with None if that brought nothing."""
+        self._passes = _Passes(passes)
+
+    def close(self) -> None:
+        """Any thread may call it. It waits for one pass at most."""
+        self._passes.close()
+
+    __del__ = close
+
     def __iter__(self) -> Stream[T]:
         return self
 
     def __next__(self) -> T:
         try:
-            item = self._advance()
+            item = self._passes.next_item()
         except BaseException:
             self.close()
             raise
@@ -60,7 +72,7 @@ class Stream(Generic[T]):
 
     async def __anext__(self) -> T:
         try:
-            item = await in_thread(self._advance)
+            item = await in_thread(self._passes.next_item)
         except BaseException:
             self.close()
             raise

@@ -15,8 +15,13 @@ class Tool:
 
     declaration: Mapping[str, Any]
     function: Callable[..., Any] | None = None
-    # Pydantic reads times with or without an offset from UTC, where a schema demands one.
-    _is_typed: bool = field(default=False, repr=False)
+    _source: Callable[..., Any] | None = field(default=None, repr=False)  # of ndl.tool()
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Calls what it was made from, so that `ndl.tool` can be a decorator."""
+        if (source := self._source or self.function) is None:
+            raise ToolError(f"{self.name} has no function")
+        return source(*arguments, **keywords)
 
     @property
     def name(self) -> str | None:
@@ -42,6 +47,8 @@ def tool(
     """
     from ._pydantic import describe  # Pydantic is slow to import, and schemas do not need it
 
+    if isinstance(source, Tool):
+        raise ToolError(f"{source.name} is already a Tool; give its function")
     declaration, function = describe(source)
     hints = {"readOnlyHint": read_only, "destructiveHint": destructive or None}
     annotations = {key: value for key, value in hints.items() if value is not None}
@@ -49,7 +56,7 @@ def tool(
     declaration |= {key: value for key, value in given.items() if value}
     if not name and not declaration["name"].isidentifier():
         raise ToolError(f"{source!r} has no name; give it one with ndl.tool(..., name=...)")
-    return Tool(declaration, function, _is_typed=True)
+    return Tool(declaration, function, source)
 
 
 class Toolset:
@@ -68,12 +75,13 @@ class Toolset:
         if len(self.functions) < len(listed) and None not in self.functions:
             names = [each.name for each in listed]
             raise ToolError(f"two tools are named {max(names, key=names.count)}")
-        if listed and all(each._is_typed for each in listed):
+        # Pydantic reads times with or without an offset from UTC, where a schema demands one.
+        if listed and all(each._source for each in listed):
             self.options["local_times"] = True
 
     def expect_functions(self) -> None:
         for name, function in self.functions.items():
-            if function is None:
+            if function is None or name is None:
                 raise ToolError(
                     f"nothing would carry out {name or 'these tools'}; "
                     "give a function, or ndl.Tool(declaration, function)"

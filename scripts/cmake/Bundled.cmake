@@ -40,6 +40,9 @@ configure_file(${NEEDLE_SOURCES}/libcsv/COPYING.LESSER ${NEEDLE_LICENSES}/libcsv
 foreach(name libboost libcli11 libeigen3 libfast-float libfmt libspdlog libxxhash nlohmann-json3 rapidjson)
   configure_file(/usr/share/doc/${name}-dev/copyright ${NEEDLE_LICENSES}/${name} COPYONLY)
 endforeach()
+if(MINGW)
+  configure_file(/usr/share/doc/mingw-w64-common/copyright ${NEEDLE_LICENSES}/mingw-w64 COPYONLY)
+endif()
 
 # Makes what needle_link_packaged(... NAME ...) then finds.
 function(needle_compile_packaged name include_dir)

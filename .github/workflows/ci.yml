@@ -22,6 +22,9 @@ jobs:
           - name: checks
             runner: ubuntu-24.04
             run: bash .ci/run
+          - name: checks-in-full # what .ci/run has only briefly
+            runner: ubuntu-24.04
+            run: scripts/test tsan && scripts/test-aarch64 && scripts/test asan
           - name: linux-x86_64
             runner: ubuntu-24.04
             run: scripts/test-package && scripts/test-portable
@@ -36,7 +39,7 @@ jobs:
             run: scripts/test-macos
     runs-on: ${{ matrix.runner }}
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       # Without git, the checkout is a plain folder, and scripts/lint cannot list its files.
       - run: apt-get update && apt-get install --yes --no-install-recommends git ca-certificates curl bzip2
@@ -47,7 +50,7 @@ jobs:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: ${{ matrix.run }}
-      - if: matrix.name != 'checks' # whose packages are not optimised
+      - if: ${{ !startsWith(matrix.name, 'checks') }} # whose packages are not optimised
         uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.name }}

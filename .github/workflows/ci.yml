@@ -9,9 +9,7 @@ on:
 permissions:
   contents: read
 
-env:
-  NEEDLE_WERROR: "ON"
-
+# Only .ci/run makes warnings errors. When it optimises, a newer GCC gives false alarms inside fmt 9.
 jobs:
   debian:
     name: ${{ matrix.name }}

@@ -268,7 +268,7 @@ def _to_json(value: object) -> bytes:
 
 
 def _done(value: Any) -> Any:
-    """A plain function may still return a coroutine, which would be true, and would never run."""
+    """A plain function may still return a coroutine, which would never run."""
     if inspect.isawaitable(value):
         raise ToolError("a function returned an awaitable; use run_async")
     return value

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "conversation.h"
-#include "needle/formats/text/unicode.h"
 
 struct ndl_run {  // NOLINT(readability-identifier-naming)
   ndl_conversation* conversation;
@@ -44,7 +43,7 @@ api::Result result_in(std::string_view text) {
   if (text.size() > api::kMaxResultBytes)
     return api::Result::failure(
         fmt::format("the result is longer than the limit of {} bytes", api::kMaxResultBytes));
-  return api::with_stated_failure(api::Result::from_text(repair_utf8(text)));
+  return api::with_stated_failure(api::Result::from_text(text));
 }
 
 }  // namespace

@@ -177,9 +177,41 @@ def test_with_no_terminal_a_destructive_tool_must_be_named(needle, tmp_path, all
     assert (tmp_path / "calls").exists() == (code == 0)
 
 
-def test_a_failure_is_read_from_pythons_json(needle, tmp_path):
-    (tmp_path / "result").write_text(json.dumps({"error": "no bulb", "watts": float("nan")}))
+@pytest.mark.parametrize(
+    "result",
+    [
+        json.dumps({"error": "no bulb", "watts": float("nan")}),
+        json.dumps({"file": "caf\udce9", "error": "no bulb"}),
+        json.dumps(json.dumps({"error": "no bulb"})),
+        '{"file": "caf\udce9", "error": "no bulb"}',
+    ],
+)
+def test_a_failure_is_read_from_pythons_json(needle, tmp_path, result):
+    (tmp_path / "result").write_text(result, errors="surrogateescape")
     assert run(needle, "--exec", "cat result", LIGHT).ok(3) == "set_light failed: no bulb\n"
+
+
+@pytest.mark.parametrize(
+    ("result", "code"),
+    [
+        pytest.param(json.dumps({"id": 10**400, "error": "no bulb"}), 3, id="a huge number"),
+        pytest.param('{"a": ' + "[" * 300 + "]" * 300 + ', "ok": false}', 3, id="too deep"),
+        ('{"room": 1, "room": 2, "success": false}', 3),
+        ('{"error": "no bulb in "kitchen""}', 3),
+        ('{"error": {"code": 7', 3),
+        ('{"step": 1}\n{"error": "no bulb"}', 3),
+        (str({"ok": False}), 3),
+        (str({"error": "no bulb"}), 3),
+        (str({"ok": True, "error": None}), 0),
+        ('{"error": ""}\n{"error": {}}\n{"ok": true}', 0),
+        (json.dumps(json.dumps({"last": {"error": "no bulb"}})), 0),
+        ('the log had "error": "no bulb"', 0),
+    ],
+)
+def test_an_object_that_cannot_be_read_hides_no_failure(needle, tmp_path, result, code):
+    (tmp_path / "result").write_text(result)
+    shown = run(needle, "--exec", "cat result", LIGHT).ok(code)
+    assert shown.startswith("set_light failed: ") == (code == 3)
 
 
 @pytest.mark.parametrize("style", ["tidy", "vendor", "verbatim"])

@@ -15,19 +15,22 @@ void run_mcp_message(const Blob& input) {
       continue;
     }
     std::vector<std::string> warnings;
-    const act::Result result = act::read_call_result(message.body, warnings);
+    const act::Result result =
+        api::with_stated_failure(act::read_call_result(message.body, warnings));
     const Json* error = result.value.find("error");
     require(!result.failed || (error != nullptr && error->is_string()), "a failure says why");
   }
 }
 
 Seeds mcp_message_seeds() {
-  return {R"({"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"f"}],"nextCursor":"2"}})",
-          R"({"jsonrpc":"2.0","id":2,"result":{"isError":true,"content":[{"type":"text","text":"a"},
+  return {
+      R"({"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"f"}],"nextCursor":"2"}})",
+      R"({"jsonrpc":"2.0","id":2,"result":{"isError":true,"content":[{"type":"text","text":"a"},
               {"type":"image"},{"type":"resource","resource":{"text":"b"}},
               {"type":"resource_link","uri":"c"}]}})",
-          R"({"jsonrpc":"2.0","id":3,"result":{"resultType":"complete","structuredContent":{}}})",
-          R"([{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","method":"b","params":{}},
+      R"({"jsonrpc":"2.0","id":4,"result":{"content":[{"type":"text","text":"{'error': ''}"}]}})",
+      R"({"jsonrpc":"2.0","id":3,"result":{"resultType":"complete","structuredContent":{}}})",
+      R"([{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","method":"b","params":{}},
               {"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"c"}}])"};
 }
 

@@ -1,5 +1,6 @@
 import asyncio
 import datetime
+import json
 
 import pytest
 from home import LIGHT, LIGHT_CALL, TIMER, TIMER_CALL, TOOLS, as_timer, set_light, set_timer
@@ -130,7 +131,25 @@ def states_a_failure(minutes: int):
     return {"error": "no clock", "raw": b"\xff", "drift": float("nan")}
 
 
-@pytest.mark.parametrize("start", [raises_a_file_name, finds_nothing, streams, states_a_failure])
+def counts_too_far(minutes: int):
+    return {"ticks": 10**400, "error": "no clock"}
+
+
+def writes_its_own_json(minutes: int):
+    return json.dumps({"ok": False})
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        raises_a_file_name,
+        finds_nothing,
+        streams,
+        states_a_failure,
+        counts_too_far,
+        writes_its_own_json,
+    ],
+)
 def test_an_odd_failure_is_no_success(model, start):
     tools = [as_timer(start)]
     for done in model.run(TIMER, tools), asyncio.run(model.run_async(TIMER, tools)):

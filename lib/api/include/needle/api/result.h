@@ -13,7 +13,8 @@ inline constexpr std::size_t kMaxResultBytes = std::size_t{1} << 20;
 struct Result {
   static Result failure(std::string_view why) { return {Json::Object{{"error", why}}, true}; }
 
-  // The JSON that the text holds, or else the trimmed text as a string.
+  // The JSON that the text holds, or else the trimmed text as a string. What is not Unicode
+  // becomes U+FFFD.
   static Result from_text(std::string_view text);
 
   Json value;  // what the model is given

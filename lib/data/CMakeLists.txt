@@ -2,6 +2,7 @@ needle_optimise_lightly()
 needle_library(
   data
   SOURCES
+    src/expansion.cpp
     src/lines.cpp
     src/sentences.cpp
     src/teacher.cpp

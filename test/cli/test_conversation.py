@@ -81,7 +81,7 @@ def test_slash_commands(needle):
     assert "found '/colour'" in (needle.folder / "log").read_text()
 
 
-WHICH_ROOM = "turn on the light"
+WHICH_ROOM = "turn on the lamp"
 
 
 @pytest.mark.parametrize("answer", ["kitchen", "the kitchen"])

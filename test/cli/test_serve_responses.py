@@ -153,5 +153,6 @@ def test_tools_of_two_namespaces_may_share_a_name(respond, tools, groups):
     listed = [placed(group) if group else tools[0] for group in groups]
     qualified = groups[1] or groups[0]
     choice = {"type": "function", "name": f"{qualified}__set_light"}
-    item = respond(LIGHT, tools=listed, tool_choice=choice).output[-1]
+    # The demo has never seen such a name, so it guesses the arguments.
+    item = respond(LIGHT, tools=listed, tool_choice=choice, extra_body={"guard": "off"}).output[-1]
     assert (item.namespace, item.name) == (qualified, "set_light")

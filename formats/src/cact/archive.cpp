@@ -307,6 +307,10 @@ void Archive::release_pages(ByteSpan part) const {
   needle::release_pages(content_->blob.share(part));
 }
 
+void Archive::expect_scattered_reads(ByteSpan part) const {
+  needle::expect_scattered_reads(content_->blob.share(part));
+}
+
 const Tensor& Archive::tensor(Role role, std::size_t index) const {
   assert(index < content_->positions.size());
   const Tensor& found = tensors()[content_->positions[index][static_cast<std::size_t>(role)]];

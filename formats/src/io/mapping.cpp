@@ -113,6 +113,11 @@ void release_pages(const Blob& part) {
   if (const io::Mapping* mapping = io::mapping_of(part)) mapping->pages().release(part.bytes);
 }
 
+void expect_scattered_reads(const Blob& part) {
+  if (const io::Mapping* mapping = io::mapping_of(part))
+    mapping->pages().expect_scattered_reads(part.bytes);
+}
+
 Blob copy_if_mapped(const Blob& file) {
   const io::Mapping* mapping = io::mapping_of(file);
   if (mapping == nullptr) return file;

@@ -62,6 +62,8 @@ class Loader {
     if (file_use_ == FileUse::while_loading) {
       source.read_from(copy(role, index));
       archive_.release_pages(source.tensor().bytes);
+    } else {
+      archive_.expect_scattered_reads(source.tensor().bytes);
     }
     return source;
   }

@@ -76,6 +76,8 @@ bool install_handler() {
   return ::sigaction(SIGBUS, &action, &previous_action) == 0;
 }
 
+std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
 }  // namespace
 
 MappedPages::MappedPages(const File& file, std::size_t size) : guard_(claim_guard()) {
@@ -100,11 +102,18 @@ MappedPages::~MappedPages() {
 bool MappedPages::has_faulted() const { return guard_->faulted; }
 
 void MappedPages::release(ByteSpan part) const {
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t page = page_size();
   const auto offset = static_cast<std::size_t>(part.data() - bytes_.data());
   const std::size_t first = (offset + page - 1) / page * page;
   const std::size_t end = (offset + part.size()) / page * page;
   if (first < end) ::madvise(const_cast<std::uint8_t*>(&bytes_[first]), end - first, MADV_DONTNEED);
+}
+
+void MappedPages::expect_scattered_reads(ByteSpan part) const {
+  const std::size_t lead = static_cast<std::size_t>(part.data() - bytes_.data()) % page_size();
+  // Without the second, each page would come from the disk on its own.
+  for (const int advice : {MADV_RANDOM, MADV_WILLNEED})
+    ::madvise(const_cast<std::uint8_t*>(part.data() - lead), lead + part.size(), advice);
 }
 
 }  // namespace needle::io

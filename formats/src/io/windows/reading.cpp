@@ -120,6 +120,9 @@ void MappedPages::release(ByteSpan part) const {
   ::VirtualUnlock(const_cast<std::uint8_t*>(part.data()), part.size());
 }
 
+// Windows takes no such advice for a part of a mapping.
+void MappedPages::expect_scattered_reads(ByteSpan /*part*/) const {}
+
 bool is_standard_input(const std::filesystem::path& path) {
   std::vector<wchar_t> name(UNICODE_STRING_MAX_CHARS);
   std::error_code absent;

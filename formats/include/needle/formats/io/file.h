@@ -57,6 +57,10 @@ void read_in_pieces(const Blob& file, const std::function<void(ByteSpan)>& visit
 // them again still works. Bytes in memory are left alone.
 void release_pages(const Blob& part);
 
+// Tells the system that this part of a mapped file will be read in no order. A read there then
+// makes nothing around the part resident, where Linux would map up to 2 MiB at once.
+void expect_scattered_reads(const Blob& part);
+
 // The same bytes in memory, where no later change to the file reaches them.
 Blob copy_if_mapped(const Blob& file);
 

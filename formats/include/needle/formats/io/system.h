@@ -89,6 +89,8 @@ class MappedPages {
   // Lets the system take back the resident pages that lie within this part.
   void release(ByteSpan part) const;
 
+  void expect_scattered_reads(ByteSpan part) const;
+
   struct Guard;
 
  private:

@@ -26,7 +26,7 @@ from full_size import PROJECT, build_flags, measure, options_parser
 
 NEW_TOKENS = 64
 REQUEST = "turn on the kitchen light"
-SLOWER_KERNELS = ["avx-vnni", "avx2", "ssse3", "neon", "scalar"]
+SLOWER_KERNELS = ["avx512", "avx-vnni", "avx2", "ssse3", "neon", "scalar"]
 LLAMA_PACKAGES = ["llama-cpp-python==0.3.38", "gguf==0.19.0"]
 
 Figures = dict[str, float]

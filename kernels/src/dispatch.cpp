@@ -28,7 +28,8 @@ std::vector<const KernelSet*> detect() {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
                       __builtin_cpu_supports("avx512vnni");
-  if (avx512) sets.push_back(__builtin_cpu_supports("avx512vbmi") ? &kAvx512Vbmi : &kAvx512);
+  if (avx512 && __builtin_cpu_supports("avx512vbmi")) sets.push_back(&kAvx512Vbmi);
+  if (avx512) sets.push_back(&kAvx512);
   if (avx2 && has_avx_vnni())
     sets.push_back(&kAvxVnni);
   else if (avx512)

@@ -91,22 +91,23 @@ PackedWeights::PackedWeights(const CqMatrix& source, const IntegerLevels& levels
   const bool is_two_signs =
       level(3) == -level(0) && level(2) == -level(1) && level(3) <= kMostSignLevel;
 
-  if (fits_two_bits && set.looks_up && is_two_signs) {
+  const bool looks_up = is_looked_up(set.two_bit_coding);
+  if (fits_two_bits && looks_up && is_two_signs) {
     source_codes_ = by_level;
-    lanes_ *= kSignVectors;
-    matrix_ = {.coding = Coding::signs,
+    matrix_ = {.coding = set.two_bit_coding,
                .levels = {static_cast<std::uint8_t>(level(1) - level(0)),
                           static_cast<std::uint8_t>(level(2) - level(0))},
                .step = levels.step / 2};
   } else {
     const auto [least, most] = std::ranges::minmax(levels.values);
-    matrix_ = {.coding = fits_two_bits && !set.looks_up ? Coding::two_bits : Coding::four_bits,
+    matrix_ = {.coding = fits_two_bits && !looks_up ? Coding::two_bits : Coding::four_bits,
                .offset = set.unsigned_levels ? std::max(-least, most) : 0,
                .step = levels.step};
     for (std::size_t code = 0; code < levels.values.size(); ++code)
       matrix_.levels[code] = static_cast<std::uint8_t>(levels.values[code] + matrix_.offset);
   }
   row_bytes_ = blocks_ * block_of(source.group) * code_bits() / 8;
+  if (matrix_.coding == Coding::signs) lanes_ *= kSignVectors;
   tile_rows_ = matrix_.coding == Coding::signs ? 2 * lanes_ : lanes_;
   matrix_.norm_bytes = round_up(blocks_ * tile_rows_ * sizeof(Half), lanes_ * sizeof(float));
   matrix_.tile_bytes = matrix_.norm_bytes + tile_rows_ * row_bytes_;
@@ -152,7 +153,7 @@ void PackedWeights::widen_rows(std::size_t first, std::size_t count, std::uint8_
     std::uint8_t* place = out + group * group_bytes;
     for (std::size_t i = 0; i < source_.group; i += 8, in += from, place += to) {
       std::uint32_t codes = widen_codes(eight_codes(in, from), from, to);
-      if (matrix_.coding == Coding::signs) codes = renumber_codes(codes, source_codes_);
+      if (is_looked_up(matrix_.coding)) codes = renumber_codes(codes, source_codes_);
       for (std::size_t byte = 0; byte < to; ++byte)
         place[byte] = static_cast<std::uint8_t>(codes >> 8 * byte);
     }

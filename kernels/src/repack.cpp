@@ -44,6 +44,7 @@ void with_layout(Coding coding, Use use) {
   if (coding == Coding::two_bits) use(Layout<std::uint32_t, 1, 3, 2, 4>());
   if (coding == Coding::four_bits) use(Layout<std::uint32_t, 3, 4, 2, 3>());
   if (coding == Coding::signs) use(Layout<std::uint16_t, 0, 3, 0, 2>());
+  if (coding == Coding::wide_signs) use(Layout<std::uint32_t, 0, 3, 0, 2>());
 }
 
 // Interleaves the pieces of the lower or the upper halves of a and b.

@@ -13,7 +13,6 @@ std::vector<const KernelSet*> tested_kernels() {
   std::vector sets(usable_kernels().begin(), usable_kernels().end());
 #ifdef __x86_64__
   if (sets.front()->has_avx2) sets.push_back(&kImitatedVnni);
-  if (sets.front() == &kAvx512Vbmi) sets.push_back(&kAvx512);
 #endif
   return sets;
 }
@@ -172,8 +171,7 @@ TEST_CASE("1-bit, ternary and the published 2-bit levels keep two bits for each 
   std::mt19937 random(19);
   const RandomMatrix weights(random, 32, 128, 128, width);
   for (const KernelSet* set : tested_kernels())
-    CHECK(Repacked(*set, weights.matrix).weights.matrix().coding ==
-          (set->looks_up ? Coding::signs : Coding::two_bits));
+    CHECK(Repacked(*set, weights.matrix).weights.matrix().coding == set->two_bit_coding);
 }
 
 // A damaged weight can put NaN in an input, which then rounds to any integer at all.

@@ -1,7 +1,4 @@
-// AVX-512 with VNNI: Intel's Cascade Lake, AMD's Zen 4, and later.
-//
-// The set is compiled with and without VBMI, which looks levels up in fewer instructions. The
-// results are the same.
+// What the two sets for AVX-512 with VNNI share.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// For processors without VBMI: Cascade Lake and Cooper Lake.
+// AVX-512 with VNNI, but without VBMI: Intel's Cascade Lake and Cooper Lake.
 #include "sets/avx512-inl.h"
 
 namespace needle::kernels {

@@ -48,7 +48,7 @@ inline void round_values(const float* x, float scale, const QuantizedRows rows, 
 template <size_t Bits>
 class DotProduct {
  public:
-  static constexpr bool kLooksUp = false;
+  static constexpr Coding kCoding = Bits == 2 ? Coding::two_bits : Coding::four_bits;
   static constexpr size_t kTileVectors = 1;
   static constexpr size_t kFields = 8 / Bits;
   static constexpr size_t kMostOperands = QuantizedRows::kMostBlock / 4;

@@ -1,7 +1,8 @@
 // Packed weights times rounded inputs. A block's sum is an exact integer, and a token gets the same
 // floating-point operations in the same order, whether it is alone or in a batch.
 //
-// A Method is DotProduct or LookupProduct. It has:
+// A Method is DotProduct, LookupProduct or WideLookupProduct. It has:
+//   kCoding                       of the matrices that it reads
 //   kTileVectors                  the vectors of rows in a tile
 //   kFields, unpack(codes, field) a vector of codes holds so many operands, each for four inputs
 //   code_vectors(), kMostOperands in one block of a tile
@@ -232,7 +233,7 @@ inline void quantize(const float* x, const QuantizedRows& rows, size_t row, floa
   const float scale = inverse_root(rows.group);
   if (rows.values != nullptr)
     (rows.block == kShort ? round_values<kShort> : round_values<kLong>)(scratch, scale, rows, row);
-  if constexpr (TwoBits::kLooksUp)
+  if constexpr (TwoBits::kCoding != Coding::two_bits)
     if (rows.tables != nullptr) TwoBits::tabulate(scratch, scale, rows, row);
 }
 

@@ -12,14 +12,14 @@
 namespace needle::kernels {
 namespace {
 
-// The set's table. TwoBits is how it multiplies 2-bit codes: LookupProduct, or DotProduct<2>.
+// The set's table. TwoBits is its Method for 2-bit codes: see product-inl.h.
 template <typename TwoBits>
 constexpr KernelSet kernel_set(const char* name) {
   KernelSet set{.name = name,
                 .lanes = kWidth,
                 .level_limit = kLevelLimit,
                 .unsigned_levels = kUnsignedLevels,
-                .looks_up = TwoBits::kLooksUp,
+                .two_bit_coding = TwoBits::kCoding,
                 .sweep_queries = kSweepQueries,
                 .has_avx2 = kWidth >= 8};
   set.quantize = quantize<TwoBits>;

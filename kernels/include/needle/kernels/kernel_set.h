@@ -22,8 +22,8 @@ struct KernelSet {
   int level_limit;
   bool unsigned_levels;
 
-  // Whether `multiply` takes Coding::signs. If not, it takes Coding::two_bits.
-  bool looks_up;
+  // What `multiply` takes besides Coding::four_bits.
+  Coding two_bit_coding;
 
   // The queries that `attend` takes in one sweep over the pages.
   std::size_t sweep_queries;

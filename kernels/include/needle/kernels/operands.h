@@ -18,6 +18,8 @@ enum class Coding : std::uint8_t {
   // Each nibble is an index into a SignTable. A tile is kSignVectors vectors wide, and its 128-bit
   // part i has rows 4 i to 4 i + 3 of the tile's first half, and then the same of its second.
   signs,
+  // The same 16 bits, but two of them in each 32-bit lane, which belongs to one row.
+  wide_signs,
 };
 
 // A CQ matrix whose levels are rounded to small integers, laid out for one set. See packed.h.

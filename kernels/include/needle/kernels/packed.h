@@ -23,6 +23,10 @@ struct IntegerLevels {
 // the error from rounding the inputs.
 IntegerLevels fit_levels(const Levels& levels, int limit);
 
+constexpr bool is_looked_up(Coding coding) {
+  return coding == Coding::signs || coding == Coding::wide_signs;
+}
+
 // A CQ matrix as one set's `multiply` reads it.
 //
 // A weight takes two bits if its code is ternary, 1-bit or 2-bit, in groups of 128 or more. A set
@@ -64,9 +68,7 @@ struct InputForms {
   bool values = false;
   bool tables = false;
 
-  void add(const PackedMatrix& matrix) {
-    (matrix.coding == Coding::signs ? tables : values) = true;
-  }
+  void add(const PackedMatrix& matrix) { (is_looked_up(matrix.coding) ? tables : values) = true; }
   bool operator==(const InputForms&) const = default;
 };
 

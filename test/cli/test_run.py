@@ -202,14 +202,31 @@ def test_a_failure_is_read_from_pythons_json(needle, tmp_path, result):
         ('{"step": 1}\n{"error": "no bulb"}', 3),
         (str({"ok": False}), 3),
         (str({"error": "no bulb"}), 3),
+        (str({"error": OSError("no bulb")}), 3),
+        ("{ room: 'kitchen', ok: false }", 3),
+        ("{why:it can't,error:no bulb}", 3),
+        ('\ufeff{"ok": false, "watts": NaN}', 3),
+        ('connecting\n{\n  "ok": false\n}\nbye', 3),
+        ('{"error": "no bulb"}\n{"seconds": 2}', 3),
+        ('{"error": true, "message": "no bulb"}', 3),
+        ('{"error": 404}', 3),
+        ('{"error": ["no bulb"]}', 3),
+        ('{"Success": false}', 3),
+        (json.dumps({"path": "a\\", "note": 'a "}, b', "ok": False}), 3),
+        ('{"error": false}', 0),
+        ('{"error": 0}', 0),
+        ('{"error": []}', 0),
+        ('{"error": "timeout"}\n{"ok": true}', 0),
+        (str({"last": {"error": "old"}, "lights": [1, {"a": 1, "ok": False}]}), 0),
+        (str({"note": 'it said, "error": "x"'}), 0),
         (str({"ok": True, "error": None}), 0),
         ('{"error": ""}\n{"error": {}}\n{"ok": true}', 0),
         (json.dumps(json.dumps({"last": {"error": "no bulb"}})), 0),
         ('the log had "error": "no bulb"', 0),
     ],
 )
-def test_an_object_that_cannot_be_read_hides_no_failure(needle, tmp_path, result, code):
-    (tmp_path / "result").write_text(result)
+def test_a_failure_counts_however_a_script_prints_it(needle, tmp_path, result, code):
+    (tmp_path / "result").write_text(result, encoding="utf-8")
     shown = run(needle, "--exec", "cat result", LIGHT).ok(code)
     assert shown.startswith("set_light failed: ") == (code == 3)
 

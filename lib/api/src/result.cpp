@@ -1,7 +1,7 @@
 #include "needle/api/result.h"
 
 #include <algorithm>
-#include <optional>
+#include <cstdint>
 #include <string>
 
 #include "needle/api/loose_json.h"
@@ -12,45 +12,77 @@
 namespace needle::api {
 namespace {
 
-// The failure that an object states, if it does.
-std::optional<std::string> failure_in(const Json& object) {
-  const Json* error = object.given("error");
-  if (error != nullptr && error->is_string() && !error->as_string().empty())
-    return error->as_string();
-  const auto is_false = [&object](std::string_view key) {
-    const Json* flag = object.given(key);
-    return flag != nullptr && flag->is_bool() && !flag->as_bool();
-  };
-  const bool has_error = error != nullptr && error->is_object() && !error->as_object().empty();
-  if (has_error || is_false("ok") || is_false("success")) return object.dump();
-  return std::nullopt;
+// What a result says of its call. Of an object's members, the greatest counts.
+enum class Verdict : std::uint8_t { none, success, failure };
+
+// The value is as JSON, Python or JavaScript writes it.
+Verdict verdict_of(std::string_view key, std::string_view value) {
+  constexpr std::string_view kNoError[] = {"",    "null", "none", "undefined", "false", "0",
+                                           "0.0", "\"\"", "''",   "{}",        "[]"};
+  const std::string name = lower_case(key);
+  const std::string said = lower_case(value);
+  if (name == "error" && std::ranges::count(kNoError, said) == 0) return Verdict::failure;
+  if (name != "ok" && name != "success") return Verdict::none;
+  return said == "false" ? Verdict::failure : said == "true" ? Verdict::success : Verdict::none;
 }
 
-// The same for an object that cannot be read, such as one with an unescaped quote, or a dict as
-// Python prints it. With no structure to go by, the words count at any depth.
-bool has_words_of_failure(std::string_view text) {
-  std::string words = lower_case(text);
-  std::erase_if(words, [](char c) { return trimmed({&c, 1}).empty(); });
-  std::ranges::replace(words, '\'', '"');
-  constexpr std::string_view kError = R"("error":)";
-  for (std::size_t at = words.find(kError); at != words.npos; at = words.find(kError, at + 1)) {
-    const std::string start = words.substr(at + kError.size(), 2);
-    if ((start.starts_with('"') && start != R"("")") || start == R"({")") return true;
+// The same for `key: value`, whose key may have either kind of quotes, or none.
+Verdict verdict_of(std::string_view member) {
+  const std::size_t colon = member.find(':');
+  if (colon == member.npos) return Verdict::none;
+  std::string_view key = trimmed(member.substr(0, colon));
+  if (key.size() > 1 && (key[0] == '"' || key[0] == '\'')) key = key.substr(1, key.size() - 2);
+  return verdict_of(key, trimmed(member.substr(colon + 1)));
+}
+
+// Takes the object at the start of the text, which need not be JSON: Python or Node may have
+// printed it, or a shell removed its quotes. So only its brackets, commas and strings are followed.
+Verdict take_object(std::string_view& text) {
+  const auto is_among = [](char c, std::string_view chars) { return chars.find(c) != chars.npos; };
+  Verdict verdict = Verdict::none;
+  std::size_t depth = 1;
+  std::size_t member = 1;  // where the present one starts
+  std::size_t at = 1;
+  char quote = 0;
+  for (char before = '{'; at < text.size(); ++at) {
+    const char c = text[at];
+    if (quote != 0) {
+      if (c == '\\' && at + 1 < text.size()) ++at;
+      if (c == quote) quote = 0;
+    } else if (is_among(c, "\"'") && is_among(before, "{[(,:")) {
+      quote = c;
+    } else if (is_among(c, "{[")) {
+      ++depth;
+    } else if (is_among(c, "}]") && --depth == 0) {
+      break;
+    } else if (c == ',' && depth == 1) {
+      verdict = std::max(verdict, verdict_of(text.substr(member, at - member)));
+      member = at + 1;
+    }
+    if (!is_among(c, " \t\r\n")) before = c;
   }
-  return words.find(R"("ok":false)") != words.npos ||
-         words.find(R"("success":false)") != words.npos;
+  verdict = std::max(verdict, verdict_of(text.substr(member, at - member)));
+  text.remove_prefix(at);
+  return verdict;
 }
 
-// Text may hold an object too: one that could not be read, or one that a tool encoded twice.
-std::optional<std::string> failure_in_text(const std::string& text) {
-  if (!trimmed(text).starts_with('{')) return std::nullopt;
-  if (const Json held = Result::from_text(text).value; held.is_object()) return failure_in(held);
-  return has_words_of_failure(text) ? std::optional(text) : std::nullopt;
+// Of the objects that start a line, the last that has a verdict decides.
+bool states_failure(std::string_view text) {
+  Verdict last = Verdict::none;
+  while (!(text = trimmed(text)).empty()) {
+    if (const Verdict verdict = text[0] == '{' ? take_object(text) : Verdict::none;
+        verdict != Verdict::none)
+      last = verdict;
+    text.remove_prefix(std::min(text.find('\n'), text.size()));
+  }
+  return last == Verdict::failure;
 }
 
 }  // namespace
 
 Result Result::from_text(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   // Python writes NaN into JSON, and half a surrogate pair for a byte that is not UTF-8.
   std::string json = repair_utf8(text);
   Json::mend_surrogates(json);
@@ -63,9 +95,13 @@ Result Result::from_text(std::string_view text) {
 
 Result with_stated_failure(Result result) {
   if (result.failed) return result;
-  const Json& value = result.value;
-  const auto why = value.is_string() ? failure_in_text(value.as_string()) : failure_in(value);
-  return why ? Result::failure(*why) : result;
+  const std::string text =
+      result.value.is_string() ? result.value.as_string() : result.value.dump();
+  if (!states_failure(text)) return result;
+  const Json value = Result::from_text(text).value;  // a tool may have encoded its JSON twice
+  const Json* error = value.find("error");
+  const bool says_why = error != nullptr && error->is_string() && !error->as_string().empty();
+  return Result::failure(says_why ? error->as_string() : text);
 }
 
 }  // namespace needle::api

@@ -22,6 +22,7 @@ struct Result {
 };
 
 // Many tools report a failure in their result alone: {"error": "offline"}, or {"ok": false}.
+// The object may also be in text, among other lines.
 Result with_stated_failure(Result result);
 
 }  // namespace needle::api

@@ -15,12 +15,12 @@ class WideLookupProduct {
   static constexpr size_t kTileVectors = 1;
   static constexpr size_t kFields = 2;
   static constexpr size_t kMostOperands = kBlockTables / 2;
-  static constexpr size_t kTokens = kDotTokens;
+  static constexpr size_t kTokens = kDotTokens;  // it has the same sums as the dot product
   static constexpr size_t kTiles = kDotTiles;
 
   WideLookupProduct(const PackedMatrix& matrix, const QuantizedRows& input)
       : ab_(I32{} + load<std::uint16_t>(matrix.levels) * 0x00010001),
-        empty_(I32{} - 128 * int{kBlockTables} * (matrix.levels[0] + matrix.levels[1])),
+        start_(I32{} - 128 * int{kBlockTables} * (matrix.levels[0] + matrix.levels[1])),
         tables_(input.tables),
         scales_(input.table_scales) {}
 
@@ -42,7 +42,7 @@ class WideLookupProduct {
     I32 chains[kChains][Tokens][Tiles] = {};
 #pragma GCC unroll 16
     for (size_t t = 0; t < Tokens; ++t)
-      for (I32& sum : chains[0][t]) sum = empty_;
+      for (I32& sum : chains[0][t]) sum = start_;
 #pragma GCC unroll 1
     for (size_t done = 0; done < kMostOperands / kFields; done += kUnroll) {
 #pragma GCC unroll 8
@@ -80,7 +80,7 @@ class WideLookupProduct {
   }
 
   I32 ab_;     // a, b, a, b in each lane
-  I32 empty_;  // takes off each entry's 128
+  I32 start_;  // of a block's sum, which takes off each entry's 128
   const SignTable* tables_;
   const float* scales_;
 };

@@ -10,6 +10,7 @@
 //                                 read(tile, vector, field) gives it the next operands, and
 //                                 read.skip(vectors) moves past them.
 //   scale(index)                  the factor that undoes the rounding of that block of the input
+//   tabulate                      if it looks products up: see sign_tables-inl.h
 //   kTokens, kTiles               how many fit in registers together
 #pragma once
 

@@ -19,7 +19,7 @@ constexpr size_t kHalfTables = kBlockTables / 2;
 // nearly all large would pass it, and is rounded with a coarser step.
 constexpr int kMostHalfMagnitude = INT16_MAX / (2 * kMostSignLevel) - int{kHalfTables};
 
-// Writes the tables of kWidth fours. Lane i of inputs[k] is input k of a four.
+// Writes the tables of kWidth fours. Lane i of x[k] is input k of a four.
 [[gnu::always_inline]] inline void store_tables(const F32 (&x)[4], SignTable* tables) {
   // An entry is its sum plus 128. The first eight subtract x3. The rest are their negatives in
   // reverse order, and negating such a byte negates its sum.

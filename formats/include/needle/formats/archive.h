@@ -85,7 +85,7 @@ class Archive {
   // For bytes that will not be read again soon: if the file is mapped, they cease to be resident.
   void release_pages(ByteSpan part) const;
 
-  // For a table whose rows are looked up: see the function of this name in file.h.
+  // For a tensor that is read where it lies: see the function of this name in file.h.
   void expect_scattered_reads(ByteSpan part) const;
 
  private:

@@ -66,7 +66,8 @@ def windows_flags() -> list[str]:
 def macos_flags(file: Path) -> list[str]:
     """Zig has the headers, and says how it would have Clang read them."""
     zig = [str(PROJECT / "build/zig/ziglang/zig"), "c++", "-target", "aarch64-macos.13.0"]
-    said = subprocess.run([*zig, "-###", "-c", file], capture_output=True, text=True, check=False)
+    zig += ["-###", "-c", str(file), "-o", str(PROJECT / "build/zig/empty.o")]  # which it creates
+    said = subprocess.run(zig, capture_output=True, text=True, check=False)
     pairs = re.findall(r'"(-D|-isystem)" "([^"]*)"', said.stderr)
     return ["--target=arm64-apple-macos13", *(flag + value for flag, value in pairs)]
 

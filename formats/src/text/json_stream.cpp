@@ -4,13 +4,9 @@
 
 #include "needle/formats/error.h"
 #include "needle/formats/io/file.h"
+#include "needle/formats/text/ascii.h"
 
 namespace needle {
-namespace {
-
-bool is_one_of(char c, std::string_view chars) { return chars.find(c) != chars.npos; }
-
-}  // namespace
 
 void JsonStream::add_line(std::string_view text) {
   ++line_;

@@ -15,30 +15,24 @@ namespace {
 // What a result says of its call. Of an object's members, the greatest counts.
 enum class Verdict : std::uint8_t { none, success, failure };
 
-// The value is as JSON, Python or JavaScript writes it.
-Verdict verdict_of(std::string_view key, std::string_view value) {
+// Of `key: value`, as JSON, Python or JavaScript writes it.
+Verdict verdict_of(std::string_view member) {
   constexpr std::string_view kNoError[] = {"",    "null", "none", "undefined", "false", "0",
                                            "0.0", "\"\"", "''",   "{}",        "[]"};
+  const std::size_t colon = member.find(':');
+  if (colon == member.npos) return Verdict::none;
+  std::string_view key = trimmed(member.substr(0, colon));
+  if (key.size() > 1 && is_one_of(key[0], "\"'")) key = key.substr(1, key.size() - 2);
   const std::string name = lower_case(key);
-  const std::string said = lower_case(value);
+  const std::string said = lower_case(trimmed(member.substr(colon + 1)));
   if (name == "error" && std::ranges::count(kNoError, said) == 0) return Verdict::failure;
   if (name != "ok" && name != "success") return Verdict::none;
   return said == "false" ? Verdict::failure : said == "true" ? Verdict::success : Verdict::none;
 }
 
-// The same for `key: value`, whose key may have either kind of quotes, or none.
-Verdict verdict_of(std::string_view member) {
-  const std::size_t colon = member.find(':');
-  if (colon == member.npos) return Verdict::none;
-  std::string_view key = trimmed(member.substr(0, colon));
-  if (key.size() > 1 && (key[0] == '"' || key[0] == '\'')) key = key.substr(1, key.size() - 2);
-  return verdict_of(key, trimmed(member.substr(colon + 1)));
-}
-
 // Takes the object at the start of the text, which need not be JSON: Python or Node may have
 // printed it, or a shell removed its quotes. So only its brackets, commas and strings are followed.
 Verdict take_object(std::string_view& text) {
-  const auto is_among = [](char c, std::string_view chars) { return chars.find(c) != chars.npos; };
   Verdict verdict = Verdict::none;
   std::size_t depth = 1;
   std::size_t member = 1;  // where the present one starts
@@ -49,17 +43,17 @@ Verdict take_object(std::string_view& text) {
     if (quote != 0) {
       if (c == '\\' && at + 1 < text.size()) ++at;
       if (c == quote) quote = 0;
-    } else if (is_among(c, "\"'") && is_among(before, "{[(,:")) {
+    } else if (is_one_of(c, "\"'") && is_one_of(before, "{[(,:")) {
       quote = c;
-    } else if (is_among(c, "{[")) {
+    } else if (is_one_of(c, "{[")) {
       ++depth;
-    } else if (is_among(c, "}]") && --depth == 0) {
+    } else if (is_one_of(c, "}]") && --depth == 0) {
       break;
     } else if (c == ',' && depth == 1) {
       verdict = std::max(verdict, verdict_of(text.substr(member, at - member)));
       member = at + 1;
     }
-    if (!is_among(c, " \t\r\n")) before = c;
+    if (!is_one_of(c, " \t\r\n")) before = c;
   }
   verdict = std::max(verdict, verdict_of(text.substr(member, at - member)));
   text.remove_prefix(at);
@@ -83,13 +77,14 @@ bool states_failure(std::string_view text) {
 Result Result::from_text(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string repaired = repair_utf8(text);
   // Python writes NaN into JSON, and half a surrogate pair for a byte that is not UTF-8.
-  std::string json = repair_utf8(text);
+  std::string json = repaired;
   Json::mend_surrogates(json);
   try {
     return {trimmed(json).starts_with('{') ? parse_loose_json(json) : Json::parse(json)};
   } catch (const Error&) {
-    return {repair_utf8(trimmed(text))};
+    return {trimmed(repaired)};
   }
 }
 

@@ -8,6 +8,8 @@
 
 namespace needle {
 
+inline bool is_one_of(char c, std::string_view chars) { return chars.find(c) != chars.npos; }
+
 // Without JSON's white space at either end.
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
